@@ -1,27 +1,23 @@
 """How the kernels are compiled: one cached entry point, with everything that it calls linked in."""
 
 import zlib
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
 
-import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from ratreal.compiling import Function, compiled
 
 # Kernels allocate nothing, so reference counts would only cost time.
-_OPTIONS = {"error_model": "numpy", "nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
 _KERNEL_MODULES = ("lanes", "flows", "layout", "sweeps", "stepping")
 
 
 def inner(function: Function) -> Function:
     """A function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return compiled(cache=False, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """An inner function whose vectors must stay in registers."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return compiled(cache=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 def entry(function: Function) -> Function:
@@ -29,7 +25,4 @@ def entry(function: Function) -> Function:
     # numba's cache misses edits to callees in other files, so their checksum goes into its key.
     sources = b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _KERNEL_MODULES)
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # nowhere to write the cache
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    return compiled(**_OPTIONS)(function)
