@@ -1,0 +1,115 @@
+"""What has been released keeps working: names, arguments, attributes, flags, and the files that it wrote.
+
+The data in data/released came from release 0.1.0. Add to it, but never write it anew.
+"""
+
+import dataclasses
+import inspect
+import json
+import pickle
+import pkgutil
+import shutil
+from fractions import Fraction
+
+import pytest
+
+import ratreal
+from ratreal.cli.main import command_parser
+from tests.support import DATA
+
+RELEASED = DATA / "released"
+SURFACE = json.loads((RELEASED / "surface.json").read_text())
+
+
+def parameters(function):
+    """As ["model", "*seed=None"], where a star marks a keyword-only parameter."""
+    return [
+        "*" * (each.kind == each.KEYWORD_ONLY) + each.name + f"={each.default!r}" * (each.default is not each.empty)
+        for each in inspect.signature(function).parameters.values()
+    ]
+
+
+def accepts_every_call(new, old):
+    old_positional, new_positional = ([each for each in side if each[0] != "*"] for side in (old, new))
+    added = set(new) - set(old)
+    return (
+        new_positional[: len(old_positional)] == old_positional
+        and set(old) <= set(new)
+        and all("=" in each for each in added)
+    )
+
+
+def members(cls):
+    fields = [field.name for field in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
+    return {name for name in [*dir(cls), *fields] if not name.startswith("_")}
+
+
+def options(command):
+    """As {"model", "--kind", "--kind=aux"}."""
+    found = set()
+    for action in command_parser(command)._actions:
+        for name in action.option_strings or [action.dest]:
+            found |= {name, *(f"{name}={choice}" for choice in action.choices or ())}
+    return found
+
+
+def test_the_comparison_of_signatures_sees_a_break():
+    old = ["model", "kind=None", "*seed=None"]
+    assert accepts_every_call([*old, "*threads=1"], old)
+    assert not accepts_every_call([*old, "*threads"], old)
+    assert not accepts_every_call(["model", "order=1", "kind=None", "*seed=None"], old)
+    assert not accepts_every_call(["model", "kind=None", "*seed=0"], old)
+
+
+@pytest.mark.parametrize(("name", "released"), SURFACE["signatures"].items(), ids=list(SURFACE["signatures"]))
+def test_names_and_signatures(name, released):
+    found = pkgutil.resolve_name(name)
+    assert inspect.isclass(found) if released is None else accepts_every_call(parameters(found), released)
+
+
+@pytest.mark.parametrize("name", SURFACE["attributes"])
+def test_results_and_models_keep_their_attributes(name):
+    assert set(SURFACE["attributes"][name].split()) <= members(pkgutil.resolve_name(name))
+
+
+@pytest.mark.parametrize("command", SURFACE["commands"])
+def test_commands_keep_their_flags(command):
+    assert set(SURFACE["commands"][command]) <= options(command)
+
+
+@pytest.mark.parametrize("extension", ["json", "npz", "mat"])
+def test_a_saved_network_opens_whole(extension):
+    network = ratreal.load(RELEASED / f"network.{extension}")
+    assert network.A.fractions().tolist() == [[1, Fraction(3, 8)], [2, 0]]
+    assert network.B.fractions().tolist() == [[-1], [1]]
+    assert network.C.floats().tolist() == [[-1, 0.25]]
+    assert network.x0.floats().tolist() == [0, 0]
+    assert network.inputs.floats().tolist() == [[0], [1]]
+
+
+def test_a_sweep_resumes_from_its_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(RELEASED, tmp_path / "copy"))
+    found = ratreal.sweep(["network.json", "network.npz"], sizes=3, seeds=1, output="sweep.jsonl", jobs=1)
+    assert (found.resumed, found.checked, found.errors) == (3, 0, 0)
+    assert sum(found.verdicts["observability"].values()) == 3
+
+
+def includes(new, old):
+    """Whether JSON data differs from `old` by added fields at most."""
+    if isinstance(old, dict):
+        return all(key in new and includes(new[key], old[key]) for key in old)
+    if isinstance(old, list | tuple):
+        return len(new) == len(old) and all(map(includes, new, old))
+    return new == old
+
+
+def test_pickled_results_and_models_open():
+    """A field that is added to one of their classes needs a default."""
+    stored = pickle.loads((RELEASED / "results.pickle").read_bytes())
+    for name, (result, data) in stored.items():
+        assert repr(result)
+        assert data is None or includes(result.to_json(), data), name
+    for model, report in [("network", "check"), ("ode", "check_ode")]:
+        assert ratreal.verify(stored[model][0], stored[report][0].certificate())
+        again = ratreal.check(stored[model][0], seed=1)
+        assert again.observability.rank == stored[report][0].observability.rank
