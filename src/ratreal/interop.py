@@ -7,7 +7,8 @@ from flint import fmpq_mpoly, fmpq_mpoly_ctx, fmpz_mpoly
 
 from ratreal.errors import RatrealError
 from ratreal.models.exact import Exact
-from ratreal.models.rational import RationalFunction, polynomial_ring, quotient
+from ratreal.models.polynomials import polynomial_ring
+from ratreal.models.rational import RationalFunction, quotient
 from ratreal.models.sympy_bridge import name_of
 
 __all__ = ["flint_ring", "from_flint", "sympy_matrix"]

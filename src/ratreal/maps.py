@@ -17,7 +17,7 @@ from ratreal.limits import check_input_count
 from ratreal.models.expressions import Expression
 from ratreal.models.network import Network
 from ratreal.models.sympy_bridge import to_sympy
-from ratreal.models.systems import Value, as_value
+from ratreal.models.values import Value, as_value
 from ratreal.seeds import resolve_seed
 
 __all__ = ["InputOutputMap", "LieRank", "from_closed_form", "from_model"]

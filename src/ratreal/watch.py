@@ -1,10 +1,10 @@
 """The clock of a long computation: its time limit and its progress messages."""
 
-import numbers
+import math
 import time
 from collections.abc import Callable
 
-from ratreal.errors import RatrealError
+from ratreal.arguments import checked_positive
 
 
 class TimeUp(Exception):
@@ -13,9 +13,8 @@ class TimeUp(Exception):
 
 class Watch:
     def __init__(self, time_limit: float | None = None, progress: Callable[[str], None] | None = None) -> None:
-        if time_limit is not None and not (isinstance(time_limit, numbers.Real) and time_limit > 0):
-            raise RatrealError(f"the time limit is {time_limit!r:.40}. Give a positive number of seconds.")
-        self._deadline = None if time_limit is None else time.monotonic() + time_limit
+        seconds = math.inf if time_limit is None else checked_positive("the time limit", time_limit, "seconds")
+        self._deadline = time.monotonic() + seconds
         self._progress = progress
         self.stage = ""
         self._detail = ""
@@ -31,5 +30,5 @@ class Watch:
     def tick(self) -> None:
         if self._progress is not None:
             self._progress(f"{self.stage}: {self._detail}" if self._detail else self.stage)
-        if self._deadline is not None and time.monotonic() > self._deadline:
+        if time.monotonic() > self._deadline:
             raise TimeUp

@@ -9,19 +9,19 @@ from typing import Any
 from ratreal.analysis.dependences import TIME_LIMIT as TIME_LIMIT
 from ratreal.analysis.dependences import Algebra
 from ratreal.analysis.embed import embed, has_free_inputs
-from ratreal.errors import RatrealError
+from ratreal.errors import RatrealError, TooLarge
 from ratreal.models.activations import Logistic
 from ratreal.models.exact import Exact, Zeros, concatenate, identity
-from ratreal.models.expansion import as_expressions, first_irrational, not_rational
-from ratreal.models.expressions import number, symbols_in
-from ratreal.models.network import Network, counted, replaced
+from ratreal.models.expressions import first_irrational, not_rational, number, symbols_in
+from ratreal.models.network import Network, replaced
 from ratreal.models.ode import OdeModel, in_natural_order
 from ratreal.models.ode_conversion import from_system, to_system
-from ratreal.models.rational import TooLarge
+from ratreal.models.sympy_bridge import as_expressions
 from ratreal.models.systems import Mode, RationalSystem
 from ratreal.seeds import resolve_seed
 from ratreal.symbolic.closure import Closure
 from ratreal.symbolic.letters import alphabet_of, influences
+from ratreal.text import counted
 from ratreal.watch import TimeUp, Watch
 
 BUDGET = 100_000

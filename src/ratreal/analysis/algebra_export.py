@@ -1,8 +1,7 @@
 """An observation algebra as input for another algebra system."""
 
-import json
+from collections.abc import Sequence
 
-from ratreal.analysis.dependences import Algebra
 from ratreal.analysis.embed import embed
 from ratreal.errors import RatrealError
 from ratreal.formats.exports import SCRIPTS
@@ -12,28 +11,25 @@ from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
 from ratreal.models.ode_conversion import to_system
 from ratreal.models.systems import FirstIntegral, RationalSystem
+from ratreal.symbolic.closure import Generator
+from ratreal.symbolic.letters import Alphabet
 
 TARGETS = ("json", *SCRIPTS)
 
 
-def write_algebra(result: Algebra, to: str) -> str:
-    if not isinstance(to, str) or to not in TARGETS:
-        raise RatrealError(f"{to!r:.40} is not a known format. Choose among: {', '.join(TARGETS)}.")
-    return json.dumps(result.to_json()) + "\n" if to == "json" else SCRIPTS[to](_content(result, result._model))
-
-
-def _content(result: Algebra, model: object) -> Content:
+def algebra_content(
+    model: object, kind: str, alphabet: Alphabet | None, generators: Sequence[Generator], *, is_whole: bool
+) -> Content:
     integrals: tuple[FirstIntegral, ...] = ()
     if isinstance(model, Network):
-        embedding = embed(model, kind=result.kind)
+        embedding = embed(model, kind=kind)
         system, integrals = embedding.system, embedding.first_integrals
     elif isinstance(model, OdeModel | RationalSystem):
         system = to_system(model) if isinstance(model, OdeModel) else model
     else:
         raise RatrealError("a list of functions has no system to export. Use each generator's to_sympy().")
-    is_whole = len(result.basis) == result.upper_bound or (result.method == "symbolic" and not result.timed_out)
     title = "The observation algebra of a system" if is_whole else "Part of the observation algebra of a system"
-    if (alphabet := result._alphabet) is None:
+    if alphabet is None:
         return system_content(title, system, integrals)
     return Content(
         title=title,
@@ -45,7 +41,7 @@ def _content(result: Algebra, model: object) -> Content:
         initial=_initial(model) if isinstance(model, OdeModel) else system.initial or (),
         meanings=alphabet.constants,
         integrals=integrals,
-        generators=[Element(item.label, item.function, item.circuit is None) for item in result.generators],
+        generators=[Element(item.label, item.function, item.circuit is None) for item in generators],
     )
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.fields import integers, items, malformed, record
-from ratreal.analysis.report import bounds_text, verdict_of
+from ratreal.analysis.report import verdict_of
+from ratreal.text import bounds_text
 
 CLAIM_FIELDS = {
     "observability": ("verdict", "rank", "upper_bound", "unobservable"),

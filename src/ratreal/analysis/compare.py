@@ -14,9 +14,10 @@ from ratreal.analysis.correspondence import Correspondence
 from ratreal.analysis.report import Verdict
 from ratreal.errors import RatrealError
 from ratreal.models.kinds import require_network
-from ratreal.models.network import Network, counted, has_kinks, replaced
+from ratreal.models.network import Network, has_kinks, replaced
 from ratreal.models.scalars import fraction_text
 from ratreal.seeds import resolve_seed
+from ratreal.text import counted
 from ratreal.watch import TimeUp, Watch
 
 _QUICK_ORDER = 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import numbers
 import re
 import textwrap
@@ -9,15 +10,19 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
+from ratreal.analysis.algebra_export import TARGETS, algebra_content
+from ratreal.arguments import checked_choice
 from ratreal.errors import RatrealError
+from ratreal.formats.exports import SCRIPTS
 from ratreal.formats.listing import TITLES
-from ratreal.models.network import counted
 from ratreal.models.notation import write
-from ratreal.models.rational import MAX_DEGREE, RationalFunction
+from ratreal.models.polynomials import MAX_DEGREE
+from ratreal.models.rational import RationalFunction
 from ratreal.symbolic.closure import Closure, Generator
 from ratreal.symbolic.graph import dependence_graph
 from ratreal.symbolic.letters import Alphabet
 from ratreal.symbolic.relations import find_relation, highest_degree
+from ratreal.text import counted
 from ratreal.watch import TimeUp, Watch
 
 TIME_LIMIT = 120.0
@@ -183,9 +188,16 @@ class Algebra:
 
     def export(self, to: str) -> str:
         """The text of a file in the format `to`: "singular", "macaulay2", "maple", "julia" or "json"."""
-        from ratreal.analysis.algebra_export import write_algebra
+        if checked_choice("a known format", to, TARGETS) == "json":
+            return json.dumps(self.to_json()) + "\n"
+        return SCRIPTS[to](
+            algebra_content(self._model, self.kind, self._alphabet, self.generators, is_whole=self._is_whole)
+        )
 
-        return write_algebra(self, to)
+    @property
+    def _is_whole(self) -> bool:
+        """Whether the closure ended, so that `basis` is a whole one."""
+        return len(self.basis) == self.upper_bound or (self.method == "symbolic" and not self.timed_out)
 
     def _headline(self) -> str:
         is_open = self.error_bound is None and self.transcendence_degree < self.upper_bound

@@ -1,18 +1,12 @@
 """Naming, in a line or two, what a subspace leaves out."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 
 from ratreal.analysis.bounds.witnesses import Basis, Span
 from ratreal.models.network import state_name
+from ratreal.text import linear_text
 
 _LONGEST = 40
-
-
-def listed(names: Sequence[str], most: int = 14, joint: str = "or") -> str:
-    if len(names) > most:
-        return f"{', '.join(names[:most])} {joint} {len(names) - most} more"
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} {joint} {names[-1]}"
 
 
 def conserved_quantities(span: Span | None, states: int) -> list[str]:
@@ -33,8 +27,5 @@ def unseen_directions(span: Span | None, states: int) -> list[str]:
 
 
 def _combination(coefficients: dict[int, Fraction]) -> str:
-    terms = []
-    for state, value in sorted(coefficients.items(), key=lambda item: (item[1] < 0, item[0])):
-        size = "" if abs(value) == 1 else f"{abs(value)} "
-        terms.append(f"{'-' if value < 0 else '+'} {size}{state_name(state)}")
-    return " ".join(terms).removeprefix("+ ")
+    positive_first = sorted(coefficients, key=lambda state: (coefficients[state] < 0, state))
+    return linear_text((state_name(state), coefficients[state]) for state in positive_first)

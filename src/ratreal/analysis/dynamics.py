@@ -6,14 +6,14 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from ratreal.errors import RatrealError
+from ratreal.errors import RatrealError, TooLarge
 from ratreal.models.exact import Exact, Zeros
 from ratreal.models.expressions import Expression, number, substitute, symbol
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
-from ratreal.models.rational import TooLarge
 from ratreal.models.sums import total
-from ratreal.models.systems import Mode, RationalSystem, Value, as_value, substituted
+from ratreal.models.systems import Mode, RationalSystem, substituted
+from ratreal.models.values import Value, as_value
 
 Model = Network | RationalSystem | OdeModel
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from ratreal.analysis.bounds.witnesses import Basis
 from ratreal.analysis.correspondence import Correspondence
-from ratreal.analysis.directions import listed
 from ratreal.analysis.reduction.measurement import output_difference
 from ratreal.analysis.reduction.recipe import Recipe
 from ratreal.analysis.reduction.removals import REASONS, Removal, removals
 from ratreal.analysis.reduction.search import shrink
 from ratreal.models.kinds import require_network
-from ratreal.models.network import Network, counted, state_name
+from ratreal.models.network import Network, state_name
 from ratreal.seeds import resolve_seed
+from ratreal.text import counted, listed
 from ratreal.watch import Watch
 
 _NEEDS_BIAS = (

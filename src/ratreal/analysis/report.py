@@ -1,17 +1,16 @@
 """What `check` returns."""
 
 import json
-import textwrap
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Protocol
 
 from ratreal.models.network import Network
+from ratreal.text import bounds_text, spaced, wrapped
 
 Verdict = Literal["proved", "refuted", "likely_false", "undecided"]
 QUESTIONS = ("observability", "observability_at_x0", "accessibility", "minimality")
 
-_WIDTH = 80
 _EQUATION_LINES = 8
 
 
@@ -23,10 +22,6 @@ def verdict_of(least: int, most: int, full: int) -> Verdict:
     """What proved bounds say about whether a rank or size is `full`."""
     assert least <= most, "a lower bound exceeds an upper bound"
     return "proved" if least == full else "refuted" if most < full else "undecided"
-
-
-def bounds_text(least: int, most: int) -> str:
-    return f"{least}" if least == most else f"{least} to {most}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,10 +104,9 @@ class Report:
         lines = [*_equation_lines(self.equation), f"  ({self._summary})", ""]
         for question in QUESTIONS:
             if (result := getattr(self, question)) is not None:
-                title = question.replace("_", " ").capitalize()
-                lines.append(f"{title:<21}{result.verdict.replace('_', ' '):<14}{result.figures(self)}")
-                lines += textwrap.wrap(result.reason, _WIDTH, initial_indent="  ", subsequent_indent="  ")
-        return "\n".join([*lines, "", *textwrap.wrap(f"{self._footnote} Seed {self.seed}.".strip(), _WIDTH)])
+                lines.append(f"{spaced(question).capitalize():<21}{spaced(result.verdict):<14}{result.figures(self)}")
+                lines += wrapped(result.reason, 2)
+        return "\n".join([*lines, "", *wrapped(f"{self._footnote} Seed {self.seed}.".strip())])
 
 
 def _result_json(result: RankResult | MinimalityResult | None) -> dict[str, Any] | None:
@@ -123,16 +117,7 @@ def _result_json(result: RankResult | MinimalityResult | None) -> dict[str, Any]
 
 
 def _equation_lines(equation: str) -> list[str]:
-    lines = [
-        part
-        for line in equation.splitlines()
-        for part in textwrap.wrap(
-            line, _WIDTH, initial_indent="  ", subsequent_indent="      ", max_lines=3, placeholder=" …"
-        )
-    ]
+    lines = [part for line in equation.splitlines() for part in wrapped(line, 2, hanging=4, most=3)]
     if len(lines) <= _EQUATION_LINES:
         return lines
-    return [
-        f"  … {len(lines) - _EQUATION_LINES + 1} more lines, which --json gives",
-        *lines[1 - _EQUATION_LINES :],
-    ]
+    return [f"  … {len(lines) - _EQUATION_LINES + 1} more lines, which --json gives", *lines[1 - _EQUATION_LINES :]]

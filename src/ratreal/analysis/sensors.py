@@ -14,15 +14,15 @@ from ratreal.analysis.bounds.finding import Finder
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.bounds.lifter import Lifter
 from ratreal.analysis.check import check
-from ratreal.analysis.directions import listed
 from ratreal.analysis.report import ObservabilityResult, Report
 from ratreal.errors import RatrealError
 from ratreal.models.decisions import nonzero_pattern
 from ratreal.models.exact import identity
 from ratreal.models.kinds import require_network
-from ratreal.models.network import Network, counted, replaced, state_name
+from ratreal.models.network import Network, replaced, state_name
 from ratreal.models.rings import Array
 from ratreal.seeds import resolve_seed
+from ratreal.text import counted, listed
 from ratreal.watch import Watch
 
 _MOST_SUBSETS = 300

@@ -10,7 +10,7 @@ import numpy as np
 from ratreal.analysis.simulation import Simulation
 from ratreal.errors import RatrealError, located
 from ratreal.limits import shape_text
-from ratreal.models.network import Network, counted
+from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
 from ratreal.models.rings import Array
 from ratreal.numeric import odes
@@ -19,6 +19,7 @@ from ratreal.numeric.networks import FloatNetwork, in_floats
 from ratreal.numeric.schedules import Schedule, as_floats, as_schedule, constant
 from ratreal.numeric.schemes import as_scheme
 from ratreal.numeric.tiles import Job
+from ratreal.text import counted
 from ratreal.watch import Watch
 
 DEFAULT_TOLERANCE = 1e-8

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ratreal.models.network import counted
 from ratreal.models.rings import Array
 from ratreal.numeric.schedules import Schedule
+from ratreal.text import counted
 
 _WIDTH = 80
 _ROWS, _COLUMNS = 21, 5

@@ -12,7 +12,7 @@ from ratreal.analysis.check import check
 from ratreal.analysis.simulate import check_positive
 from ratreal.errors import RatrealError
 from ratreal.models.kinds import require_network
-from ratreal.models.network import Network, counted, state_name
+from ratreal.models.network import Network, state_name
 from ratreal.models.rings import Array
 from ratreal.numeric import gramians
 from ratreal.numeric.networks import FloatNetwork, in_floats
@@ -20,6 +20,7 @@ from ratreal.numeric.schedules import constant, random_schedule
 from ratreal.numeric.schemes import AUTOMATIC
 from ratreal.numeric.tiles import Job, run_batch
 from ratreal.seeds import resolve_seed
+from ratreal.text import counted
 from ratreal.watch import Watch
 
 KINDS = ("observability", "reachability", "hankel")

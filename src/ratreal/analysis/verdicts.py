@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.bounds.witnesses import Basis
-from ratreal.analysis.directions import conserved_quantities, listed, unseen_directions
+from ratreal.analysis.directions import conserved_quantities, unseen_directions
 from ratreal.analysis.monomials import Count
 from ratreal.analysis.ranks import LowerBounds
 from ratreal.analysis.reduction.recipe import Recipe, Reducer
 from ratreal.analysis.report import MinimalityResult, ObservabilityResult, RankResult, Verdict, verdict_of
-from ratreal.models.network import Network, counted, has_kinks, state_name
+from ratreal.models.network import Network, has_kinks, state_name
+from ratreal.text import counted, listed
 
 
 @dataclass

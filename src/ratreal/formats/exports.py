@@ -13,8 +13,8 @@ from ratreal.formats.scripts.julia import write_julia
 from ratreal.formats.scripts.macaulay2 import write_macaulay2
 from ratreal.formats.scripts.maple import write_maple
 from ratreal.formats.scripts.singular import write_singular
-from ratreal.models.network import counted
 from ratreal.models.notation import PLAIN
+from ratreal.text import counted
 
 _WIDTH = 80
 _SHOWN_STATES = 16

@@ -10,8 +10,8 @@ from typing import Any
 
 from ratreal.errors import RatrealError, located
 from ratreal.formats.files import read_json, read_text
-from ratreal.models.network import counted
 from ratreal.models.scalars import parse_number
+from ratreal.text import counted
 
 Row = tuple[int, list[str]]
 

@@ -5,9 +5,9 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
+from ratreal.errors import TooLarge
 from ratreal.jets.system import LogisticSystem, PiecewiseLinearSystem, System
 from ratreal.models.activations import Logistic, PiecewiseLinear
-from ratreal.models.decisions import TooLarge
 from ratreal.models.network import Network
 from ratreal.models.rings import UnusablePrime
 from ratreal.primes import safe_primes

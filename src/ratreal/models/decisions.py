@@ -5,16 +5,12 @@ from fractions import Fraction
 
 import numpy as np
 
-from ratreal.errors import RatrealError
+from ratreal.errors import TooLarge
 from ratreal.models.exact import Diagonal, Exact, Stored, View, Zeros
 from ratreal.models.rings import Array, Residues, Support, UnusablePrime
 from ratreal.primes import word_primes
 
 Tick = Callable[[], None]
-
-
-class TooLarge(RatrealError):
-    """The numbers are longer than the product of all the primes at hand."""
 
 
 def is_zero(array: Exact) -> bool:

@@ -170,6 +170,21 @@ def symbols_in(roots: Iterable[Expression]) -> list[str]:
     return [step.detail for step in steps(roots) if step.operation == "symbol"]
 
 
+def is_atom(step: Expression) -> bool:
+    """Whether it is π or a function's value, which no rational function over Q holds."""
+    return step.operation not in ARITHMETIC and step.operation not in ("number", "symbol", "^")
+
+
+def first_irrational(roots: Iterable[Expression]) -> Expression | None:
+    return next(filter(is_atom, steps(roots)), None)
+
+
+def not_rational(step: Expression) -> RatrealError:
+    return RatrealError(
+        f"{step!r:.60} is not a rational function over Q. Make it a variable, with its derivative as its equation."
+    )
+
+
 def substitute(roots: Sequence[Expression], values: Mapping[str, Operand]) -> list[Expression]:
     def rule(step: Expression, operands: list[Expression]) -> Expression:
         if step.operation == "symbol":

@@ -3,8 +3,9 @@
 import hashlib
 import json
 
+from ratreal.errors import TooLarge
 from ratreal.models.activations import Activation, find_activation
-from ratreal.models.decisions import TooLarge, nonzero_entries
+from ratreal.models.decisions import nonzero_entries
 from ratreal.models.exact import Exact
 from ratreal.models.expressions import steps
 from ratreal.models.network import ARRAY_NAMES, Network

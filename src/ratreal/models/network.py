@@ -12,6 +12,7 @@ from ratreal.models.conversion import as_exact
 from ratreal.models.decisions import is_zero
 from ratreal.models.exact import Exact, Zeros, identity
 from ratreal.models.shapes import AXES, complete
+from ratreal.text import counted
 
 ARRAY_NAMES = (*AXES, "inputs")
 
@@ -141,10 +142,6 @@ def describe(network: Network) -> str:
         inputs = f"{counted(network.input_count, 'input')} taking {counted(len(network.inputs), 'value')}"
     neurons = counted(network.neurons, f"{network.activation.name} neuron")
     return f"{counted(network.states, 'state')}, {neurons}, {inputs}, {counted(network.output_count, 'output')}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def state_name(index: int) -> str:

@@ -6,12 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Any
 
-from ratreal.errors import RatrealError
-from ratreal.models.expressions import Expression, call, steps, symbol, symbols_in
-from ratreal.models.network import counted
+from ratreal.errors import RatrealError, located
+from ratreal.models.expressions import Expression, call, steps, substitute, symbol, symbols_in
+from ratreal.models.sympy_bridge import from_sympy, name_of
+from ratreal.models.values import Value, distinct_values
+from ratreal.text import counted
 
 _LIKELY_MISTAKES = {
     "t": "t is read as an unknown constant. If it is time, add the lines t' = 1 and t(0) = 0.",
@@ -23,7 +24,7 @@ _LIKELY_MISTAKES = {
 class Mode:
     """The model while its finite inputs have `values`, which are already put into the expressions."""
 
-    values: tuple[Fraction, ...]
+    values: Value
     rates: tuple[Expression, ...]
     outputs: tuple[Expression, ...]
 
@@ -82,9 +83,7 @@ class OdeModel:
         >>> OdeModel.from_sympy({x: a * exp(-x) + u}, [x], inputs=[u], initial={x: 0})
         <OdeModel: 1 state, 1 parameter, 1 free input, 1 output>
         """
-        from ratreal.models.ode_conversion import model_from_sympy
-
-        return model_from_sympy(rates, outputs, inputs, input_values, initial)
+        return _from_sympy(rates, outputs, inputs, input_values, initial)
 
     @property
     def free_inputs(self) -> tuple[str, ...]:
@@ -122,3 +121,43 @@ class OdeModel:
 def in_natural_order(names: Iterable[str]) -> tuple[str, ...]:
     """Sorted so that k2 comes before k10."""
     return tuple(sorted(names, key=lambda name: (re.sub("[0-9]+", lambda run: run[0].zfill(12), name), name)))
+
+
+def _from_sympy(rates: Any, outputs: Any, inputs: Any, input_values: Any, initial: Any) -> OdeModel:
+    if isinstance(outputs, Sequence) and not isinstance(outputs, str):
+        outputs = {f"y{index + 1}": output for index, output in enumerate(outputs)}
+    parts = {"rates": rates, "outputs": outputs, "initial": {} if initial is None else initial}
+    for title, part in parts.items():
+        if not isinstance(part, Mapping) or (title == "outputs" and not part):
+            raise RatrealError(f"{title} is {part!r:.40}. Give a dictionary from symbols to expressions.")
+    if not isinstance(inputs, list | tuple):
+        raise RatrealError(f"inputs is {inputs!r:.40}. Give a list of symbols.")
+    # In one call, which sees to it that no two symbols share a name.
+    keys = [key for key in (*rates, *inputs) if not isinstance(key, str)]
+    roots = from_sympy([*(value for part in parts.values() for value in part.values()), *keys])
+    states, names, count = tuple(map(name_of, rates)), tuple(map(name_of, inputs)), len(rates) + len(outputs)
+    starts: dict[str, Expression] = dict(zip(map(name_of, parts["initial"]), roots[count:], strict=False))
+    if strangers := starts.keys() - set(states):
+        raise RatrealError(f"initial: {min(strangers)} is not a state. Substitute a known parameter's value.")
+    with located("input_values"):
+        rows = [()] if input_values is None else _input_rows(input_values, len(names))
+    settings = [substitute(roots[:count], dict(zip(names, row, strict=False))) for row in rows]
+    return OdeModel(
+        states=states,
+        parameters=tuple(set(symbols_in(roots)) - {*states, *names}),
+        inputs=names,
+        finite_inputs=() if input_values is None else names,
+        outputs=tuple(map(name_of, outputs)),
+        modes=tuple(
+            Mode(row, tuple(put[: len(states)]), tuple(put[len(states) :]))
+            for row, put in zip(rows, settings, strict=True)
+        ),
+        initial=tuple(map(starts.get, states)),
+    )
+
+
+def _input_rows(values: Any, width: int) -> list[Value]:
+    rows = distinct_values(values)
+    if not rows or any(len(row) != width for row in rows):
+        raise RatrealError(f"each value needs a number for each of the {width} inputs. Give a list of such values.")
+    return rows

@@ -1,16 +1,10 @@
-"""ODE models from SymPy, and to and from rational systems."""
+"""ODE models to and from rational systems."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
-from ratreal.errors import RatrealError, located
-from ratreal.limits import check_input_count
+from ratreal.errors import RatrealError
 from ratreal.models import systems
-from ratreal.models.expansion import first_irrational
-from ratreal.models.expressions import Expression, number, substitute, symbols_in
+from ratreal.models.expressions import first_irrational, number
 from ratreal.models.ode import Mode, OdeModel
-from ratreal.models.sympy_bridge import from_sympy, name_of
-from ratreal.models.systems import RationalSystem, as_value
+from ratreal.models.systems import RationalSystem
 
 
 def from_system(system: RationalSystem) -> OdeModel:
@@ -48,44 +42,3 @@ def to_system(model: OdeModel) -> RationalSystem:
     )
     systems.validate(system)
     return system
-
-
-def model_from_sympy(rates: Any, outputs: Any, inputs: Any, input_values: Any, initial: Any) -> OdeModel:
-    if isinstance(outputs, Sequence) and not isinstance(outputs, str):
-        outputs = {f"y{index + 1}": output for index, output in enumerate(outputs)}
-    parts = {"rates": rates, "outputs": outputs, "initial": {} if initial is None else initial}
-    for title, part in parts.items():
-        if not isinstance(part, Mapping) or (title == "outputs" and not part):
-            raise RatrealError(f"{title} is {part!r:.40}. Give a dictionary from symbols to expressions.")
-    if not isinstance(inputs, list | tuple):
-        raise RatrealError(f"inputs is {inputs!r:.40}. Give a list of symbols.")
-    # In one call, which sees to it that no two symbols share a name.
-    keys = [key for key in (*rates, *inputs) if not isinstance(key, str)]
-    roots = from_sympy([*(value for part in parts.values() for value in part.values()), *keys])
-    states, names, count = tuple(map(name_of, rates)), tuple(map(name_of, inputs)), len(rates) + len(outputs)
-    starts: dict[str, Expression] = dict(zip(map(name_of, parts["initial"]), roots[count:], strict=False))
-    if strangers := starts.keys() - set(states):
-        raise RatrealError(f"initial: {min(strangers)} is not a state. Substitute a known parameter's value.")
-    with located("input_values"):
-        rows = [()] if input_values is None else _rows(input_values, len(names))
-    settings = [substitute(roots[:count], dict(zip(names, row, strict=False))) for row in rows]
-    return OdeModel(
-        states=states,
-        parameters=tuple(set(symbols_in(roots)) - {*states, *names}),
-        inputs=names,
-        finite_inputs=() if input_values is None else names,
-        outputs=tuple(map(name_of, outputs)),
-        modes=tuple(
-            Mode(row, tuple(put[: len(states)]), tuple(put[len(states) :]))
-            for row, put in zip(rows, settings, strict=True)
-        ),
-        initial=tuple(map(starts.get, states)),
-    )
-
-
-def _rows(values: Any, width: int) -> list[Any]:
-    rows = list(dict.fromkeys(map(as_value, values))) if hasattr(values, "__iter__") else []
-    if not rows or any(len(row) != width for row in rows):
-        raise RatrealError(f"each value needs a number for each of the {width} inputs. Give a list of such values.")
-    check_input_count(len(rows))
-    return rows

@@ -1,56 +1,23 @@
-"""Rational functions over Q: a FLINT numerator and denominator in lowest terms."""
+"""Rational functions over Q: a FLINT numerator and denominator in lowest terms, expanded within a budget."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
-from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
+from flint import fmpq, fmpq_mpoly
 
-from ratreal.errors import RatrealError
-from ratreal.models.expressions import Expression, number, symbol
+from ratreal.errors import RatrealError, TooLarge
+from ratreal.models.expressions import ARITHMETIC, Expression, not_rational, number, steps, symbol, symbols_in
 from ratreal.models.notation import PLAIN, write
+from ratreal.models.polynomials import MAX_DEGREE, as_fraction, multiply, polynomial_ring
 from ratreal.models.scalars import integer_ratio
 from ratreal.models.sums import product, total
+from ratreal.models.sympy_bridge import as_expressions, name_of, to_sympy
 
-# FLINT ends the process when an allocation fails, so no product past these is attempted.
-MAX_PRODUCT_BYTES = 2**30
-MAX_DEGREE = 2_000
-_FEW_PAIRS = 1_000
+MAX_EXPANDED_BYTES = 2**30
 _SHOWN_TERMS = 40
-
-
-class TooLarge(RatrealError):
-    """An expanded expression would pass a budget or a limit."""
-
-
-def polynomial_ring(count: int) -> fmpq_mpoly_ctx:
-    """FLINT never sees users' names: it refuses some, and accepts duplicates."""
-    return fmpq_mpoly_ctx.get(("x", count), "deglex")
-
-
-def as_fraction(value: fmpq) -> Fraction:
-    return Fraction(int(value.p), int(value.q))
-
-
-def coefficient_words(polynomial: fmpq_mpoly) -> int:
-    """About how many machine words a coefficient takes, judged by the sum of them all and by the first."""
-    probes = (polynomial(*[1] * polynomial.context().nvars()), polynomial.leading_coefficient())
-    return 1 + max(probe.height_bits() for probe in probes) // 64
-
-
-def multiply(left: fmpq_mpoly, right: fmpq_mpoly) -> fmpq_mpoly:
-    if left.is_one() or right.is_one():
-        return right if left.is_one() else left
-    pairs, degree = len(left) * len(right), left.total_degree() + right.total_degree()
-    words = coefficient_words(left) + coefficient_words(right) if pairs > _FEW_PAIRS else 2
-    if pairs * (left.context().nvars() + 8 * words) > MAX_PRODUCT_BYTES or degree > MAX_DEGREE:
-        raise TooLarge(
-            f"an expanded product could pass {MAX_PRODUCT_BYTES // 2**30} GiB or degree {MAX_DEGREE:,}. "
-            "Use a smaller system."
-        )
-    return left * right
 
 
 class RationalFunction:
@@ -88,13 +55,9 @@ class RationalFunction:
     @staticmethod
     def from_sympy(expression: Any, variables: Sequence[Any] | None = None) -> RationalFunction:
         """`variables` are symbols or names: by default those of the expression, sorted."""
-        from ratreal.models.expansion import as_functions
-
         return as_functions([expression], variables)[0]
 
     def to_sympy(self) -> Any:
-        from ratreal.models.sympy_bridge import to_sympy
-
         return to_sympy([self.expression()])[0]
 
     def expression(self) -> Expression:
@@ -273,3 +236,83 @@ def _monic(variables: tuple[str, ...], numerator: fmpq_mpoly, denominator: fmpq_
 
 def _unpickled(variables: tuple[str, ...], *parts: dict[Any, Any]) -> RationalFunction:
     return RationalFunction(variables, *map(polynomial_ring(len(variables)).from_dict, parts))
+
+
+_Value = fmpq | fmpq_mpoly | RationalFunction
+
+
+def expand(
+    roots: Sequence[Expression], variables: Sequence[str], max_terms: int | None = None
+) -> list[RationalFunction]:
+    """Raises `TooLarge` once the terms held at one time pass `max_terms`, by default those that fill 1 GiB."""
+    names = tuple(variables)
+    if len(names) ** 2 > MAX_EXPANDED_BYTES // 16:
+        raise TooLarge(f"{len(names):,} variables are too many to expand in. Use a smaller system.")
+    most = MAX_EXPANDED_BYTES // (len(names) + 32)
+    most = most if max_terms is None else min(most, max_terms)
+    ring = polynomial_ring(len(names))
+    one, generators = ring.constant(1), dict(zip(names, ring.gens(), strict=True))
+
+    def as_function(value: _Value) -> RationalFunction:
+        return value if isinstance(value, RationalFunction) else RationalFunction(names, one * value, one)
+
+    order = steps(roots)
+    last_use = {operand: step for step in order for operand in step.operands} | dict.fromkeys(roots)
+    values: dict[Expression, _Value] = {}
+    held = 0
+    for step in order:
+        operands = [values[operand] for operand in step.operands]
+        value = _linear(step, operands, generators)
+        if value is None:
+            function = _nonlinear(step, list(map(as_function, operands)))
+            value = function.numerator if function.is_polynomial else function
+        values[step] = value
+        held += _size(value)
+        for operand in step.operands:
+            if last_use[operand] is step and operand in values:
+                held -= _size(values.pop(operand))
+        if held > most:
+            raise TooLarge(f"expanded, the expressions pass {most:,} terms. Use a smaller system.")
+    return [as_function(values[root]) for root in roots]
+
+
+def _size(value: _Value) -> int:
+    return len(value) if type(value) is fmpq_mpoly else value.size if type(value) is RationalFunction else 0
+
+
+def _linear(step: Expression, operands: list[_Value], generators: dict[str, fmpq_mpoly]) -> _Value | None:
+    """The steps of which a weight matrix is made, on bare FLINT objects. They cannot grow much."""
+    operation = step.operation
+    if operation == "number":
+        return fmpq(step.detail.numerator, step.detail.denominator)
+    if operation == "symbol":
+        if step.detail not in generators:
+            raise RatrealError(f"{step.detail} occurs, and is not among the variables. Add it to them.")
+        return generators[step.detail]
+    kinds = list(map(type, operands))
+    if RationalFunction not in kinds and (operation in ("+", "-") or (operation == "*" and fmpq in kinds)):
+        result: _Value = ARITHMETIC[operation](*operands)
+        return result
+    return None
+
+
+def _nonlinear(step: Expression, operands: list[RationalFunction]) -> RationalFunction:
+    if step.operation == "^":
+        return operands[0] ** int(step.detail)
+    if step.operation not in ARITHMETIC:
+        raise not_rational(step)
+    result: RationalFunction = ARITHMETIC[step.operation](*operands)
+    return result
+
+
+def as_functions(items: Iterable[Any], variables: Iterable[Any] | None = None) -> list[RationalFunction]:
+    """Rational functions, SymPy expressions and numbers, in one ring: by default, of their variables."""
+    given = list(items) if isinstance(items, list | tuple) else as_expressions(items)
+    functions = [item for item in given if isinstance(item, RationalFunction)]
+    programs = as_expressions([item for item in given if not isinstance(item, RationalFunction)])
+    if variables is None:
+        known = [name for ring in dict.fromkeys(function.variables for function in functions) for name in ring]
+        variables = dict.fromkeys([*known, *sorted(symbols_in(programs))])
+    names = tuple(map(name_of, variables))
+    expanded = iter(expand(programs, names))
+    return [item.over(names) if isinstance(item, RationalFunction) else next(expanded) for item in given]

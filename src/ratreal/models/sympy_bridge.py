@@ -50,6 +50,13 @@ def from_sympy(items: Iterable[Any]) -> list[Expression]:
         raise RatrealError("an expression is nested too deeply. Flatten it.") from None
 
 
+def as_expressions(items: Iterable[Any]) -> list[Expression]:
+    """Rational functions, SymPy expressions and numbers, as programs."""
+    if isinstance(items, str) or not (isinstance(items, Iterable) or hasattr(items, "shape")):
+        raise RatrealError(f"{items!r:.40} is not a list of expressions. Put them in a list.")
+    return from_sympy([item.expression() if hasattr(item, "expression") else item for item in items])
+
+
 def _is_supported(item: Any) -> bool:
     from sympy.core.function import AppliedUndef
 

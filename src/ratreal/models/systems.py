@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from ratreal.errors import RatrealError, located
-from ratreal.models.expansion import as_expressions, expand, first_irrational, not_rational
-from ratreal.models.expressions import Expression, steps, substitute, symbols_in
-from ratreal.models.network import counted
+from ratreal.models.expressions import Expression, first_irrational, not_rational, steps, substitute, symbols_in
 from ratreal.models.notation import write
-from ratreal.models.rational import RationalFunction
-from ratreal.models.scalars import integer_ratio
-from ratreal.models.sympy_bridge import name_of, to_sympy
+from ratreal.models.rational import RationalFunction, expand
+from ratreal.models.sympy_bridge import as_expressions, name_of, to_sympy
+from ratreal.models.values import Value, as_value
+from ratreal.text import counted
 
-Value = tuple[Fraction, ...]
 Functions = tuple[RationalFunction, ...]
 
 
@@ -195,12 +192,6 @@ def substituted(mode: Mode, values: Mapping[str, Any]) -> Mode:
         return mode
     roots = substitute([*mode.field, *mode.outputs], values)
     return Mode(tuple(roots[: len(mode.field)]), tuple(roots[len(mode.field) :]))
-
-
-def as_value(value: Any) -> Value:
-    """One input value: a number, or a number for each input."""
-    is_row = isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
-    return tuple(Fraction(*integer_ratio(entry)) for entry in (value if is_row else [value]))
 
 
 def _modes(field: Any, outputs: Any, listed: Sequence[Any] | None) -> tuple[tuple[Value, ...] | None, tuple[Mode, ...]]:

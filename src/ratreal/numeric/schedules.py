@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ratreal.errors import RatrealError, located
-from ratreal.models.network import counted
 from ratreal.models.rings import Array
 from ratreal.models.scalars import integer_ratio
+from ratreal.text import counted
 
 # Sums of typed decimals miss the times that they mean by about this much, relatively.
 _SLACK = 1e-12

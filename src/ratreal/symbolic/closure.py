@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from random import Random
 
-from ratreal.models.rational import RationalFunction, TooLarge, coefficient_words
+from ratreal.errors import TooLarge
+from ratreal.models.polynomials import coefficient_words
+from ratreal.models.rational import RationalFunction
 from ratreal.symbolic.letters import Alphabet, closed
 from ratreal.symbolic.lie import Derivation
 from ratreal.symbolic.points import Point, Span

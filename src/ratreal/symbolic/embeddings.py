@@ -13,7 +13,8 @@ from ratreal.models.expressions import Expression, derivative, number, substitut
 from ratreal.models.network import Network
 from ratreal.models.rings import Array, Rationals, Support
 from ratreal.models.sums import total
-from ratreal.models.systems import Mode, RationalSystem, Value
+from ratreal.models.systems import Mode, RationalSystem
+from ratreal.models.values import Value
 from ratreal.symbolic.laws import laws_of, shift_name
 
 KINDS = ("full", "aux", "reduced")

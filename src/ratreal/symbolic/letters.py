@@ -7,10 +7,11 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from ratreal.models.expansion import expand
+from ratreal.errors import TooLarge
 from ratreal.models.expressions import Expression, Operand, as_expression, evaluate, steps, substitute, symbol
 from ratreal.models.notation import write
-from ratreal.models.rational import RationalFunction, TooLarge, polynomial_ring, quotient
+from ratreal.models.polynomials import polynomial_ring
+from ratreal.models.rational import RationalFunction, expand, quotient
 from ratreal.models.sums import product
 from ratreal.models.systems import Mode, RationalSystem, substituted
 

@@ -12,9 +12,9 @@ from random import Random
 
 from flint import fmpq, fmpq_mpoly, fmpz
 
-from ratreal.models.expansion import expand, first_irrational
-from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, steps, symbols_in
-from ratreal.models.rational import RationalFunction, TooLarge
+from ratreal.errors import TooLarge
+from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, first_irrational, steps, symbols_in
+from ratreal.models.rational import RationalFunction, expand
 
 COORDINATE_BITS = 80
 _PRIME_BITS = 128

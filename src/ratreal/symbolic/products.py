@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mat, fmpq_mpoly, nmod_mat
 
-from ratreal.models.rational import RationalFunction, multiply, polynomial_ring
+from ratreal.models.polynomials import multiply, polynomial_ring
+from ratreal.models.rational import RationalFunction
 from ratreal.models.rings import Array
 from ratreal.symbolic.points import random_prime
 from ratreal.watch import Watch

@@ -6,13 +6,21 @@ from typing import Any
 
 from flint import arb, fmpq_poly
 
-from ratreal.errors import RatrealError
+from ratreal.errors import RatrealError, TooLarge
 from ratreal.models.balls import enclose, taylor_terms
 from ratreal.models.differential import DifferentialSystem, Z, xi_name
-from ratreal.models.expansion import expand, first_irrational
-from ratreal.models.expressions import Expression, derivative, evaluate, steps, substitute, symbol, symbols_in
+from ratreal.models.expressions import (
+    Expression,
+    derivative,
+    evaluate,
+    first_irrational,
+    steps,
+    substitute,
+    symbol,
+    symbols_in,
+)
 from ratreal.models.ranges import LINE, POSITIVE, End, Range, Singular, between, ranges
-from ratreal.models.rational import RationalFunction, TooLarge
+from ratreal.models.rational import RationalFunction, expand
 from ratreal.symbolic.equations import expanded
 
 _COMPARED_TERMS = 10

@@ -8,9 +8,10 @@ import numpy as np
 
 from ratreal.analysis.bounds.lifting import lift
 from ratreal.analysis.bounds.witnesses import Basis, Rejected
+from ratreal.errors import TooLarge
 from ratreal.jets.echelon import Echelon, echelon_of
 from ratreal.jets.field import Field, field_for
-from ratreal.models.decisions import Tick, TooLarge
+from ratreal.models.decisions import Tick
 from ratreal.models.exact import Exact
 from ratreal.models.rings import UnusablePrime
 from ratreal.primes import word_primes

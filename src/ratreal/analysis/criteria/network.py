@@ -20,13 +20,13 @@ from ratreal.analysis.criteria.system import (
 )
 from ratreal.analysis.criteria.vanishing import Independence, Vanishing
 from ratreal.analysis.criteria.weights import coordinate_subspace
-from ratreal.analysis.directions import listed
 from ratreal.analysis.dynamics import dynamics_of
 from ratreal.analysis.embed import embed
 from ratreal.analysis.report import Report
 from ratreal.models.expressions import Expression, substitute, symbol
 from ratreal.models.network import Network, has_kinks, replaced, state_name
 from ratreal.models.sums import total
+from ratreal.text import listed
 from ratreal.watch import Watch
 
 MAX_SERIES_SIZE = 24

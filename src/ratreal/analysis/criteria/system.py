@@ -17,9 +17,9 @@ from ratreal.analysis.dynamics import Dynamics
 from ratreal.analysis.maps.coefficients import LieCoefficients
 from ratreal.analysis.maps.hankel import Hankel
 from ratreal.analysis.ode.check import check_ode
+from ratreal.errors import TooLarge
 from ratreal.models.expressions import symbol
 from ratreal.models.ode_conversion import from_system
-from ratreal.models.rational import TooLarge
 from ratreal.models.systems import Mode, RationalSystem
 from ratreal.symbolic.letters import Alphabet, alphabet_of
 from ratreal.watch import TimeUp, Watch

@@ -14,10 +14,9 @@ from ratreal.analysis.maps.sampling import Enclosures
 from ratreal.errors import RatrealError
 from ratreal.jets.balls import BallSpan
 from ratreal.models.balls import OnlineSeries, enclose
-from ratreal.models.expansion import expand, first_irrational
-from ratreal.models.expressions import Expression, number, substitute, symbol, symbols_in
+from ratreal.models.expressions import Expression, first_irrational, number, substitute, symbol, symbols_in
 from ratreal.models.notation import write
-from ratreal.models.rational import RationalFunction
+from ratreal.models.rational import RationalFunction, expand
 from ratreal.models.sums import total
 from ratreal.symbolic.letters import Alphabet
 from ratreal.symbolic.lie import Derivation

@@ -9,13 +9,11 @@ from flint import arb, ctx
 
 from ratreal.analysis.dynamics import Dynamics, Inputs
 from ratreal.analysis.maps.sampling import clear_of_poles
-from ratreal.errors import RatrealError, located
+from ratreal.errors import RatrealError, TooLarge, located
 from ratreal.models.balls import enclose
-from ratreal.models.expansion import as_expressions
 from ratreal.models.expressions import Expression, derivative, number, steps, substitute, symbol, symbols_in
-from ratreal.models.rational import TooLarge
-from ratreal.models.sympy_bridge import to_sympy
-from ratreal.models.systems import Value
+from ratreal.models.sympy_bridge import as_expressions, to_sympy
+from ratreal.models.values import Value
 
 Word = tuple[Value, ...]
 

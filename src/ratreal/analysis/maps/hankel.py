@@ -12,11 +12,11 @@ from flint import arb, ctx
 
 from ratreal.analysis.maps.coefficients import PRECISION, Word
 from ratreal.analysis.maps.sampling import Enclosures
+from ratreal.errors import TooLarge
 from ratreal.jets.balls import BallSpan
 from ratreal.models.expressions import Expression, steps, symbols_in
-from ratreal.models.network import counted
-from ratreal.models.rational import TooLarge
-from ratreal.models.systems import Value
+from ratreal.models.values import Value
+from ratreal.text import counted
 
 MAX_WORK = 400_000
 _WORK_OF_A_WORD = 200

@@ -12,7 +12,7 @@ from ratreal.errors import RatrealError
 from ratreal.models.balls import enclose
 from ratreal.models.differential import DifferentialSystem
 from ratreal.models.expressions import Expression, evaluate, substitute, symbol
-from ratreal.models.systems import Value
+from ratreal.models.values import Value
 
 _SHIFTS = (Fraction(0), Fraction(2, 7), Fraction(31, 101), Fraction(3571, 10007))
 _TRIAL_PRECISION = 48

@@ -14,8 +14,8 @@ from ratreal.errors import RatrealError
 from ratreal.jets.ode import ranks
 from ratreal.jets.ode.points import Singular
 from ratreal.jets.ode.search import Outcome, Search
-from ratreal.models.network import counted
 from ratreal.models.ode import OdeModel
+from ratreal.text import counted
 from ratreal.watch import TimeUp, Watch
 
 MEASURES = dict(zip(QUESTIONS, (ranks.unknown_rows, ranks.all_rows, ranks.columns, ranks.pairing), strict=True))

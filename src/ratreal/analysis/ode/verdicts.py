@@ -11,7 +11,7 @@ from ratreal.analysis.ode.witnesses import Witnesses, proved_unobservable, steer
 from ratreal.analysis.ode.wording import invariants, joined, scaling_text, sum_text
 from ratreal.analysis.report import MinimalityResult, verdict_of
 from ratreal.jets.ode.search import Outcome
-from ratreal.models.network import counted
+from ratreal.text import counted
 
 _SHOWN_SCALINGS = 4
 _NO_POINT = "No point was found where every log, root and real power is real. Give initial values at one."

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from ratreal.analysis.directions import listed
 from ratreal.analysis.ode.witnesses import Weights
+from ratreal.text import listed
 
 
 def joined(names: Sequence[str], most: int = 20) -> str:

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from flint import fmpq_mpoly
 
+from ratreal.errors import TooLarge
 from ratreal.formats.listing import Embedded
 from ratreal.formats.scripts.names import safe_names, string
-from ratreal.models.expansion import expand, first_irrational
-from ratreal.models.expressions import Expression, number, symbols_in
+from ratreal.models.expressions import Expression, first_irrational, number, symbols_in
 from ratreal.models.notation import PLAIN, Notation, write
-from ratreal.models.rational import MAX_DEGREE, RationalFunction, TooLarge
+from ratreal.models.polynomials import MAX_DEGREE
+from ratreal.models.rational import RationalFunction, expand
 from ratreal.models.systems import FirstIntegral, RationalSystem
 
 Functions = Sequence[RationalFunction]

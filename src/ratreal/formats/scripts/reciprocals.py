@@ -4,8 +4,8 @@ from dataclasses import replace
 from itertools import count
 
 from ratreal.formats.scripts.content import Content
-from ratreal.models.expansion import expand
 from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, number, steps, substitute, symbol
+from ratreal.models.rational import expand
 from ratreal.models.sums import total
 from ratreal.models.systems import FirstIntegral, Mode
 

@@ -1,0 +1,26 @@
+"""Checking the options of public functions. `what` names the option, as in "the seed"."""
+
+import numbers
+from collections.abc import Collection
+
+from ratreal.errors import RatrealError
+
+
+def checked_integer(what: str, value: object, least: int, most: int | None = None) -> int:
+    if isinstance(value, numbers.Integral) and least <= int(value) and (most is None or int(value) <= most):
+        return int(value)
+    wanted = f"that is {least:,} or more" if most is None else f"from {least:,} to {most:,}"
+    raise RatrealError(f"{what} is {value!r:.40}. Give an integer {wanted}.")
+
+
+def checked_positive(what: str, value: object, unit: str = "") -> float:
+    """Infinity passes."""
+    if isinstance(value, numbers.Real) and not value <= 0 and value == value:
+        return float(value) if value < 1e308 else float("inf")
+    raise RatrealError(f"{what} is {value!r:.40}. Give a positive number{f' of {unit}' if unit else ''}.")
+
+
+def checked_choice(what: str, value: object, choices: Collection[str]) -> str:
+    if isinstance(value, str) and value in choices:
+        return value
+    raise RatrealError(f"{value!r:.40} is not {what}. Choose among: {', '.join(choices)}.")

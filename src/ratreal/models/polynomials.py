@@ -1,0 +1,40 @@
+"""FLINT's polynomials over Q, kept from the products that would end the process."""
+
+from fractions import Fraction
+
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
+
+from ratreal.errors import TooLarge
+
+# FLINT ends the process when an allocation fails, so no product past these is attempted.
+MAX_PRODUCT_BYTES = 2**30
+MAX_DEGREE = 2_000
+_FEW_PAIRS = 1_000
+
+
+def polynomial_ring(count: int) -> fmpq_mpoly_ctx:
+    """FLINT never sees users' names: it refuses some, and accepts duplicates."""
+    return fmpq_mpoly_ctx.get(("x", count), "deglex")
+
+
+def as_fraction(value: fmpq) -> Fraction:
+    return Fraction(int(value.p), int(value.q))
+
+
+def coefficient_words(polynomial: fmpq_mpoly) -> int:
+    """About how many machine words a coefficient takes, judged by the sum of them all and by the first."""
+    probes = (polynomial(*[1] * polynomial.context().nvars()), polynomial.leading_coefficient())
+    return 1 + max(probe.height_bits() for probe in probes) // 64
+
+
+def multiply(left: fmpq_mpoly, right: fmpq_mpoly) -> fmpq_mpoly:
+    if left.is_one() or right.is_one():
+        return right if left.is_one() else left
+    pairs, degree = len(left) * len(right), left.total_degree() + right.total_degree()
+    words = coefficient_words(left) + coefficient_words(right) if pairs > _FEW_PAIRS else 2
+    if pairs * (left.context().nvars() + 8 * words) > MAX_PRODUCT_BYTES or degree > MAX_DEGREE:
+        raise TooLarge(
+            f"an expanded product could pass {MAX_PRODUCT_BYTES // 2**30} GiB or degree {MAX_DEGREE:,}. "
+            "Use a smaller system."
+        )
+    return left * right

@@ -1,0 +1,28 @@
+"""The values that an input takes, as rows of fractions."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any
+
+from ratreal.limits import check_input_count
+from ratreal.models.scalars import fraction_text, integer_ratio
+
+Value = tuple[Fraction, ...]
+
+
+def as_value(value: Any) -> Value:
+    """One input value: a number, or a number for each input."""
+    is_row = isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+    return tuple(Fraction(*integer_ratio(entry)) for entry in (value if is_row else [value]))
+
+
+def distinct_values(values: Any) -> list[Value]:
+    """Each once, in the order given. What is no list has none."""
+    rows = list(dict.fromkeys(map(as_value, values))) if isinstance(values, Iterable) else []
+    check_input_count(len(rows))
+    return rows
+
+
+def value_text(value: Value) -> str:
+    entries = ", ".join(map(fraction_text, value))
+    return entries if len(value) == 1 else f"({entries})"
