@@ -226,7 +226,7 @@ def test_serve_keeps_every_digit_of_a_decimal(serve):
 BAD_REQUESTS = {
     b"check twins": "not valid JSON",
     b"\xff\xfe{": "not valid JSON",
-    b"[" * 100_000: "not valid JSON",
+    b"[" * 100_000: "nested past the limit",
     b"[1]": "a JSON object",
     b'{"id": 1, "id": 2}': "occurs twice",
     b"{}": "Choose among",
@@ -239,7 +239,7 @@ BAD_REQUESTS = {
     b'{"command": "check", "model": "twins", "help": true}': "no field 'help'",
     b'{"command": "check", "model": "twins", "seed": NaN}': "--seed",
     b'{"command": "check", "model": "twins", "seed": true}': "not a value",
-    b'{"command": "check", "model": {"A": [[1, 2]], "C": [1]}}': "standard input",
+    b'{"command": "check", "model": {"A": [[1, 2]], "C": [1]}}': "model: A is",
     b'{"command": "reduce", "model": "twins", "any_form": "no"}': "true or false",
     b'{"command": "verify", "model": "twins", "certificate": {"a": 1}}': "certificate.json: ",
 }

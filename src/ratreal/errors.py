@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_SIGNS_OF_NO_MEMORY = ("allocate memory", "failed to map segment", "bad_alloc", "can't start new thread")
+
 
 class RatrealError(Exception):
     """A model, file or option cannot be used. The message gives the place, the cause and a remedy."""
@@ -10,6 +12,14 @@ class RatrealError(Exception):
 
 class TooLarge(RatrealError):
     """A computation would pass a budget or a limit. A caller that has another way catches this."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch, memory maps, threads and the loader of shared libraries each report it in their own way."""
+    return isinstance(error, MemoryError) or (
+        isinstance(error, OSError | ImportError | RuntimeError | SystemError)
+        and any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY)
+    )
 
 
 @contextmanager

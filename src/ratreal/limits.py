@@ -9,6 +9,7 @@ MAX_DIMENSION = 16_384
 MAX_ENTRIES = MAX_DIMENSION**2
 MAX_INPUT_VALUES = 4_096
 MAX_NESTING = 100
+MAX_KEYS = 100_000
 MAX_EXPONENT = 1_000
 MAX_DIGITS = 4_000
 MAX_NUMBER_BITS = 100_000
@@ -33,7 +34,8 @@ def check_shape(shape: Sequence[int]) -> None:
 
 def check_bytes(size: int, limit: int, remedy: str) -> None:
     if size > limit:
-        raise RatrealError(f"{size:,} bytes is past the limit of {limit // 2**20:,} MiB. {remedy}")
+        stated = f"{limit // 2**30} GiB" if limit >= 2**30 else f"{limit // 2**20} MiB"
+        raise RatrealError(f"{size:,} bytes is past the limit of {stated}. {remedy}")
 
 
 def check_input_count(count: int) -> None:

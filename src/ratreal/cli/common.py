@@ -2,18 +2,22 @@
 
 import json
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
+from ratreal.analysis.report import QUESTIONS
+from ratreal.cli.parsing import items_of
+from ratreal.cli.terminal import complain
 from ratreal.errors import RatrealError, located
 from ratreal.formats.files import check_destination, write_whole
 from ratreal.formats.load import Loaded, load_with_files
 from ratreal.formats.streams import FORMATS, load_stream
 
 FAILED = 1
+_MODEL_HELP = "a .rnn, .ode or weight file, a name from 'ratreal examples', or - for standard input"
 
 
 class Result(Protocol):
@@ -21,26 +25,36 @@ class Result(Protocol):
 
 
 def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model file, a weight file, a shipped example, or -")
-    parser.add_argument("--equation", metavar="TEXT", help="""how a file's keys make a network: "x' = ...; y = ...\"""")
-    parser.add_argument("--format", choices=FORMATS, help="what standard input holds, if its content does not say")
+    parser.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
+    add = parser.add_argument_group("reading the model").add_argument
+    add("--equation", metavar="TEXT", help=""""x' = ...; y = ..." over the keys of a weight file""")
+    kinds = f"what standard input holds, if its content does not say: {', '.join(FORMATS)}"
+    add("--format", metavar="KIND", type=lambda text: text.lower().lstrip("."), choices=FORMATS, help=kinds)
+    parser.set_defaults(input_name="standard input")
 
 
 def add_seed(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, help="fix the random choices; by default a new one is drawn")
+    parser.add_argument("--seed", metavar="N", type=int, help="repeat the random choices of a run (default: a new one)")
 
 
 def add_certificate(parser: ArgumentParser) -> None:
     parser.add_argument("--certificate", metavar="FILE", help="write the proof, for 'ratreal verify'")
 
 
-def read_model(name: str, equation: str | None, kind: str | None = None) -> Loaded:
-    """From a file, a shipped example, or standard input if `name` is "-"."""
+def question_names(text: str) -> list[str]:
+    names = items_of(text.lower().replace("-", "_"))
+    if not set(names) <= set(QUESTIONS):
+        raise ArgumentTypeError(f"{text!r:.60} is not among {', '.join(QUESTIONS)}")
+    return names
+
+
+def read_model(name: str, equation: str | None, kind: str | None, input_name: str) -> Loaded:
+    """From a file, a shipped example, or standard input if `name` is "-". Errors call that `input_name`."""
     if name != "-":
         if kind is not None:
             raise RatrealError("--format is for standard input; a file's extension gives its own. Drop it.")
         return load_with_files(name, equation)
-    with located("standard input"):
+    with located(input_name):
         if sys.stdin is None:
             raise RatrealError("it is closed. Send a model, or name a file.")
         loaded = load_stream(sys.stdin.buffer, equation, kind)
@@ -50,14 +64,18 @@ def read_model(name: str, equation: str | None, kind: str | None = None) -> Load
 
 def load_model(arguments: Namespace, *outputs: str | None) -> Loaded:
     """The model, once it is clear that each output file can be written without harm to an input."""
-    loaded = read_model(arguments.model, arguments.equation, arguments.format)
+    loaded = read_model(arguments.model, arguments.equation, arguments.format, arguments.input_name)
     for warning in loaded.model.warnings:
-        print(f"ratreal: {arguments.model}: warning: {warning}", file=sys.stderr)
+        complain(f"{_title(arguments)}: warning: {warning}", [arguments.model])
     for output in outputs:
         if output is not None:
             with located(output):
                 check_destination(Path(output), loaded.files)
     return loaded
+
+
+def _title(arguments: Namespace) -> str:
+    return str(arguments.input_name if arguments.model == "-" else arguments.model)
 
 
 def save(name: str, content: str | bytes) -> None:
@@ -71,7 +89,7 @@ def show(arguments: Namespace, result: Result, loaded: Loaded | None = None) -> 
         print(json.dumps(result.to_json()))
         return
     if loaded is not None:
-        print(f"{arguments.model}{' (a shipped example)' if loaded.is_example else ''}")
+        print(f"{_title(arguments)}{' (a shipped example)' if loaded.is_example else ''}")
     print(result)
 
 

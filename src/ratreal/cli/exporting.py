@@ -11,7 +11,8 @@ from ratreal.formats.exports import EXTENSIONS
 
 
 def add_export(parser: ArgumentParser, targets: Collection[str]) -> None:
-    parser.add_argument("--to", choices=list(targets), help="the format; by default that of the file's extension")
+    formats = f"{', '.join(targets)} (default: by the file's extension)"
+    parser.add_argument("--to", metavar="FORMAT", type=str.lower, choices=list(targets), help=formats)
     parser.add_argument("-o", "--output", metavar="FILE", help="write to this file instead of standard output")
 
 

@@ -7,11 +7,14 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from difflib import get_close_matches
 from importlib import import_module
-from typing import NoReturn
 
 from ratreal import __version__
-from ratreal.errors import RatrealError
+from ratreal.cli.parsing import Parser
+from ratreal.cli.terminal import complain
+from ratreal.errors import RatrealError, is_out_of_memory
+from ratreal.examples import example_path
 
 BAD_INPUT = 2
 INTERNAL = 70
@@ -23,7 +26,7 @@ COMMANDS = {
     "compare": "decide whether two networks have the same input-output map",
     "sensors": "find a small set of states that makes a network observable",
     "embed": "embed a network in a rational system",
-    "algebra": "close the outputs under Lie derivatives, and find their dependences",
+    "algebra": "close the outputs under Lie derivatives, and find dependences",
     "criteria": "test the notions and lemmas of Defourneau and Petreczky (2019)",
     "simulate": "integrate a model under piecewise-constant inputs",
     "crosscheck": "compare a network with its embeddings numerically",
@@ -35,27 +38,37 @@ COMMANDS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise RatrealError(f"{message}. See '{self.prog} --help'.")
+_OVERVIEW = """Is a continuous-time recurrent network, or an ODE model, observable, accessible,
+minimal? Exact answers.
+
+commands:
+{commands}"""
+_EPILOG = """Try 'ratreal check flipflop', then 'ratreal COMMAND --help'.
+Exit status: 0 the job ran, 1 a verification or --require failed, 2 bad input."""
+# Address space that OpenBLAS reserves is wasted under a cap, and past the cap it hangs or ends the process.
+_CAP_FOR_A_THREAD = 2**29
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:
     """Only the chosen command is imported, so that none pays for another's libraries."""
-    parser = _Parser(
-        prog="ratreal",
-        description="Is a continuous-time recurrent network observable, accessible, minimal? Exact answers.",
-        epilog="Try: ratreal check flipflop. Exit status: 0 ran, 1 a verification or --require failed, 2 bad input.",
-        allow_abbrev=False,
-    )
+    commands = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
+    parser = Parser("ratreal", _OVERVIEW.format(commands=commands), usage="ratreal COMMAND ...", epilog=_EPILOG)
     parser.add_argument("--version", action="version", version=f"ratreal {__version__}")
-    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        description = f"{summary[0].upper()}{summary[1:]}."
-        subparser = subparsers.add_parser(name, help=summary, description=description, allow_abbrev=False)
-        if name == chosen:
-            _add_command(subparser, name)
+    subparsers = parser.add_subparsers(prog="ratreal", metavar="COMMAND", required=True, help=argparse.SUPPRESS)
+    if chosen in COMMANDS:
+        summary = COMMANDS[chosen]
+        _add_command(subparsers.add_parser(chosen, description=f"{summary[0].upper()}{summary[1:]}."), chosen)
+    elif chosen not in ("-h", "--help", "--version"):
+        raise RatrealError(f"{chosen!r:.60} is not a command. {_instead(chosen)} See 'ratreal --help'.")
     return parser
+
+
+def _instead(word: str) -> str:
+    if os.path.isfile(word) or example_path(word):
+        return f"To check this model, run 'ratreal check {word}'."
+    if close := get_close_matches(word.lower(), COMMANDS, 1):
+        return f"Did you mean {close[0]}?"
+    return f"Begin with one of {', '.join(COMMANDS)}."
 
 
 def _add_command(parser: argparse.ArgumentParser, name: str) -> None:
@@ -63,11 +76,13 @@ def _add_command(parser: argparse.ArgumentParser, name: str) -> None:
     command.add_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print only JSON on standard output")
     parser.set_defaults(run=command.run)
+    if examples := getattr(command, "EXAMPLES", ()):
+        parser.epilog = "examples:" + "".join(f"\n  ratreal {example}" for example in examples)
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
     """The parser of one command, without --help. What it returns has the command's `run`."""
-    parser = _Parser(prog=f"ratreal {name}", allow_abbrev=False, add_help=False)
+    parser = Parser(f"ratreal {name}", add_help=False)
     _add_command(parser, name)
     return parser
 
@@ -76,14 +91,25 @@ def failure(error: Exception) -> tuple[str, int]:
     """The message and the exit status."""
     if isinstance(error, RatrealError):
         return str(error), BAD_INPUT
-    if isinstance(error, MemoryError):
-        return "the model needs more memory than is free. Try a smaller one.", BAD_INPUT
+    if is_out_of_memory(error):
+        return "this needs more memory than is free. Try a smaller model, or allow the process more.", BAD_INPUT
     traceback.print_exception(error)
     return f"internal error ({type(error).__name__}: {error!s:.200}). Please report it, with the model.", INTERNAL
 
 
+def _fit_threads_to_memory() -> None:
+    if sys.platform == "linux":
+        import resource
+
+        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            os.environ.setdefault("OMP_NUM_THREADS", str(max(1, min(cap // _CAP_FOR_A_THREAD, os.cpu_count() or 1))))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if words[0] == "help":
+        words = [*words[1:], "--help"]
+    _fit_threads_to_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -98,7 +124,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     except Exception as error:
         message, status = failure(error)
-    print(f"ratreal: {message}", file=sys.stderr)
+    complain(message, words)
     if "--json" in words:
         print(json.dumps({"format": 1, "error": message}))
     return status

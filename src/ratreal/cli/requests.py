@@ -2,13 +2,13 @@
 
 import json
 from argparse import Action, Namespace
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from ratreal.cli.main import COMMANDS, command_parser
 from ratreal.errors import RatrealError, located
-from ratreal.formats.files import unique_keys
+from ratreal.formats.files import parse_json, unique_keys
 from ratreal.limits import MAX_JSON_BYTES, MAX_NESTING, check_bytes
 
 _EXAMPLE = '{"command": "check", "model": "flipflop"}'
@@ -16,10 +16,7 @@ _EXAMPLE = '{"command": "check", "model": "flipflop"}'
 
 def read_request(line: bytes) -> dict[str, Any]:
     check_bytes(len(line), MAX_JSON_BYTES, "Put the model in a file, and send its path.")
-    try:
-        request = json.loads(line, parse_float=Decimal, parse_constant=str, object_pairs_hook=unique_keys)
-    except (ValueError, RecursionError, InvalidOperation) as error:
-        raise RatrealError(f"this line is not valid JSON ({error!s:.100}). Send one like {_EXAMPLE}.") from None
+    request = parse_json(line)
     if not isinstance(request, dict):
         raise RatrealError(f"a request is a JSON object. Send one like {_EXAMPLE}.")
     return request
@@ -33,6 +30,8 @@ def as_typed(value: Any, depth: int = 0) -> str:
         return f"{{{', '.join(f'{json.dumps(key)}: {as_typed(item, depth + 1)}' for key, item in value.items())}}}"
     if isinstance(value, list):
         return f"[{', '.join(as_typed(item, depth + 1) for item in value)}]"
+    if isinstance(value, float):  # NaN or an infinity, for which JSON has no word
+        return f'"{json.dumps(value)}"'
     return str(value) if isinstance(value, Decimal) else json.dumps(value)
 
 
@@ -49,6 +48,7 @@ def to_arguments(request: dict[str, Any], folder: Path) -> tuple[Namespace, byte
     model = b""
     if "model" in actions and isinstance(fields.get("model"), dict):
         model, fields["model"] = _inline(fields["model"])[0], "-"
+        parser.set_defaults(input_name="model")
     options = ["--json"]
     positionals: list[str] = []
     for name, action in actions.items():

@@ -2,15 +2,28 @@
 
 import json
 import os
+import re
 import secrets
-from collections.abc import Iterable, Iterator
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
 from ratreal.errors import RatrealError
-from ratreal.limits import MAX_DIGITS, MAX_JSON_BYTES, MAX_TEXT_BYTES, check_bytes
+from ratreal.limits import MAX_DIGITS, MAX_JSON_BYTES, MAX_NESTING, MAX_TEXT_BYTES, check_bytes
+
+# By the text at which the parser stops.
+_JSON_FAULTS = {
+    r",\s*[]}]": "it has a trailing comma. Remove it.",
+    r",?\s*$": "it ends too early or with a trailing comma. Look for a missing bracket, or copy it again.",
+    r";": "it has a semicolon. Separate items by commas, and put nothing after the last.",
+    r",?(//|/\*|#)": "it has a comment. Remove it.",
+    r",?'": 'it has single quotes. Use "double" ones.',
+    r",?(-?\.|\+|/)": 'this number is not in JSON\'s form. Write 0.5, 1.0 or "1/3".',
+    r",?(True|False|None)": "this is Python's spelling. Write true, false or null.",
+}
 
 
 @contextmanager
@@ -34,8 +47,8 @@ def file_size(path: Path) -> int:
     return size
 
 
-def read_text(path: Path) -> str:
-    check_bytes(file_size(path), MAX_TEXT_BYTES, "Put the arrays in a weight file.")
+def read_text(path: Path, if_too_long: str = "Put the arrays in a weight file.") -> str:
+    check_bytes(file_size(path), MAX_TEXT_BYTES, if_too_long)
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -43,22 +56,37 @@ def read_text(path: Path) -> str:
         raise RatrealError(f"line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
 
 
-def read_json(path: Path) -> Any:
-    """JSON with its decimals as typed."""
+def read_json(path: Path, decimal: Callable[[str], Any] = Decimal) -> Any:
     check_bytes(file_size(path), MAX_JSON_BYTES, "Save large arrays as .npz or .safetensors.")
+    return parse_json(path.read_bytes(), decimal)
+
+
+def parse_json(content: bytes, decimal: Callable[[str], Any] = Decimal) -> Any:
+    """JSON with its decimals as typed."""
     try:
-        return json.loads(path.read_bytes(), parse_float=Decimal, object_pairs_hook=unique_keys)
+        return json.loads(content, parse_float=decimal, object_pairs_hook=unique_keys)
     except json.JSONDecodeError as error:
-        raise RatrealError(
-            f"line {error.lineno}, column {error.colno}: this is not valid JSON ({error.msg}). Look there for a "
-            "trailing comma, a comment, a typographic quote or minus, or a file that was cut short."
-        ) from None
+        place = f"line {error.lineno}, column {error.colno}"
+        raise RatrealError(f"{place}: this is not valid JSON: {_json_fault(error)}") from None
     except UnicodeDecodeError:
-        raise RatrealError("this is not UTF-8 text. Save the file as UTF-8.") from None
+        raise RatrealError("this is not valid JSON: it is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
-        raise RatrealError("the brackets are nested past the limit. Arrays need two levels.") from None
+        raise RatrealError(f"the brackets are nested past the limit of {MAX_NESTING}. Arrays need two.") from None
     except (ValueError, InvalidOperation):
         raise RatrealError(f"a number is past the limit of {MAX_DIGITS:,} digits. Rescale the model.") from None
+
+
+def _json_fault(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos : error.pos + 1000]
+    if rest and not rest[0].isascii():
+        name = unicodedata.name(rest[0], "character").lower()
+        return f"it has a typographic {name} ({rest[0]!r}). Retype it as plain text."
+    if error.doc[: error.pos].rstrip().endswith(","):
+        rest = "," + rest
+    if error.msg.startswith("Invalid \\"):
+        return "a backslash stands alone. Write paths with / or \\\\."
+    faults = (fault for pattern, fault in _JSON_FAULTS.items() if re.match(pattern, rest))
+    return next(faults, f"{error.msg[0].lower()}{error.msg[1:].removesuffix(' at')} here. Correct it.")
 
 
 def unique_keys(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -83,12 +111,15 @@ def check_destination(path: Path, inputs: Iterable[Path]) -> None:
             raise RatrealError("its folder does not exist or cannot be written. Choose another place.")
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes | Iterable[bytes]) -> None:
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".ratreal-{secrets.token_hex(6)}.tmp")
     with _file_errors("write"):
         try:
-            draft.write_bytes(content)
+            with draft.open("wb") as file:
+                file.writelines([content] if isinstance(content, bytes) else content)
+                file.flush()
+                os.fsync(file.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

@@ -2,10 +2,11 @@
 
 import os
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from ratreal.errors import RatrealError, located
-from ratreal.examples import example_path
+from ratreal.examples import EXAMPLES, example_path
 from ratreal.formats import syntax
 from ratreal.formats.drafts import needs_equation
 from ratreal.formats.files import file_size, read_text
@@ -14,7 +15,7 @@ from ratreal.formats.parser import parse
 from ratreal.formats.rnn import build_network
 from ratreal.formats.statements import sort_statements
 from ratreal.formats.weights import READERS, Weights, open_weights
-from ratreal.limits import MAX_TEXT_BYTES, check_bytes, check_shape
+from ratreal.limits import MAX_TEXT_BYTES, check_bytes, check_input_count
 from ratreal.models.network import ARRAY_NAMES, Network, with_source
 from ratreal.models.ode import OdeModel
 
@@ -45,7 +46,9 @@ def load_with_files(name: str | os.PathLike[str], equation: str | None = None) -
     path = example or Path(os.path.expanduser(name))
     with located(name):
         if not os.path.lexists(path):
-            raise RatrealError("there is no such file or shipped example. 'ratreal examples' lists those.")
+            close = get_close_matches(path.name, [file.partition(".")[0] for file in EXAMPLES], 1, 0.8)
+            remedy = f"Did you mean {close[0]}?" if close else "'ratreal examples' lists those."
+            raise RatrealError(f"there is no such file or shipped example. {remedy}")
         return replace(load_file(path, equation), is_example=example is not None)
 
 
@@ -71,10 +74,15 @@ def load_file(path: Path, equation: str | None) -> Loaded:
 def _from_keys(weights: Weights) -> Network:
     if not set(weights.shapes) <= {*ARRAY_NAMES, "activation"}:
         raise needs_equation(weights)
-    for shape in weights.shapes.values():
-        check_shape(shape)
+    weights.check_shapes(weights.shapes)
+    check_input_count(max(weights.shapes.get("inputs", ())[:1], default=0))
     arrays = {key: weights.array(key) for key in weights.shapes if key != "activation"}
     return Network(**arrays, activation=weights.text("activation") if "activation" in weights.shapes else "tanh")
+
+
+def weights_path(directive: syntax.Directive, folder: Path) -> Path:
+    """The file that a `weights:` line names, on whichever system it was written."""
+    return folder / os.path.expanduser(directive.argument.replace("\\", "/"))
 
 
 def network_from_text(text: str, folder: Path, weights: Weights | None) -> tuple[Network, tuple[Path, ...]]:
@@ -84,9 +92,8 @@ def network_from_text(text: str, folder: Path, weights: Weights | None) -> tuple
         if isinstance(directive := statements.roles.get("weights"), syntax.Directive):
             if weights is not None:
                 raise syntax.TextError(directive.offset, "the weight file is named already. Drop this statement.")
-            named = os.path.expanduser(directive.argument.replace("\\", "/"))
             with syntax.pointing_at(directive.offset), located(directive.argument):
-                weights = open_weights(folder / named)
+                weights = open_weights(weights_path(directive, folder))
         network = with_source(build_network(statements, weights), syntax.as_written(text))
     except syntax.TextError as error:
         raise error.pointed(text) from None

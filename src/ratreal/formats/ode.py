@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
@@ -19,6 +19,7 @@ from ratreal.models.expressions import Expression, number, symbol
 from ratreal.models.ode import Mode, OdeModel
 
 MAX_TERMS = 4_000_000
+_LOOKALIKES = str.maketrans("\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}", "\N{GREEK SMALL LETTER MU}\N{MICRO SIGN}")
 Setting = dict[str, Fraction]
 
 
@@ -155,6 +156,8 @@ class _Reader:
         used = {name for lines in self._all_lines() for name, _ in _uses(lines)} | set(outputs)
         for name, (line, *_) in self._helpers.items():
             if name not in used:
+                if name.endswith(syntax.LETTER_PRIMES):
+                    raise TextError(line.offset, f"{name[-1]} is a letter that looks like a prime. Retype it as '.")
                 raise TextError(line.offset, f"{name} is defined but never used. Drop it, or list it under outputs:")
         return order
 
@@ -166,9 +169,8 @@ class _Reader:
         declared = {*self._rates, *self._helpers, *self._inputs}
         parameters = {name: node for name, node in _uses(lines) if name not in declared}
         for name, node in parameters.items():
-            base = name.rstrip("⁰¹²³⁴⁵⁶⁷⁸⁹")
-            if base != name and (base in declared or base in parameters) and isinstance(node, syntax.Name):
-                raise TextError(node.offset, f'{name} could be a power or a name. Write {base}^..., or "{name}".')
+            if isinstance(node, syntax.Name):
+                _check_spelling(name, node, lambda other: other in declared or other in parameters)
         return tuple(parameters)
 
     def _depending(self, order: list[str], sources: set[str]) -> set[str]:
@@ -190,6 +192,18 @@ class _Reader:
             for name, node in _uses(lines):
                 if name in varying:
                     raise TextError(node.offset, f"{name} changes with time. Start from numbers and parameters.")
+
+
+def _check_spelling(name: str, node: Node, is_known: Callable[[str], bool]) -> None:
+    """Any unknown name is a parameter, so notation pasted from a paper could pass for one."""
+    base = name.rstrip("⁰¹²³⁴⁵⁶⁷⁸⁹").partition("ˆ")[0]
+    if base != name and is_known(base):
+        raise TextError(node.offset, f'{name} could be a power or a name. Write {base}^..., or "{name}".')
+    if unicodedata.name(name[0], "").startswith("VULGAR FRACTION"):
+        raise TextError(node.offset, f'{name} could be a number or a name. Write a fraction with /, or "{name}".')
+    twin = name.translate(_LOOKALIKES)
+    if twin != name and is_known(twin):
+        raise TextError(node.offset, f"{name} and {twin} look alike, but are spelled with different signs. Use one.")
 
 
 def _name(node: Node, remedy: str) -> str:

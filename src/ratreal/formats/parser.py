@@ -1,18 +1,17 @@
 """The one grammar of model text. It builds a tree and never evaluates anything."""
 
 import re
-from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
-from lark.lark import PostLex
 
 from ratreal.errors import RatrealError
 from ratreal.formats import syntax
-from ratreal.formats.syntax import Node, TextError
-from ratreal.models.scalars import parse_number
+from ratreal.formats.brackets import Brackets
+from ratreal.formats.syntax import QUOTES, Node, TextError
+from ratreal.models.scalars import MINUS_SIGNS, parse_number
 
 # Signs and quotes are accepted in their typographic forms too, as they come when pasted from a paper.
 _GRAMMAR = r"""
@@ -49,12 +48,12 @@ KEYWORD.2: /(inputs|outputs)[^\S\n]*:/
 NAME: /[^\W\d][\wMARKS]*(\.(?!T(\.T)*(?![\w.]))\w+)*/
 _WHEN: /when\b/
 _AND: /and\b/
-NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+−]?[0-9]+)?/
-QUOTED: /"[^"\n]*"|'[^'\n]*'|“[^”\n]*”/
-ADD: /[-+−–]/
-MULTIPLY: /\*(?!\*)|[\/@×·⋅]/
+NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+MINUS]?[0-9]+)?/
+QUOTED: /"[^"\n]*"|'[^'\n]*'|“[^”\n]*”|[„”][^“”\n]*[“”]|‘[^’\n]*’|«[^»\n]*»/
+ADD: /[-+MINUS]/
+MULTIPLY: /\*(?!\*)|[\/@×·⋅∗∙÷∕]/
 POWER: /\^|\*\*/
-PRIME: /['′’´]/
+PRIME: /['′’‘´`＇]/
 TRANSPOSE: ".T"
 COLON: ":"
 _OPEN: "("
@@ -64,22 +63,11 @@ _CLOSE_ARRAY: "]"
 OPEN_SET: "{"
 _CLOSE_SET: "}"
 _END: /[\n;]/
-%ignore /[^\S\n]+|#[^\n]*|\\[^\S\n]*\n|\ufeff/
+%ignore /[^\S\n]+|#[^\n]*|\\[^\S\n]*\n|[\ufeff\u200b\u200e\u200f\u2060]/
 """
 # Accents and vowel signs, which belong to a name though \w leaves them out.
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0eff\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\u3099\u309a"
-_PLAIN_SIGNS = {"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*"}
-
-
-class _JoinBracketedLines(PostLex):
-    always_accept = ("_END",)
-
-    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
-        depth = 0
-        for token in stream:
-            depth += (token.value in ("(", "[", "{")) - (token.value in (")", "]", "}"))
-            if token.value != "\n" or depth <= 0:
-                yield token
+_PLAIN_SIGNS = dict.fromkeys(MINUS_SIGNS, "-") | dict.fromkeys("×·⋅∗∙", "*") | dict.fromkeys("÷∕", "/")
 
 
 def _at(token: Token) -> int:
@@ -92,7 +80,7 @@ class _Build(Transformer[Token, list[Node]]):
         return list(statements)
 
     def weights(self, token: Token) -> Node:
-        path = token.partition(":")[2].strip().removesuffix(",").strip("\"'“”")
+        path = token.partition(":")[2].strip().removesuffix(",").rstrip().strip(QUOTES)
         return syntax.Directive(_at(token), (), "weights", path)
 
     def directive(self, keyword: Token, *items: Node) -> Node:
@@ -161,7 +149,8 @@ class _Build(Transformer[Token, list[Node]]):
 
 @cache
 def _parser() -> Lark:
-    return Lark(_GRAMMAR.replace("MARKS", _MARKS), parser="lalr", transformer=_Build(), postlex=_JoinBracketedLines())
+    grammar = _GRAMMAR.replace("MARKS", _MARKS).replace("MINUS", MINUS_SIGNS)
+    return Lark(grammar, parser="lalr", transformer=_Build(), postlex=Brackets())
 
 
 def parse(text: str) -> list[Node]:
@@ -197,6 +186,10 @@ def _explained(error: UnexpectedInput, text: str) -> TextError:
         remedy = "The only declarations are 'inputs:', 'outputs:' and 'weights:', as in inputs: u in {0, 1}"
     elif re.match(r"outputs\s*:", statement):
         remedy = "List names here, and define an expression on a line of its own."
+    elif found[0] in "ˆ⁻⁰¹²³⁴⁵⁶⁷⁸⁹":
+        remedy = "Write a power with ^, as in x^2 or x^-1."
+    elif found[0] in QUOTES:
+        remedy = "Quotes go in pairs around a name, and only a state on the left takes a prime."
     elif re.match(r"[\w(]", found):
         remedy = "Put * between factors, or @ for a matrix, and each statement on a line of its own."
     else:

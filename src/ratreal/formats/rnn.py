@@ -20,6 +20,8 @@ Columns = Sequence[tuple[Source, int]]
 
 
 def build_network(statements: Statements, weights: Weights | None) -> Network:
+    if weights is not None:
+        weights.check_shapes(key for key in statements.named_keys() if key in weights.shapes)
     evaluator = Evaluator(weights)
     varying: dict[str, Node] = {}
     for name, node in statements.definitions_in_order().items():

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 from ratreal.errors import RatrealError, located
 from ratreal.formats.files import read_json, read_text
-from ratreal.models.scalars import parse_number
+from ratreal.models.scalars import MINUS_SIGNS, parse_number
 from ratreal.text import counted
 
 Row = tuple[int, list[str]]
@@ -18,8 +19,8 @@ Row = tuple[int, list[str]]
 _UNIT = re.compile(r"\s*(\(.*\)|\[\D*\])$")
 _NUMBERED = re.compile(r"(?:u|input)[\s_\[]*(\d{1,9})\]?|u", re.IGNORECASE)
 # 1,250 and 1.250 are a thousand times apart, depending on the country.
-_MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}(?:([.,\s'’])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_MAYBE_THOUSANDS = re.compile(rf"[-+{MINUS_SIGNS}]?[1-9]\d{{0,2}}[.,]\d{{3}}")
+_GROUPED = re.compile(rf"[-+{MINUS_SIGNS}]?" r"[1-9]\d{0,2}(?:([.,\s'’])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _FAILED_CELL = re.compile(r"#[A-ZÑ].*|#\S+[!?]")  # #N/A, #DIV/0! and their translations
 _COMMENTED_HEADER = re.compile(r"^#[# \t]*+(?=.*duration)", re.IGNORECASE | re.MULTILINE)  # as numpy.savetxt writes it
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
@@ -34,7 +35,7 @@ def read_schedule(path: Path, inputs: Sequence[str]) -> Any:
             return content.get("schedule", content) if isinstance(content, dict) else content
         if path.suffix.lower() in _WORKBOOKS:
             raise RatrealError("this is a workbook. Save its sheet as CSV in UTF-8.")
-        return _from_csv(read_text(path), inputs)
+        return _from_csv(read_text(path, "Save a longer schedule as JSON."), inputs)
 
 
 def _from_csv(text: str, inputs: Sequence[str]) -> list[tuple[Fraction, list[Fraction]]]:
@@ -103,7 +104,7 @@ def _plain(name: str) -> str:
 def _columns(header: list[str], inputs: Sequence[str]) -> list[int]:
     """The duration's and then each input's: by the model's names, by number (u1, u2), or else from the left."""
     names = [_UNIT.sub("", name) for name in header]
-    if repeated := [name for name in filter(None, names) if names.count(name) > 1]:
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise RatrealError(f"the column {repeated[0]!r:.40} occurs twice. Keep one.")
     duration = list(map(_plain, header)).index("duration")
     others = [column for column, name in enumerate(names) if name and column != duration]

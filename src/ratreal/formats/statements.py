@@ -28,6 +28,16 @@ class Statements:
         item = self.roles["inputs"].parts[0] if "inputs" in self.roles else None
         return item.parts[1] if isinstance(item, syntax.Membership) else None
 
+    def named_keys(self) -> list[str]:
+        """What the statements in use take from the weight file."""
+        hidden = {*self.definitions, "x", "u", "y"}
+        return [
+            part.text
+            for node in (*self.roles.values(), *self.definitions_in_order().values())
+            for part in node.walk()
+            if isinstance(part, syntax.Quoted) or (isinstance(part, syntax.Name) and part.text not in hidden)
+        ]
+
     def definitions_in_order(self) -> dict[str, Node]:
         """Those that are used, each after the ones that it needs. y counts as one, and may be used too."""
         defined = {**self.definitions, "y": self.roles["y"]}
@@ -93,11 +103,13 @@ def _equation(node: Node) -> tuple[str, Node]:
     match left:
         case syntax.Derivative(parts=(syntax.Name(text="x"),)):
             return "x'", right
+        case syntax.Name() if left.text[0] == "x" and left.text[1:] in syntax.LETTER_PRIMES:
+            raise TextError(left.offset, f"{left.text[1]} is a letter that looks like a prime. Retype it as x'.")
         case syntax.Call(function="x", parts=(syntax.Number(value=0),)):
             return "x(0)", right
         case syntax.Name(text="u"):
             raise TextError(left.offset, "u is the input. To fix its values, write inputs: u in {0, 1}")
-        case syntax.Name(text="weights") if any(name.endswith(tuple(READERS)) for name in names_in(right)):
+        case syntax.Name(text="weights") if any(name.lower().endswith(tuple(READERS)) for name in names_in(right)):
             raise TextError(left.offset, "a weight file is named with a colon. Write weights: FILE")
         case syntax.Name() if left.text != "x":
             return left.text, right

@@ -1,6 +1,6 @@
 """A model from a stream, which has no extension to say what it holds."""
 
-import codecs
+import os
 import re
 import tempfile
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from ratreal.formats.files import read_text
 from ratreal.formats.load import Loaded, load_file, network_from_text
 from ratreal.formats.ode import read_ode
 from ratreal.formats.weights import READERS
-from ratreal.limits import MAX_ARCHIVE_BYTES, MAX_JSON_BYTES, MAX_TEXT_BYTES
+from ratreal.limits import MAX_ARCHIVE_BYTES, MAX_JSON_BYTES, MAX_TEXT_BYTES, check_bytes
 
 FORMATS = ("rnn", "ode", *(suffix[1:] for suffix in READERS))
 _CHUNK = 2**20
@@ -21,7 +21,7 @@ _SIGNATURES = {
     "pt": rb"PK\x03\x04.{26}[^\0]{0,255}?data\.pkl|\x80",
     "npz": rb"PK\x03\x04",
     "mat": rb"MATLAB \d",
-    "json": rb"\s*\{[^\0]*\Z",
+    "json": rb"(\xef\xbb\xbf)?\s*\{[^\0]*\Z",
 }
 
 
@@ -30,7 +30,7 @@ def load_stream(stream: IO[bytes], equation: str | None = None, kind: str | None
     head = stream.read(_CHUNK)
     if not head.strip():
         raise RatrealError("it is empty. Send a model, or name a file.")
-    kind = kind or _signed_kind(head.removeprefix(codecs.BOM_UTF8))
+    kind = kind or _signed_kind(head)
     with tempfile.TemporaryDirectory(prefix="ratreal-", ignore_cleanup_errors=True) as folder:
         # The libraries that read weights need to seek.
         path = Path(folder, f"model.{kind or 'txt'}")
@@ -50,11 +50,14 @@ def _signed_kind(head: bytes) -> str | None:
 
 def _copy(chunk: bytes, stream: IO[bytes], path: Path, limit: int) -> None:
     try:
+        if stream.seekable():  # a redirected file, which need not be copied to be refused
+            place = stream.tell()
+            check_bytes(len(chunk) + stream.seek(0, os.SEEK_END) - place, limit, "Send less.")
+            stream.seek(place)
         with path.open("wb") as file:
             while chunk:
                 file.write(chunk)
-                if file.tell() > limit:
-                    raise RatrealError(f"it is past this format's limit of {limit // 2**20:,} MiB. Send less.")
+                check_bytes(file.tell(), limit, "Send less.")
                 chunk = stream.read(_CHUNK)
     except OSError as error:
         raise RatrealError(f"cannot keep a temporary copy ({error.strerror}). Name a file instead.") from None

@@ -11,6 +11,11 @@ from fractions import Fraction
 from ratreal.errors import RatrealError
 from ratreal.limits import MAX_NESTING
 
+QUOTES = "\"'“”„‘’«»"
+TOO_DEEP = f"the nesting is past the limit of {MAX_NESTING} operations, one inside another. Name some of the parts."
+# Unicode counts these primes as letters, so they end up inside a name.
+LETTER_PRIMES = ("ʹ", "ʼ", "ˊ")
+
 
 class TextError(RatrealError):
     """A fault at `offset` characters into model text. `pointed` adds the line and a caret."""
@@ -22,8 +27,8 @@ class TextError(RatrealError):
     def pointed(self, text: str) -> RatrealError:
         start = text.rfind("\n", 0, self.offset) + 1
         line, column = text[start:].partition("\n")[0].replace("\t", " "), self.offset - start
-        first = max(0, column - 60)
-        shown = "".join(char if char.isprintable() else " " for char in line[first : column + 30]).rstrip()
+        first = max(0, column - 50)
+        shown = "".join(char if char.isprintable() else " " for char in line[first : first + 75]).rstrip()
         number = text.count("\n", 0, start) + 1
         return RatrealError(f"line {number}: {self}\n    {shown}\n    {' ' * (column - first)}^")
 
@@ -47,7 +52,7 @@ class Node:
     def __post_init__(self) -> None:
         object.__setattr__(self, "depth", 1 + max((part.depth for part in self.parts), default=0))
         if self.depth > MAX_NESTING:
-            raise TextError(self.offset, f"the nesting is past the limit of {MAX_NESTING} levels. Simplify it.")
+            raise TextError(self.offset, TOO_DEEP)
 
     def walk(self) -> Iterator[Node]:
         pending = [self]

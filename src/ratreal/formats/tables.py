@@ -10,13 +10,16 @@ import numpy as np
 from ratreal.models.rings import Array
 
 
+def inert(cell: object) -> object:
+    """A spreadsheet would run text that looks like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+
+
 def csv_text(times: Array, names: Sequence[str], values: Array, is_batch: bool) -> str:
     """`values` is (batch, times, names). Numbers read back exactly."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    # A spreadsheet would run a name that looks like a formula.
-    header = [f"'{name}" if name.lstrip().startswith(tuple("=+-@")) else name for name in names]
-    writer.writerow(["trajectory"] * is_batch + ["time", *header])
+    writer.writerow(["trajectory"] * is_batch + ["time", *map(inert, names)])
     for number, rows in enumerate(values):
         writer.writerows([number] * is_batch + row for row in np.column_stack([times, rows]).tolist())
     return text.getvalue()

@@ -1,29 +1,27 @@
 """Weight files. Opening one lists its keys; a key's numbers are read only when it is named."""
 
+import json
 import math
-import pickle
-import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ratreal.errors import RatrealError, located
-from ratreal.extras import optional
+from ratreal.errors import RatrealError, is_out_of_memory, located
+from ratreal.formats.checkpoints import open_checkpoint
 from ratreal.formats.files import file_size, read_json, unique_keys
-from ratreal.limits import MAX_ARCHIVE_BYTES, MAX_NESTING, check_bytes, check_shape, shape_text
+from ratreal.formats.trees import Contents, nested
+from ratreal.limits import MAX_ARCHIVE_BYTES, check_bytes, check_shape, shape_text
 from ratreal.models.conversion import as_exact
 from ratreal.models.exact import Exact, Shape
 
-_MOST_KEYS = 100_000
+_LONGEST_SAFETENSORS_HEADER = 10**8
 _LISTED_KEYS = 24
-_Contents = tuple[dict[str, Shape], Callable[[str], Any]]
 
 
 @dataclass
@@ -38,6 +36,12 @@ class Weights:
             with located(f"key {key!r}"):
                 self._arrays[key] = as_exact(self._stored(key))
         return self._arrays[key]
+
+    def check_shapes(self, keys: Iterable[str]) -> None:
+        """Refuse a key that is past the limits before any other is read."""
+        for key in keys:
+            with located(f"key {key!r}"):
+                check_shape(self.shapes[key])
 
     def text(self, key: str) -> Any:
         """A stored string, which NumPy and MATLAB wrap in an array."""
@@ -75,44 +79,20 @@ def _damage_reported() -> Iterator[None]:
     except (RatrealError, MemoryError):
         raise
     except Exception as error:
+        if is_out_of_memory(error):
+            raise MemoryError from None
         detail = str(error).partition("\n")[0][:120] or type(error).__name__
         raise RatrealError(
             f"the file is truncated, damaged, or not what its extension says ({detail}). Save or copy it again."
         ) from None
 
 
-def _json(path: Path) -> _Contents:
-    return _nested(read_json(path), 'an object such as {"A": [[1, 0], [0, 1]]}')
+def _json(path: Path) -> Contents:
+    # Exact decimals take many times the time and memory of their lengths, which serve to find the shapes.
+    return nested(read_json(path, len), lambda: read_json(path), 'an object such as {"A": [[1, 0], [0, 1]]}')
 
 
-def _nested(tree: Any, wanted: str) -> _Contents:
-    """Nested dictionaries, their keys joined by dots."""
-    if not isinstance(tree, Mapping):
-        raise RatrealError(f"it holds a {type(tree).__name__}, which has no keys. Save {wanted}.")
-    pairs, visited = [], 0
-    pending: list[tuple[str, Any, int]] = [(str(key), value, 1) for key, value in reversed(list(tree.items()))]
-    while pending:
-        key, value, depth = pending.pop()
-        visited += 1
-        if visited > _MOST_KEYS or depth > MAX_NESTING:
-            raise RatrealError(f"it is past the limits of {_MOST_KEYS:,} keys and {MAX_NESTING} levels. Save less.")
-        if isinstance(value, Mapping):
-            pending += [(f"{key}.{name}", item, depth + 1) for name, item in reversed(list(value.items()))]
-        elif value is not None:
-            pairs.append((key, value))
-    leaves = unique_keys(pairs)
-    return {key: _shape_of(value) for key, value in leaves.items()}, leaves.__getitem__
-
-
-def _shape_of(value: Any) -> Shape:
-    shape: list[int] = []
-    while isinstance(value, list | tuple) and len(shape) < 32:
-        shape.append(len(value))
-        value = value[0] if value else None
-    return (*shape, *getattr(value, "shape", ()))
-
-
-def _npz(path: Path) -> _Contents:
+def _npz(path: Path) -> Contents:
     headers = {}
     with zipfile.ZipFile(path) as archive:
         members = unique_keys((info.filename.removesuffix(".npy"), info) for info in archive.infolist())
@@ -135,7 +115,7 @@ def _npz(path: Path) -> _Contents:
     return {key: header[0] for key, header in headers.items()}, read
 
 
-def _mat(path: Path) -> _Contents:
+def _mat(path: Path) -> Contents:
     from scipy.io import loadmat, whosmat
 
     try:
@@ -152,46 +132,30 @@ def _mat(path: Path) -> _Contents:
     return {name: tuple(shape) for name, shape, _ in variables}, read
 
 
-def _safetensors(path: Path) -> _Contents:
-    import safetensors
-
-    library: Any = safetensors
-    with library.safe_open(path, framework="np") as file:
-        slices = {key: file.get_slice(key) for key in file.keys()}  # noqa: SIM118
-        headers = {key: (tuple(part.get_shape()), part.get_dtype()) for key, part in slices.items()}
-
-    @cache
-    def raw() -> dict[str, Any]:
-        check_bytes(file_size(path), MAX_ARCHIVE_BYTES, "Save the network's own tensors in a file of their own.")
-        return dict(library.deserialize(path.read_bytes()))
+def _safetensors(path: Path) -> Contents:
+    # The library maps the whole file before it tells a shape, so the header is read here.
+    with path.open("rb") as file:
+        length = int.from_bytes(file.read(8), "little")
+        if length > min(file_size(path), _LONGEST_SAFETENSORS_HEADER):
+            raise EOFError("the header is longer than it can be")
+        headers = {key: entry for key, entry in json.loads(file.read(length)).items() if key != "__metadata__"}
 
     def read(key: str) -> Any:
-        shape, dtype = headers[key]
-        if dtype == "BF16":  # the upper half of a float32; NumPy has no such type
-            return (np.frombuffer(raw()[key]["data"], "<u2").astype(np.uint32) << 16).view(np.float32).reshape(shape)
+        import safetensors
+
+        library: Any = safetensors
+        shape, dtype = shapes[key], headers[key]["dtype"]
         if dtype.startswith(("F4", "F6_", "F8_")):
             raise RatrealError(f"the type {dtype} is not read. Save it as float32.")
         with library.safe_open(path, framework="np") as file:
-            return file.get_tensor(key)
+            if dtype != "BF16":
+                return file.get_tensor(key)
+        # The upper half of a float32, for which NumPy has no type. The library has checked the offsets.
+        halves = np.fromfile(path, "<u2", math.prod(shape), offset=8 + length + headers[key]["data_offsets"][0])
+        return (halves.astype(np.uint32) << 16).view(np.float32).reshape(shape)
 
-    return {key: shape for key, (shape, _) in headers.items()}, read
-
-
-def _torch(path: Path) -> _Contents:
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(info.file_size for info in archive.infolist())
-        check_bytes(size, MAX_ARCHIVE_BYTES, "Save the state_dict alone.")
-    torch = optional("torch", "torch", "reading a PyTorch file")
-    wanted = "its weights with torch.save(model.state_dict(), path)"
-    try:
-        return _nested(torch.load(path, map_location="cpu", weights_only=True), wanted)
-    except pickle.UnpicklingError as error:
-        culprit = re.search(r"GLOBAL (\S+)", str(error))
-        cause = (
-            f"holds a {culprit[1]:.60} beside its tensors" if culprit else "is damaged, or torch.save did not write it"
-        )
-        raise RatrealError(f"it {cause}, and loading any pickle could run code. Save {wanted}.") from None
+    shapes = {key: tuple(map(int, headers[key]["shape"])) for key in sorted(headers)}
+    return shapes, read
 
 
 READERS = {
@@ -199,8 +163,8 @@ READERS = {
     ".npz": _npz,
     ".mat": _mat,
     ".safetensors": _safetensors,
-    ".pt": _torch,
-    ".pth": _torch,
-    ".pkl": _torch,
-    ".ckpt": _torch,
+    ".pt": open_checkpoint,
+    ".pth": open_checkpoint,
+    ".pkl": open_checkpoint,
+    ".ckpt": open_checkpoint,
 }

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ratreal.errors import RatrealError, located
+from ratreal.errors import RatrealError, is_out_of_memory, located
 from ratreal.limits import check_shape
 from ratreal.models.exact import Diagonal, Exact, Stored, Zeros
 from ratreal.models.rings import Array
@@ -59,6 +59,8 @@ def _from_tensor(tensor: Any) -> Array:
             dense = dense.float()
         return np.asarray(dense.numpy(force=True))
     except (TypeError, RuntimeError) as error:
+        if is_out_of_memory(error):
+            raise MemoryError from None
         raise RatrealError(f"the tensor has no plain values ({error}). Save it as float32.") from None
 
 

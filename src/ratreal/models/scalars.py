@@ -9,6 +9,10 @@ from typing import Any
 from ratreal.errors import RatrealError
 from ratreal.limits import MAX_DIGITS, MAX_EXPONENT, MAX_NUMBER_BITS
 
+# The minus sign, and the hyphens and dashes that word processors put in its place.
+MINUS_SIGNS = "−‐‑‒–—﹣－"
+PLAIN_MINUS = str.maketrans(dict.fromkeys(MINUS_SIGNS, "-"))
+
 _DECIMAL = r"\s*([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)\s*"
 _QUOTIENT = re.compile(f"{_DECIMAL}(?:/{_DECIMAL})?")
 _PLAIN_QUOTIENT = re.compile(rf"(-?[0-9]{{1,{MAX_DIGITS}}})(?:/([1-9][0-9]{{0,{MAX_DIGITS - 1}}}))?")
@@ -43,7 +47,7 @@ def parse_number(text: str) -> Fraction:
         raise RatrealError(_OUT_OF_RANGE)
     if plain := _PLAIN_QUOTIENT.fullmatch(text):
         return Fraction(int(plain[1]), int(plain[2] or 1))
-    match = _QUOTIENT.fullmatch(text.replace("−", "-"))
+    match = _QUOTIENT.fullmatch(text.translate(PLAIN_MINUS))
     if not match:
         raise RatrealError(f'{text!r:.40} is not a number. Write an integer, a decimal with a point, or "1/3".')
     try:

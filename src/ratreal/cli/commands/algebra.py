@@ -6,16 +6,20 @@ from ratreal.analysis.algebra import BUDGET, TIME_LIMIT, algebra
 from ratreal.analysis.algebra_export import TARGETS
 from ratreal.cli.common import add_model, add_seed, load_model, save, show
 from ratreal.cli.exporting import add_export, chosen_target, print_json
-from ratreal.cli.progress import progress_line
+from ratreal.cli.terminal import progress_line
 from ratreal.errors import RatrealError
 from ratreal.plots import check_plot_name, figure_bytes
 from ratreal.symbolic.embeddings import KINDS
 from ratreal.symbolic.graph import graphml
 
+EXAMPLES = ("algebra one_ulp --relation 'L1^2 y1_1'",)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("--kind", choices=KINDS, help="a network's embedding. Default: aux, or reduced for free inputs")
+    parser.add_argument(
+        "--kind", choices=KINDS, help="a network's embedding (default: aux, or reduced for free inputs)"
+    )
     parser.add_argument("--plot", metavar="FILE", help="draw the dependence graph: .png, .svg or .pdf")
     parser.add_argument("--graphml", metavar="FILE", help="write the dependence graph as GraphML")
     parser.add_argument(
@@ -27,14 +31,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--degree", metavar="D", type=int, help="look for relations up to this degree only")
     parser.add_argument(
-        "--budget", metavar="TERMS", type=int, default=BUDGET, help="go on with jets past this (default %(default)s)"
+        "--budget",
+        metavar="TERMS",
+        type=int,
+        default=BUDGET,
+        help="past this size, find only the degree (default: %(default)s)",
     )
     parser.add_argument(
         "--time-limit",
         metavar="SECONDS",
         type=float,
         default=TIME_LIMIT,
-        help="then give the bounds reached so far (default %(default)g)",
+        help="stop after this long, with the bounds so far (default: %(default)g)",
     )
     add_export(parser, TARGETS)
     add_seed(parser)

@@ -1,23 +1,22 @@
 import re
-import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 import ratreal
 from ratreal.analysis.report import QUESTIONS
-from ratreal.cli.common import FAILED, add_certificate, add_model, add_seed, load_model, show_certified
-from ratreal.cli.progress import progress_line
+from ratreal.cli.common import FAILED, add_certificate, add_model, add_seed, load_model, question_names, show_certified
+from ratreal.cli.parsing import items_of
+from ratreal.cli.terminal import complain, progress_line
 
-
-def question_names(text: str) -> list[str]:
-    names = [name.strip().lower().replace("-", "_") for name in text.split(",")]
-    if not set(names) <= set(QUESTIONS):
-        raise ArgumentTypeError(f"{text!r} is not among {', '.join(QUESTIONS)}")
-    return names
+EXAMPLES = (
+    "check flipflop --certificate proof.json",
+    "check sir --only observability",
+    'check model.pt --equation "x\' = -x + W @ tanh(x); y = C @ x"',
+)
 
 
 def _states(text: str) -> list[int]:
     try:
-        return [int(word) for word in re.findall(r"[^\s,;]+", re.sub(r"x?\[|\]", " ", text)) or [""]]
+        return [int(word) for word in items_of(re.sub(r"x?\[|\]", " ", text))]
     except ValueError:
         raise ArgumentTypeError(f"{text!r:.40} is not a list of state numbers, such as 3,7") from None
 
@@ -29,10 +28,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("--require", "exit with status 1 unless this is proved; may be repeated"),
     ):
         parser.add_argument(flag, metavar="QUESTION", type=question_names, action="extend", default=[], help=effect)
-    parser.add_argument("--observe", metavar="STATES", type=_states, help="take these states as the outputs: 3,7")
-    parser.add_argument("--experiments", metavar="N", type=int, default=1, help="runs that share an ODE's parameters")
+    parser.add_argument(
+        "--observe", metavar="STATES", type=_states, help="take these states, counted from 0, as the outputs: 3,7"
+    )
+    parser.add_argument(
+        "--experiments", metavar="N", type=int, default=1, help="runs that share an ODE model's parameters"
+    )
     add_certificate(parser)
-    parser.add_argument("--time-limit", metavar="SECONDS", type=float, help="then give the bounds reached so far")
+    parser.add_argument(
+        "--time-limit", metavar="SECONDS", type=float, help="stop after this long, with the bounds so far"
+    )
     add_seed(parser)
 
 
@@ -55,6 +60,6 @@ def run(arguments: Namespace) -> int:
         result = getattr(report, question)
         if result is None or result.verdict != "proved":
             outcome = "needs an initial state" if result is None else f"is {result.verdict}"
-            print(f"ratreal: {question} is required, and {outcome}.", file=sys.stderr)
+            complain(f"{question} is required, and {outcome}.")
             status = FAILED
     return status

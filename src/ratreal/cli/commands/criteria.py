@@ -2,12 +2,16 @@ from argparse import ArgumentParser, Namespace
 
 import ratreal
 from ratreal.cli.common import add_model, add_seed, load_model, show
-from ratreal.cli.progress import progress_line
+from ratreal.cli.terminal import progress_line
+
+EXAMPLES = ("criteria twins",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("--time-limit", metavar="SECONDS", type=float, help="then leave the rest undecided")
+    parser.add_argument(
+        "--time-limit", metavar="SECONDS", type=float, help="stop after this long, leaving the rest undecided"
+    )
     add_seed(parser)
 
 

@@ -6,13 +6,16 @@ from ratreal.cli.exporting import add_export, chosen_target, print_json
 from ratreal.formats.exports import WRITERS
 from ratreal.symbolic.embeddings import KINDS
 
+EXAMPLES = ("embed one_ulp --kind aux", "embed one_ulp -o system.sing")
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument(
         "--kind",
         choices=KINDS,
-        help="R(Σ); R_aux; or one whose size does not grow with the inputs. Default: full, or reduced for free inputs",
+        help="full keeps the states and outputs; aux has only the neurons' variables; reduced does not grow with the "
+        "number of input values (default: full, or reduced for free inputs)",
     )
     add_export(parser, WRITERS)
 

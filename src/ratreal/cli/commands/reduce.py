@@ -4,10 +4,12 @@ from pathlib import Path
 
 import ratreal
 from ratreal.cli.common import add_model, add_seed, load_model, show
-from ratreal.cli.progress import progress_line
+from ratreal.cli.terminal import progress_line
 from ratreal.errors import RatrealError, located
 from ratreal.formats.saving import check_suffix
 from ratreal.models.kinds import require_network
+
+EXAMPLES = ("reduce duffing_pruned -o smaller.json",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -2,8 +2,10 @@ from argparse import ArgumentParser, Namespace
 
 import ratreal
 from ratreal.cli.common import add_certificate, add_model, add_seed, load_model, show_certified
-from ratreal.cli.progress import progress_line
+from ratreal.cli.terminal import progress_line
 from ratreal.models.kinds import require_network
+
+EXAMPLES = ("sensors twins",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from ratreal.limits import MAX_JSON_BYTES
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.epilog = """A request is like {"id": 1, "command": "check", "model": "flipflop", "seed": 7}."""
+    parser.epilog = """a request:\n  {"id": 1, "command": "check", "model": "flipflop", "seed": 7}"""
 
 
 def run(arguments: Namespace) -> int:

@@ -2,17 +2,25 @@ from argparse import ArgumentParser, Namespace
 
 import ratreal
 from ratreal.cli.common import add_model, add_seed, load_model, save, show
-from ratreal.cli.progress import progress_line
+from ratreal.cli.terminal import progress_line
 from ratreal.models.kinds import require_network
 from ratreal.plots import check_plot_name, figure_bytes
+
+EXAMPLES = ("spectrum twins --plot spectrum.png",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     add = parser.add_argument
-    add("--noise", metavar="LEVEL", type=float, default=1e-3, help="as a share of the largest value; by default 1e-3")
-    add("--horizon", metavar="T", type=float, help="how long to watch; by default ten time constants")
-    add("--schedules", metavar="N", type=int, default=1, help="how many random ones to pool; by default 1")
+    add(
+        "--noise",
+        metavar="LEVEL",
+        type=float,
+        default=1e-3,
+        help="count values above this share of the largest (default: 1e-3)",
+    )
+    add("--horizon", metavar="T", type=float, help="how long to watch (default: ten time constants)")
+    add("--schedules", metavar="N", type=int, default=1, help="how many random schedules to pool (default: 1)")
     add("--plot", metavar="FILE", help="draw the singular values and the exact ranks: .png, .svg, .pdf")
     add_seed(parser)
 

@@ -4,16 +4,22 @@ from collections.abc import Callable
 from functools import partial
 
 from ratreal.analysis.sweep import sweep
-from ratreal.cli.commands.check import question_names
-from ratreal.cli.common import show
-from ratreal.cli.progress import progress_line
+from ratreal.cli.common import question_names, show
+from ratreal.cli.parsing import items_of
+from ratreal.cli.terminal import progress_line
 
 _MEBIBYTES = {"": 1, "k": 2**-10, "m": 1, "g": 2**10, "t": 2**20}
+EXAMPLES = (
+    "sweep 'runs/**/*.rnn' -o results.jsonl --csv results.csv",
+    "sweep --sizes 8,16 --sparsity 0.5,0.9 --seeds 100 -o random.jsonl",
+)
 
 
 def _numbers(kind: Callable[[str], float], example: str, text: str) -> list[float]:
+    if re.search(r"\d,0\d\d(?![\d.])", text):
+        raise ArgumentTypeError(f"{text!r:.40} may have a thousands separator. Write numbers without one: {example}")
     try:
-        return [kind(word) for word in text.replace(",", " ").split() or [""]]
+        return [kind(word) for word in items_of(text)]
     except ValueError:
         raise ArgumentTypeError(f"{text!r:.40} is not a list of numbers such as {example}") from None
 
@@ -31,7 +37,7 @@ def _seeds(text: str) -> range:
 
 
 def _memory(text: str) -> float:
-    if not (match := re.fullmatch(r"(\d+\.?\d*) ?(?:([kmgt])(?:i?b)?)?", text.strip().lower())):
+    if not (match := re.fullmatch(r"(\d+\.?\d*)\s?(?:([kmgt])(?:i?b)?)?", text.strip().lower())):
         raise ArgumentTypeError(f"{text!r:.40} is not an amount of memory, such as 500M or 2G")
     return float(match[1]) * _MEBIBYTES[match[2] or ""]
 
@@ -44,14 +50,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--csv", metavar="FILE", help="also write a table, one row a model")
     add("--equation", metavar="TEXT", help="how the keys of each weight file make a network")
     add("--only", metavar="QUESTION", type=question_names, action="extend", help="answer just this; may be repeated")
-    add("--seed", type=int, default=0, help="the seed of every check (default: 0)")
+    add("--seed", metavar="N", type=int, default=0, help="the seed of every check (default: 0)")
     add("--retry-errors", action="store_true", help="check again the models whose rows hold an error")
 
     add = parser.add_argument_group("random networks").add_argument
     add("--sizes", metavar="N,...", type=partial(_numbers, int, "8,16"), action="extend", help="numbers of neurons")
     add("--sparsity", metavar="P,...", type=_sparsities, action="extend", help="fractions of zeros in A (default: 0)")
     add("--seeds", metavar="COUNT", type=_seeds, help="networks of each size and sparsity, or START:STOP (default: 1)")
-    add("--activation", metavar="NAME", help="by default tanh")
+    add("--activation", metavar="NAME", help="of their neurons (default: tanh)")
 
     add = parser.add_argument_group("workers").add_argument
     add("--jobs", metavar="N", type=int, help="local processes (default: one a core)")

@@ -6,6 +6,8 @@ from ratreal.cli.common import FAILED, add_model, load_model, show
 from ratreal.errors import located
 from ratreal.formats.files import read_json
 
+EXAMPLES = ("check twins --certificate proof.json", "verify twins proof.json")
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)

@@ -1,0 +1,148 @@
+"""Files that `torch.save` wrote. Nothing is imported or run because a file names it.
+
+Importing PyTorch takes seconds and over half a gigabyte, so the keys and shapes come from an outline of the pickle, in
+which a stand-in takes the place of every object. The numbers come from PyTorch's weights-only loader, which is handed
+the same stand-ins for all that it does not trust.
+"""
+
+import io
+import pickle
+import re
+import zipfile
+from argparse import Namespace
+from collections import Counter, OrderedDict
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any, Self
+
+import numpy as np
+
+from ratreal.errors import RatrealError
+from ratreal.extras import optional
+from ratreal.formats.trees import Contents, nested
+from ratreal.limits import MAX_ARCHIVE_BYTES, check_bytes
+from ratreal.models.exact import Shape
+
+_WANTED = "its weights with torch.save(model.state_dict(), path)"
+_FOREIGN = "is damaged, or torch.save did not write it"
+_LEGACY_MARK = 0x1950A86A20F9469CFC6C
+_CONTAINERS: dict[str, Callable[..., Any]] = {
+    "argparse.Namespace": Namespace,
+    "collections.Counter": Counter,
+    "collections.OrderedDict": OrderedDict,
+    "collections.defaultdict": lambda *factory: {},
+}
+_PYTHON_2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
+
+
+class _StandIn:
+    """Keeps what an object would have been made from. A subclass has the name of its class or function."""
+
+    arguments: tuple[Any, ...]
+    state: Any = None
+
+    def __new__(cls, *arguments: Any) -> Self:
+        made = super().__new__(cls)
+        made.arguments = arguments
+        return made
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """The items of an unknown container are dropped."""
+
+    def extend(self, items: Any) -> None:
+        """Likewise."""
+
+    @property
+    def maker(self) -> str:
+        return type(self).__name__.rpartition(".")[2]
+
+    @property
+    def shape(self) -> Shape:
+        match self.maker:
+            case "_rebuild_tensor" | "_rebuild_tensor_v2" | "_rebuild_tensor_v3" | "_rebuild_qtensor":
+                return tuple(map(int, self.arguments[2]))
+            case "_rebuild_parameter" | "_rebuild_parameter_with_state" | "_rebuild_device_tensor_from_cpu_tensor":
+                return tuple(self.arguments[0].shape)
+            case "_rebuild_from_type_v2":
+                return tuple(self.arguments[0](*self.arguments[2]).shape)
+            case "_rebuild_sparse_tensor":
+                return next((part.shape for part in self.arguments[1] if getattr(part, "maker", "") == "Size"), ())
+            case "Size":
+                return tuple(map(int, self.arguments[0]))
+            case "_reconstruct":
+                return tuple(map(int, self.state[1]))
+        return ()
+
+
+class _Outliner(pickle.Unpickler):
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file, encoding="utf-8")
+        self.classes = dict(_CONTAINERS)
+
+    def find_class(self, module: str, name: str) -> Any:
+        path = f"{_PYTHON_2_MODULES.get(module, module)}.{name}"
+        return self.classes.setdefault(path, type(path, (_StandIn,), {}))
+
+    def persistent_load(self, storage: Any) -> None:
+        """A tensor's numbers lie outside the pickle."""
+
+
+def open_checkpoint(path: Path) -> Contents:
+    with path.open("rb") as file:
+        outliner = _Outliner(_main_pickle(file))
+        outline = outliner.load()
+    shapes, read = nested(outline, lambda: _load(path, outliner.classes), _WANTED)
+    return shapes, lambda key: _numbers(read(key))
+
+
+def _main_pickle(file: IO[bytes]) -> IO[bytes]:
+    is_archive = file.read(4) == b"PK\x03\x04"
+    file.seek(0)
+    if is_archive:
+        with zipfile.ZipFile(file) as archive:
+            members = archive.infolist()
+            check_bytes(sum(info.file_size for info in members), MAX_ARCHIVE_BYTES, "Save the state_dict alone.")
+            name = f"{members[0].filename.partition('/')[0]}/data.pkl"
+            if name not in archive.namelist():
+                raise _refusal(_FOREIGN)
+            return io.BytesIO(archive.read(name))
+    if _Outliner(file).load() != _LEGACY_MARK:
+        raise _refusal(_FOREIGN)
+    for _ in ("version", "platform"):
+        _Outliner(file).load()
+    return file
+
+
+def _load(path: Path, classes: dict[str, Callable[..., Any]]) -> Any:
+    torch = optional("torch", "torch", "reading a PyTorch file")
+    try:
+        with torch.serialization.safe_globals([(kind, name) for name, kind in classes.items()]):
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        culprit = re.search(r"(?:GLOBAL|but got <class) '?(?:ratreal\.formats\.checkpoints\.)?([\w.]+)", str(error))
+        raise _refusal(f"holds a {culprit[1]:.60} beside its tensors" if culprit else _FOREIGN) from None
+
+
+def _refusal(cause: str) -> RatrealError:
+    return RatrealError(f"it {cause}, and loading any pickle could run code. Save {_WANTED}.")
+
+
+def _numbers(value: Any) -> Any:
+    """NumPy's scalars and arrays are made from their bytes, without NumPy's own unpickling."""
+    if isinstance(value, list | tuple):
+        return list(map(_numbers, value))
+    if not isinstance(value, _StandIn):
+        return value
+    if value.maker == "scalar":
+        (dtype, content), is_by_columns = value.arguments, False
+    elif value.maker == "_reconstruct":
+        dtype, is_by_columns, content = value.state[2:]
+    else:
+        raise _refusal(f"holds a {type(value).__name__:.60}")
+    if not isinstance(content, bytes):
+        raise _refusal("holds Python objects")
+    entries = np.frombuffer(content, np.dtype(f"{dtype.state[1]}{dtype.arguments[0]}"))
+    return entries.reshape(value.shape, order="F" if is_by_columns else "C")
