@@ -194,6 +194,21 @@ def test_julia_has_parameters_inputs_and_outputs_as_the_package_wants_them():
     assert f"ode = @ODEmodel(\n{equations})\n" in script
 
 
+def test_julia_says_whose_initial_values_they_are_when_a_state_becomes_a_parameter():
+    script = ratreal.algebra(read_ode("a' = 0; b' = a*b; y = b; a(0) = 2; b(0) = 3"), seed=1).export("julia")
+    assert "a'(t)" not in script
+    assert "state_variables = Any[a, b]\n" in script
+    assert "initial_values = Any[2, 3]\n" in script
+
+
+def test_a_refusal_for_size_recommends_only_formats_that_work():
+    result = ratreal.algebra(read_ode("a' = (a^1000)^3; y = a"), seed=1)
+    with pytest.raises(ratreal.RatrealError) as refusal:
+        result.export("singular")
+    targets = re.split(", | or ", re.search("Export to (.*), which", str(refusal.value))[1])
+    assert all(result.export(target) for target in targets)
+
+
 def test_maple_holds_the_fields_and_exact_initial_values():
     embedding = ratreal.embed(NETWORK, kind="aux")
     lists = dict(re.findall(r"^(\w+) := \[(.*?)\]:$", embedding.export("maple"), re.MULTILINE | re.DOTALL))

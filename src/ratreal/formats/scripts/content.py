@@ -66,7 +66,7 @@ def expanded_modes(system: RationalSystem) -> tuple[Sequence[Functions], Sequenc
     except TooLarge:
         raise TooLarge(
             "that system holds each function as one expanded fraction, and these would pass 1 GiB or degree "
-            f"{MAX_DEGREE:,}. Export to maple, ode or json, which expand nothing."
+            f"{MAX_DEGREE:,}. Export to maple or json, which expand nothing."
         ) from None
 
 

@@ -59,7 +59,9 @@ def write_julia(content: Content) -> str:
         return text if states.issuperset(function.support) else f'"{text}"'
 
     states = set(system.states)
-    lists = {name: list(map(element, functions)) for name, functions in spelling.function_lists().items()}
+    # The equations leave out the states that became parameters, so they do not give the order of initial_values.
+    lists = {"state_variables": list(map(spelling.name, system.states))}
+    lists |= {name: list(map(element, functions)) for name, functions in spelling.function_lists().items()}
     lists |= dict(spelling.tables(listed))
     lines = [*header(content, "#", *_notes(system, selectors)), "using StructuralIdentifiability", ""]
     lines += ["ode = @ODEmodel(", ",\n".join(equations), ")", ""]
