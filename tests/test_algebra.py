@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import re
 import shutil
 import subprocess
 
@@ -10,8 +11,9 @@ import sympy
 
 import ratreal
 from ratreal import Network
+from ratreal.formats.ode import read_ode
 from ratreal.models.network import replaced
-from ratreal.symbolic import RationalFunction, lie_bracket, lie_derivative
+from ratreal.symbolic import RationalFunction, RationalSystem, lie_bracket, lie_derivative
 from tests.support import DATA, dense_network
 
 EXPECTED = json.loads((DATA / "small" / "expected.json").read_text())
@@ -182,3 +184,44 @@ def test_singular_finds_the_same_relation_by_elimination(model):
     ours = singular_text(result.relation(target).polynomial, [f"t({place + 1})" for place in range(len(members))])
     commands = f"poly ours = {ours}; size(relations); reduce(ours, relations); reduce(relations[1], std(ours))"
     assert eliminated(members, commands) == ["1", "0", "0"]
+
+
+@pytest.mark.parametrize("budget", [0, 1000])
+def test_a_variable_may_be_named_like_a_function_or_an_output(budget):
+    f1, f2, y1 = sympy.symbols("f1 f2 y1")
+    assert ratreal.algebra([f1 * f2, (f1 + f2) ** 2], budget=budget, seed=1).transcendence_degree == 2
+    system = RationalSystem.from_sympy([y1, X], [X * y1, -y1], [y1 + X])
+    assert ratreal.algebra(system, budget=budget, seed=1).transcendence_degree == 2
+    assert ratreal.criteria(system, seed=1).system.semi_algebraic_observability.holds
+
+
+def test_a_basis_that_jets_completed_is_called_partial():
+    result = ratreal.algebra(dense_network(6), budget=300, seed=1)
+    assert len(result.basis) < result.transcendence_degree == 12
+    assert f"The basis is partial, with {len(result.basis)} elements." in result.reason
+    assert "# The generators and the basis are partial" in result.export("maple")
+    assert "# There are no generators" in ratreal.algebra(dense_network(2), budget=0, seed=1).export("maple")
+    assert "partial" not in ratreal.algebra(dense_network(2), seed=1).export("maple")
+
+
+def test_the_clock_is_read_while_the_fields_are_expanded():
+    statuses = []
+    ratreal.algebra(dense_network(8, inputs=None), budget=3000, seed=1, progress=statuses.append)
+    assert statuses.count("Lie derivatives") > 8
+
+
+def test_free_inputs_give_a_letter_for_each_monomial():
+    u, v = sympy.symbols("u v")
+    system = RationalSystem.from_sympy([X, Y], [(u**3 * v * X + 2 * v + Y) / (1 + Y), 0], [X], inputs=[u, v])
+    result = ratreal.algebra(system, seed=1)
+    assert result.letters == {"0": "the drift", "1": "the factor of v", "2": "the factor of u^3*v"}
+    found = [result.generator(f"L{letter} y1").function.to_sympy() for letter in "012"]
+    assert found == [Y / (1 + Y), 2 / (1 + Y), X / (1 + Y)]
+
+
+@pytest.mark.parametrize(
+    "text", ["exp(-x)", "log(a/x)", "sin(a - (x + a))", "cos(a/(2*x))", "tanh((a + x)^2*(a - x))", "exp(x/(1/2))"]
+)
+def test_a_refusal_quotes_the_term_as_it_was_typed(text):
+    with pytest.raises(ratreal.RatrealError, match=f"^{re.escape(text)} is not rational"):
+        ratreal.algebra(read_ode(f"x' = {text}; y = x"))

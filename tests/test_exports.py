@@ -201,6 +201,12 @@ def test_julia_says_whose_initial_values_they_are_when_a_state_becomes_a_paramet
     assert "initial_values = Any[2, 3]\n" in script
 
 
+def test_julia_explains_the_letters_of_its_generators():
+    script = ratreal.algebra(read_ode("inputs: u; a' = -a + u*b; b' = a; y = a"), seed=1).export("julia")
+    assert '"L1 y"' in script
+    assert 'letter_labels = Any["L0 is along the drift", "L1 is along the factor of u"]' in script
+
+
 def test_a_refusal_for_size_recommends_only_formats_that_work():
     result = ratreal.algebra(read_ode("a' = (a^1000)^3; y = a"), seed=1)
     with pytest.raises(ratreal.RatrealError) as refusal:

@@ -1,4 +1,5 @@
 import json
+import math
 import pickle
 
 import pytest
@@ -117,6 +118,8 @@ def test_results_print_pickle_and_turn_into_json():
         (lambda: maps.from_model(dense_network(2)).coefficient([0, 1] * 30), "limit"),
         (lambda: maps.from_closed_form(a, inputs=[0]), "not a function"),
         (lambda: maps.from_closed_form(rotation, inputs=[]), "inputs"),
+        (lambda: maps.from_closed_form(lambda ps: math.exp(ps[0][1]), inputs=[0]).coefficient([0]), "SymPy's"),
+        (lambda: maps.from_closed_form(lambda u, t: u * t, inputs=[0]).lie_rank(), "one list"),
         (lambda: maps.from_closed_form(lambda ps: sum(t**2 for _, t in ps), inputs=[0, 1]).lie_rank(), "split"),
         (lambda: maps.from_closed_form(lambda ps: ps[0][0], inputs=[0, 1]).coefficient([]), "duration 0"),
         (lambda: maps.from_closed_form(lambda ps: sympy.log(ps[0][1]), inputs=[0]).coefficient([]), "not analytic"),

@@ -344,3 +344,14 @@ def test_serve_sweeps_a_family_without_paths():
     answer = subprocess.check_output([sys.executable, "-m", "ratreal", "serve"], input=request, text=True, timeout=60)
     assert json.loads(answer)["status"] == 0
     assert len(read_rows()) == 4
+
+
+def test_a_folder_without_models_gets_a_row_that_says_so():
+    os.mkdir("empty")
+    with pytest.raises(ratreal.RatrealError, match="no models"):
+        sweep("empty")
+    summary = sweep(["empty/", "twins"])
+    assert (summary.models, summary.errors) == (2, 1)
+    assert "holds no model" in read_rows()["empty"]["error"]
+    shutil.copy(example_path("sir"), "empty")
+    assert sweep(["empty", "twins"]).errors == 0

@@ -14,7 +14,7 @@ from ratreal.models.derivation import check_size, system_of
 from ratreal.models.differential import DifferentialSystem, Z, xi_name
 from ratreal.models.expressions import Expression, number, steps, substitute, symbol, symbols_in
 from ratreal.models.ranges import Singular
-from ratreal.models.rational import RationalFunction, expand
+from ratreal.models.rational import RationalFunction, as_quotient, expand
 from ratreal.models.sympy_bridge import as_expressions, name_of, to_sympy
 from ratreal.symbolic import traits
 from ratreal.symbolic.equations import (
@@ -144,12 +144,11 @@ def to_system(activation: Activation | str) -> dict[str, list[Any]]:
     """The arguments of `from_system`, in SymPy."""
     system = _system(activation)
     value, rates = expanded(system)
-    parts = [function.expression() for function in (value, *rates)]
-    quotients = [part.operands if part.operation == "/" else (part, number(1)) for part in parts]
+    above, below = zip(*map(as_quotient, (value, *rates)), strict=True)
     return {
         "xi": to_sympy([symbol(name) for name in value.variables]),
-        "U": to_sympy([above for above, _ in quotients]),
-        "V": to_sympy([below for _, below in quotients]),
+        "U": to_sympy(above),
+        "V": to_sympy(below),
         "initial": to_sympy(system.at_zero),
     }
 

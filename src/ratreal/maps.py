@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ from ratreal.analysis.check import check
 from ratreal.analysis.dynamics import Inputs, Model, dynamics_of
 from ratreal.analysis.maps.coefficients import ClosedFormCoefficients, Coefficients, LieCoefficients, Word
 from ratreal.analysis.maps.hankel import Hankel, LieRank
+from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError
-from ratreal.limits import check_input_count
 from ratreal.models.expressions import Expression
+from ratreal.models.kinds import require_model
 from ratreal.models.network import Network
 from ratreal.models.sympy_bridge import to_sympy
-from ratreal.models.values import Value, as_value
+from ratreal.models.values import Value, distinct_values
 from ratreal.seeds import resolve_seed
 
 __all__ = ["InputOutputMap", "LieRank", "from_closed_form", "from_model"]
@@ -60,7 +60,7 @@ class InputOutputMap:
         inputs = self._coefficients.inputs
         if len(inputs.listed) < inputs.width:
             raise RatrealError("free inputs make infinitely many words. Ask for each with coefficient(word).")
-        if len(inputs.rows) ** _checked_order(order, 0) > _MAX_WORDS:
+        if len(inputs.rows) ** checked_integer("the order", order, 0, _MAX_ORDER) > _MAX_WORDS:
             raise RatrealError(f"that is past the limit of {_MAX_WORDS:,} words. Lower the order.")
         letters = list(map(_shown, inputs.samples))
         words = (word for length in range(order + 1) for word in product(letters, repeat=length))
@@ -82,7 +82,7 @@ class InputOutputMap:
         if len(letters) == 1:
             most = 1
         hankel = Hankel(self._components, letters, np.random.default_rng(seed))
-        wanted = _DEFAULT_ORDER if order is None else _checked_order(order, 1)
+        wanted = _DEFAULT_ORDER if order is None else checked_integer("the order", order, 1, _MAX_ORDER)
         rank, reached = hankel.rank(wanted, most)
         reason = f"Words up to length {reached} show it"
         reason += " for almost all values of the unknowns (with a kink, near those drawn)." if hankel.unknowns else "."
@@ -115,11 +115,7 @@ def from_model(model: Model) -> InputOutputMap:
     >>> p.coefficient([1]), p.coefficient([1, 0]), p.coefficient([0, 1])
     ([3*tanh(1)], [6*tanh(1)], [0])
     """
-    if not isinstance(model, Model):
-        raise RatrealError(
-            f"a map needs a network, rational system or ODE model, not {type(model).__name__}. "
-            "Use ratreal.load(path), or an embedding's .system."
-        )
+    require_model(model, "from_model")
     return _of_model(model, ())
 
 
@@ -139,10 +135,9 @@ def from_closed_form(response: Callable[[list[tuple[Any, Any]]], Any], *, inputs
     """
     if not callable(response):
         raise RatrealError(f"{response!r:.40} is not a function. Give one that takes a list of (value, duration).")
-    values = list(dict.fromkeys(map(as_value, inputs))) if isinstance(inputs, Iterable) else []
+    values = distinct_values(inputs)
     if len({len(value) for value in values}) != 1:
         raise RatrealError(f"inputs is {inputs!r:.40}. List one value or more, all with the same number of entries.")
-    check_input_count(len(values))
     return InputOutputMap(ClosedFormCoefficients(response, Inputs.of(len(values[0]), values)))
 
 
@@ -151,12 +146,6 @@ def _from_jets(network: Network, seed: int) -> LieRank:
     assert found is not None
     reason = f"Jets from {'almost any state' if network.x0 is None else 'x0'} show it."
     return LieRank(rank=found.lie_rank, upper_bound=found.upper_bound, order=None, seed=seed, reason=reason)
-
-
-def _checked_order(order: object, least: int) -> int:
-    if not isinstance(order, Integral) or not least <= int(order) <= _MAX_ORDER:
-        raise RatrealError(f"the order is {order!r:.40}. Give an integer from {least} to {_MAX_ORDER}.")
-    return int(order)
 
 
 def _shown(value: Value) -> Any:

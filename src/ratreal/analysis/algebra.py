@@ -1,6 +1,5 @@
 """The observation algebra of a system, or the algebra that a list of functions generates."""
 
-import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from random import Random
@@ -9,6 +8,7 @@ from typing import Any
 from ratreal.analysis.dependences import TIME_LIMIT as TIME_LIMIT
 from ratreal.analysis.dependences import Algebra
 from ratreal.analysis.embed import embed, has_free_inputs
+from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError, TooLarge
 from ratreal.models.activations import Logistic
 from ratreal.models.exact import Exact, Zeros, concatenate, identity
@@ -21,7 +21,7 @@ from ratreal.models.systems import Mode, RationalSystem
 from ratreal.seeds import resolve_seed
 from ratreal.symbolic.closure import Closure
 from ratreal.symbolic.letters import alphabet_of, influences
-from ratreal.text import counted
+from ratreal.text import cause_of, counted
 from ratreal.watch import TimeUp, Watch
 
 BUDGET = 100_000
@@ -50,11 +50,10 @@ def algebra(
     >>> algebra(Network(A=[[2, 7], [3, -5]], C=[1, 3]), seed=7).transcendence_degree
     2
     """
-    if not isinstance(budget, numbers.Integral) or not 0 <= budget <= MAX_BUDGET:
-        raise RatrealError(f"the budget is {budget!r:.40}. Give a number of terms from 0 to {MAX_BUDGET:,}.")
+    budget = checked_integer("the budget of terms", budget, 0, MAX_BUDGET)
     seed, watch = resolve_seed(seed), Watch(time_limit, progress)
     system, kind = _system_of(model, kind)
-    search = _Search(system, int(budget), Random(seed), watch, is_list=kind == "functions")
+    search = _Search(system, budget, Random(seed), watch, is_list=kind == "functions")
     if isinstance(model, Network) and kind == "reduced" and isinstance(model.activation, Logistic):
         search.as_network = _with_unknown_biases(model)
     try:
@@ -76,7 +75,7 @@ def algebra(
         skipped=0 if closure is None else closure.skipped,
         _alphabet=None if closure is None else closure.alphabet,
         _model=None if kind == "functions" else model,
-        _budget=int(budget),
+        _budget=budget,
         _summary=system.summary if kind != "functions" else _list_summary(system),
     )
 
@@ -105,7 +104,9 @@ def _list_summary(system: RationalSystem) -> str:
 
 def _system_of(model: Any, kind: str | None) -> tuple[RationalSystem, str]:
     if isinstance(model, Network):
-        embedding = embed(model, kind=("reduced" if has_free_inputs(model) else "aux") if kind is None else kind)
+        default = "reduced" if has_free_inputs(model) else "aux"
+        # The algebra does not depend on x0, whose exact image takes a large network long to write.
+        embedding = embed(replaced(model, x0=None), kind=default if kind is None else kind)
         return embedding.system, embedding.kind
     if kind is not None:
         raise RatrealError("the kind chooses a network's embedding, and this is not a network. Leave it out.")
@@ -146,7 +147,7 @@ class _Search:
         try:
             self._close()
         except TooLarge as error:
-            self.overflow = str(error).partition(". ")[0].rstrip(".")
+            self.overflow = cause_of(error)
             self.error_bound = 0.0 if self.closure is None else self.closure.error_bound
             if self.rank < self.upper_bound:
                 self._by_jets()
@@ -155,7 +156,7 @@ class _Search:
         """With generic input values as letters, the closure is whole once the last of them adds nothing."""
         values = 1
         while True:
-            alphabet = alphabet_of(self._system, self._budget, values)
+            alphabet = alphabet_of(self._system, self._budget, self._watch, values)
             alphabet = replace(alphabet, fields={}, meanings={}) if self._is_list else alphabet
             try:
                 self.closure = closure = Closure(alphabet, self._reach, self._budget, self._rng)
@@ -198,9 +199,16 @@ class _Search:
                 f"below {2 * self.error_bound:.0e}."
             )
         elif self.timed_out:
-            bound = "The time limit passed first. Raise it, or use 'ratreal check' on the network itself."
+            bound = "The time limit passed first. Raise it, or use 'ratreal check' on the model itself."
         else:
             bound = "No higher rank was found, but the chance of having missed one has no useful bound."
         if self.overflow is None:
             return bound
-        return f"Went on with jets, because {self.overflow}; the generators are those reached before that. {bound}"
+        return f"Went on with jets, because {self.overflow}. {self._state_of_basis()} {bound}"
+
+    def _state_of_basis(self) -> str:
+        if self.closure is None or not self.closure.generators:
+            return "No generator was reached, so no basis is given."
+        if (reached := len(self.closure.basis)) == self.upper_bound:
+            return "The basis is whole, but some dependent generators are missing."
+        return f"The basis {'is' if reached < self.rank else 'may be'} partial, with {counted(reached, 'element')}."

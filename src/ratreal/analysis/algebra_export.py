@@ -1,6 +1,7 @@
 """An observation algebra as input for another algebra system."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ratreal.analysis.embed import embed
 from ratreal.errors import RatrealError
@@ -15,6 +16,8 @@ from ratreal.symbolic.closure import Generator
 from ratreal.symbolic.letters import Alphabet
 
 TARGETS = ("json", *SCRIPTS)
+_PARTIAL = "The generators and the basis are partial: the budget of terms or the time limit ended the closure."
+_EMPTY = "There are no generators and no basis here: the budget of terms or the time limit came before the first."
 
 
 def algebra_content(
@@ -29,8 +32,9 @@ def algebra_content(
     else:
         raise RatrealError("a list of functions has no system to export. Use each generator's to_sympy().")
     title = "The observation algebra of a system" if is_whole else "Part of the observation algebra of a system"
+    notes = [] if is_whole else [_PARTIAL if generators else _EMPTY]
     if alphabet is None:
-        return system_content(title, system, integrals)
+        return replace(system_content(title, system, integrals), notes=notes)
     return Content(
         title=title,
         system=system,
@@ -41,6 +45,7 @@ def algebra_content(
         initial=_initial(model) if isinstance(model, OdeModel) else system.initial or (),
         meanings=alphabet.constants,
         integrals=integrals,
+        notes=notes,
         generators=[Element(item.label, item.function, item.circuit is None) for item in generators],
     )
 

@@ -3,37 +3,32 @@
 from __future__ import annotations
 
 import json
-import numbers
 import re
-import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
 from ratreal.analysis.algebra_export import TARGETS, algebra_content
-from ratreal.arguments import checked_choice
+from ratreal.arguments import checked_choice, checked_integer
 from ratreal.errors import RatrealError
 from ratreal.formats.exports import SCRIPTS
 from ratreal.formats.listing import TITLES
 from ratreal.models.notation import write
 from ratreal.models.polynomials import MAX_DEGREE
-from ratreal.models.rational import RationalFunction
+from ratreal.models.rational import RationalFunction, from_polynomial
 from ratreal.symbolic.closure import Closure, Generator
 from ratreal.symbolic.graph import dependence_graph
 from ratreal.symbolic.letters import Alphabet
 from ratreal.symbolic.relations import find_relation, highest_degree
-from ratreal.text import counted
+from ratreal.text import bounds_text, counted, wrapped
 from ratreal.watch import TimeUp, Watch
 
 TIME_LIMIT = 120.0
-_WIDTH = 80
+_SHOWN_LETTERS = 8
 _SHOWN_GENERATORS = 30
 _SHOWN_TERMS = 60
 _JSON_TERMS = 1_000
-
-
-def _wrapped(text: str, indent: str = "  ", most: int | None = None) -> list[str]:
-    return textwrap.wrap(text, _WIDTH, initial_indent="  ", subsequent_indent=indent, max_lines=most, placeholder=" …")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -61,7 +56,7 @@ class Relation:
         equation = f"{self.polynomial} = 0" if size <= _SHOWN_TERMS else f"{size:,} terms, which the JSON gives"
         where = ", ".join(f"{name} = {meaning}" for name, meaning in self.symbols)
         title = f"The relation of {self.generator}, of degree {self.degree}, verified exactly"
-        return "\n".join([title, *_wrapped(equation, " " * 6), *_wrapped(f"where {where}", " " * 6)])
+        return "\n".join([title, *wrapped(equation, 2, hanging=4), *wrapped(f"where {where}", 2, hanging=4)])
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -116,7 +111,7 @@ class Algebra:
         """The dependence graph as a matplotlib figure."""
         from ratreal.plots.dependence import draw_dependences
 
-        title = self._headline() + (" (the rest by jets)" if self.method == "jets" else "")
+        title = self._headline() + ("" if self._is_whole else " (partial basis)")
         return draw_dependences(self.generators, self.states, self.letters, title)
 
     def generator(self, label: str) -> Generator:
@@ -147,9 +142,26 @@ class Algebra:
 
         The search ends at `max_degree`, or at the last degree that has at most 2,000 monomials.
         """
-        if max_degree is not None and not (isinstance(max_degree, numbers.Integral) and max_degree > 0):
-            raise RatrealError(f"the degree is {max_degree!r:.40}. Give an integer that is 1 or more.")
+        most = MAX_DEGREE if max_degree is None else checked_integer("the degree", max_degree, 1)
         target = self.generator(generator.label if isinstance(generator, Generator) else generator)
+        symbols, functions = self._related(target)
+        degree = min(highest_degree(len(functions)), most)
+        try:
+            found = find_relation(functions, degree, Random(self.seed), Watch(time_limit))
+        except TimeUp:
+            raise RatrealError(
+                f"no relation of {target.label} was found in time. Lower the degree, or allow more."
+            ) from None
+        polynomial = None if found is None else from_polynomial(tuple(symbols), found)
+        return Relation(
+            generator=target.label,
+            polynomial=polynomial,
+            degree=degree if polynomial is None else polynomial.degree,
+            symbols=tuple(symbols.items()),
+        )
+
+    def _related(self, target: Generator) -> tuple[dict[str, str], list[RationalFunction]]:
+        """The meanings and the functions of a relation's variables: the generator, its circuit, and their constants."""
         if target.circuit is None:
             raise RatrealError(f"{target.label} is independent of the basis, so it has no relation. Name another.")
         members = [target, *map(self.generator, target.circuit)]
@@ -160,20 +172,7 @@ class Algebra:
             if (name := constant.support[0]) in occurring:
                 symbols[name] = meanings[name]
                 functions.append(constant)
-        degree = min(highest_degree(len(functions)), max_degree or MAX_DEGREE)
-        try:
-            found = find_relation(functions, degree, Random(self.seed), Watch(time_limit))
-        except TimeUp:
-            raise RatrealError(
-                f"no relation of {target.label} was found in time. Lower the degree, or allow more."
-            ) from None
-        polynomial = None if found is None else RationalFunction(tuple(symbols), found, found.context().constant(1))
-        return Relation(
-            generator=target.label,
-            polynomial=polynomial,
-            degree=degree if polynomial is None else polynomial.degree,
-            symbols=tuple(symbols.items()),
-        )
+        return symbols, functions
 
     def to_json(self) -> dict[str, Any]:
         """What `ratreal algebra --json` prints. A function of more than 1,000 terms is left out."""
@@ -200,28 +199,31 @@ class Algebra:
         return len(self.basis) == self.upper_bound or (self.method == "symbolic" and not self.timed_out)
 
     def _headline(self) -> str:
-        is_open = self.error_bound is None and self.transcendence_degree < self.upper_bound
-        degree = f"{self.transcendence_degree}{f' to {self.upper_bound}' if is_open else ''}"
-        return f"Transcendence degree {degree} of {len(self.states)}"
+        least, most = self.transcendence_degree, self.upper_bound
+        status = "proved" if least == most else "undecided" if self.error_bound is None else "probable"
+        degree = bounds_text(least, most if status == "undecided" else least)
+        return f"Transcendence degree {degree} of {len(self.states)}: {status}"
 
     def __repr__(self) -> str:
-        status = "undecided" if self.error_bound is None else "probable"
-        status = "proved" if self.transcendence_degree == self.upper_bound else status
         title = TITLES.get(self.kind, "A list of functions" if self.kind == "functions" else "A rational system")
-        lines = [title, f"  ({self._summary})", "", f"{self._headline()}: {status}", *_wrapped(self.reason)]
-        if self.generators:
-            width = max(len(generator.label) for generator in self.generators[:_SHOWN_GENERATORS]) + 2
-            lines += ["", f"{'Generator':<{max(width, 9) + 2}}{'Terms':>7}  Depends on"]
-            for generator in self.generators[:_SHOWN_GENERATORS]:
-                role = "(basis)" if generator.circuit is None else ", ".join(generator.circuit) or "(constant)"
-                row = f"{generator.label:<{max(width, 9)}}{generator.function.size:>7,}  {role}"
-                lines += _wrapped(row, " " * min(40, max(width, 9) + 11), 2)
-        if (more := len(self.generators) - _SHOWN_GENERATORS) > 0:
-            lines.append(f"  … and {more} more, which the JSON gives")
-        notes = [f"L{letter} is along {meaning}" for letter, meaning in list(self.letters.items())[:8]]
-        notes = ["; ".join(notes) + ("; …" if len(self.letters) > 8 else ".")] if notes else []
+        lines = [title, f"  ({self._summary})", "", self._headline(), *wrapped(self.reason, 2)]
+        letters = [f"L{letter} is along {meaning}" for letter, meaning in self.letters.items() if self.generators]
+        notes = ["; ".join(letters[:_SHOWN_LETTERS]) + ("; …" if letters[_SHOWN_LETTERS:] else ".")] if letters else []
         notes += [f"{counted(self.skipped, 'dependent derivative')} skipped."] if self.skipped else []
-        return "\n".join([*lines, "", *textwrap.wrap(" ".join([*notes, f"Seed {self.seed}."]), _WIDTH)])
+        return "\n".join([*lines, *_table(self.generators), "", *wrapped(" ".join([*notes, f"Seed {self.seed}."]))])
+
+
+def _table(generators: Sequence[Generator]) -> list[str]:
+    shown = generators[:_SHOWN_GENERATORS]
+    width = max([9, *(len(generator.label) + 2 for generator in shown)])
+    lines = ["", f"{'Generator':<{width + 2}}{'Terms':>7}  Depends on"] if shown else []
+    for generator in shown:
+        role = "(basis)" if generator.circuit is None else ", ".join(generator.circuit) or "(constant)"
+        row = f"{generator.label:<{width}}{generator.function.size:>7,}  {role}"
+        lines += wrapped(row, 2, hanging=min(38, width + 9), most=2)
+    if len(shown) < len(generators):
+        lines.append(f"  … and {len(generators) - len(shown)} more, which the JSON gives")
+    return lines
 
 
 def _generator_json(generator: Generator) -> dict[str, Any]:

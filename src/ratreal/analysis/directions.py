@@ -9,15 +9,20 @@ from ratreal.text import linear_text
 _LONGEST = 40
 
 
-def conserved_quantities(span: Span | None, states: int) -> list[str]:
-    """The linear forms that vanish on a span of directions, if they are short enough to read."""
+def vanishing_forms(span: Span | None, states: int) -> list[dict[int, Fraction]]:
+    """A basis of the linear forms that vanish on a span of directions, if that is in echelon form."""
     if not isinstance(span, Basis):
         return []
     pivots = set(span.pivots)
     forms = {state: {state: Fraction(1)} for state in range(states) if state not in pivots}
     for row, column, value in span.entries:
         forms[column][span.pivots[row]] = -value
-    written = [_combination(form) for form in forms.values()]
+    return list(forms.values())
+
+
+def conserved_quantities(span: Span | None, states: int) -> list[str]:
+    """Those forms as text, if all are short enough to read."""
+    written = list(map(_combination, vanishing_forms(span, states)))
     return written if all(len(text) <= _LONGEST for text in written) else []
 
 

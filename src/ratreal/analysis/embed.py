@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ratreal.arguments import checked_choice
 from ratreal.errors import RatrealError
 from ratreal.formats.exports import WRITERS, as_json, as_summary
 from ratreal.models.expressions import Expression
+from ratreal.models.kinds import require_network
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
 from ratreal.models.systems import FirstIntegral, RationalSystem
@@ -44,9 +46,7 @@ class Embedding:
 
     def export(self, to: str) -> str:
         """The text of a file in the format `to`, such as "json" or "latex"."""
-        if not isinstance(to, str) or to not in WRITERS:
-            raise RatrealError(f"{to!r:.40} is not a known format. Choose among: {', '.join(WRITERS)}.")
-        return WRITERS[to](self)
+        return WRITERS[checked_choice("a known format", to, WRITERS)](self)
 
     def __repr__(self) -> str:
         return as_summary(self)
@@ -72,13 +72,10 @@ def embed(model: Network | OdeModel, *, kind: str | None = None) -> Embedding:
             "an embedding replaces a network's activation by new variables, and this ODE model has none. "
             "If it is rational, 'ratreal algebra' takes it as it is."
         )
-    if not isinstance(model, Network):
-        raise RatrealError(f"embed takes a Network, not {type(model).__name__}. Use ratreal.load(path).")
+    require_network(model, "embed")
     if kind is None:
         kind = "reduced" if has_free_inputs(model) else "full"
-    if kind not in KINDS:
-        raise RatrealError(f"{kind!r:.40} is not a kind of embedding. Choose among: {', '.join(KINDS)}.")
-    return _built(model, kind)
+    return _built(model, checked_choice("a kind of embedding", kind, KINDS))
 
 
 def has_free_inputs(network: Network) -> bool:

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 from ratreal.models.network import Network
 from ratreal.text import bounds_text, spaced, wrapped
 
 Verdict = Literal["proved", "refuted", "likely_false", "undecided"]
+VERDICTS = get_args(Verdict)
 QUESTIONS = ("observability", "observability_at_x0", "accessibility", "minimality")
 
 _EQUATION_LINES = 8

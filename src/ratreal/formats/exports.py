@@ -1,12 +1,11 @@
 """An embedding as text: the table of formats, JSON, and a summary for the screen."""
 
 import json
-import textwrap
 from collections.abc import Callable
 from typing import Any
 
 from ratreal.formats.latex import write_latex
-from ratreal.formats.listing import TITLES, Embedded, Listing, list_embedding
+from ratreal.formats.listing import TITLES, Embedded, list_embedding
 from ratreal.formats.ode_writer import write_system
 from ratreal.formats.scripts.content import Content, embedding_content
 from ratreal.formats.scripts.julia import write_julia
@@ -14,9 +13,8 @@ from ratreal.formats.scripts.macaulay2 import write_macaulay2
 from ratreal.formats.scripts.maple import write_maple
 from ratreal.formats.scripts.singular import write_singular
 from ratreal.models.notation import PLAIN
-from ratreal.text import counted
+from ratreal.text import counted, wrapped
 
-_WIDTH = 80
 _SHOWN_STATES = 16
 _SHOWN_LINES = 24
 
@@ -50,18 +48,11 @@ def as_summary(embedding: Embedded) -> str:
     if system.dimension * len(system.modes) > 4 * _SHOWN_STATES or system.dimension > _SHOWN_STATES:
         names = f"{', '.join(system.states[:3])}, …, {system.states[-1]}"
         return "\n".join([*lines, f"  States {names}", "  Export it as json or latex for the equations."])
-    listing: Listing = list_embedding(embedding, PLAIN)
+    listing = list_embedding(embedding, PLAIN)
     for title, equations in listing.sections(system, PLAIN):
-        lines += ["", *textwrap.wrap(title, _WIDTH)]
+        lines += ["", *wrapped(title)]
         for left, right in equations[:_SHOWN_LINES]:
-            lines += textwrap.wrap(
-                f"{left} = {right}",
-                _WIDTH,
-                initial_indent="  ",
-                subsequent_indent=" " * 6,
-                max_lines=6,
-                placeholder=" …",
-            )
+            lines += wrapped(f"{left} = {right}", 2, hanging=4, most=6)
         if len(equations) > _SHOWN_LINES:
             lines.append(f"  … and {counted(len(equations) - _SHOWN_LINES, 'more line')}")
     return "\n".join(lines)

@@ -6,7 +6,8 @@ from typing import Protocol
 
 from ratreal.models.expressions import Expression, number
 from ratreal.models.notation import Notation, name_repeats, write, write_with_definitions
-from ratreal.models.systems import FirstIntegral, RationalSystem
+from ratreal.models.systems import FirstIntegral, RationalSystem, by_mode
+from ratreal.models.values import value_text
 
 TITLES = {
     "full": "The rational system R(Σ)",
@@ -63,8 +64,7 @@ class Listing:
 def _mode_titles(system: RationalSystem) -> list[str]:
     if not system.inputs or system.input_values is None:
         return ["Equations"]
-    rows = [", ".join(write([number(entry) for entry in value])) for value in system.input_values]
-    values = rows if len(system.inputs) == 1 else [f"({row})" for row in rows]
+    values = list(map(value_text, system.input_values))
     if len(system.modes) < len(values):
         return [f"Equations, for u among {', '.join(values)}"]
     return [f"While u = {value}" for value in values]
@@ -74,16 +74,15 @@ def list_embedding(embedding: Embedded, notation: Notation) -> Listing:
     system = embedding.system
     taken = [*system.variables, *system.output_names]
     texts, definitions = write_with_definitions(system.roots, notation, name_repeats(system.roots, taken))
-    width = system.dimension + len(system.output_names)
-    modes = [texts[start : start + width] for start in range(0, len(texts), width)]
+    modes = by_mode(system, texts)
     ties = write([part for tie in embedding.first_integrals for part in (tie.function, tie.value)], notation)
     values = system.input_values
     return Listing(
         input_values=None if values is None else [write([number(entry) for entry in row], notation) for row in values],
         derived_inputs={name: write([meaning], notation)[0] for name, meaning in system.derived_inputs},
         definitions=definitions,
-        fields=[mode[: system.dimension] for mode in modes],
-        outputs=[mode[system.dimension :] for mode in modes],
+        fields=[field for field, _ in modes],
+        outputs=[outputs for _, outputs in modes],
         initial=None if system.initial is None else write(system.initial, notation),
         map=write(embedding.map, notation),
         first_integrals=list(zip(ties[::2], ties[1::2], strict=True)),

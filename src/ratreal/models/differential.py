@@ -39,6 +39,14 @@ class DifferentialSystem:
     def named(self, values: Sequence[Item]) -> dict[str, Item]:
         return {xi_name(index): value for index, value in enumerate(values)}
 
+    @property
+    def names(self) -> list[str]:
+        return [xi_name(index) for index in range(self.size)]
+
+    def put(self, formula: Expression, xi: Sequence[Expression]) -> Expression:
+        """A formula in xi1, xi2, ... at these values."""
+        return substitute([formula], self.named(xi))[0]
+
     def at(self, argument: Operand) -> list[Expression]:
         """ξ(`argument`), exactly."""
         argument = as_expression(argument)
@@ -49,7 +57,7 @@ class DifferentialSystem:
         return [Expression("xi", (argument,), (self, index)) for index in range(self.size)]
 
     def sigma(self, argument: Operand) -> Expression:
-        return substitute([self.value], self.named(self.at(argument)))[0]
+        return self.put(self.value, self.at(argument))
 
 
 def from_closed_forms(value: Operand, *pairs: tuple[Expression, Operand]) -> DifferentialSystem:

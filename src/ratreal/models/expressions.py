@@ -222,7 +222,8 @@ def slope(step: Expression) -> Expression:
     argument = step.operands[0]
     if step.operation == "xi":
         system, index = step.detail
-        return substitute([system.derivatives[index]], system.named(system.at(argument)))[0]
+        rate: Expression = system.put(system.derivatives[index], system.at(argument))
+        return rate
     rules: dict[str, Callable[[], Expression]] = {
         "^": lambda: int(step.detail) * argument ** (int(step.detail) - 1),
         "exp": lambda: step,
@@ -244,16 +245,27 @@ def _rebuilt(program: list[tuple[str, list[int], Any]]) -> Expression:
     return made[-1]
 
 
-def _abridged(step: Expression, operands: list[str]) -> str:
-    if step.operation in ARITHMETIC:
-        text = f"({operands[0]} {step.operation} {operands[1]})"
-    elif step.operation == "^":
-        text = f"{operands[0]}^{step.detail}"
-    elif operands:
-        text = f"{step.operation}({operands[0]})"
+def _abridged(step: Expression, texts: list[str]) -> str:
+    """For messages. It is cut short at every step, since a short program can have an enormous text."""
+
+    def operand(place: int, looser: str) -> str:
+        own = step.operands[place]
+        is_fraction = own.rational is not None and own.rational.denominator > 1
+        return f"({texts[place]})" if ("/" if is_fraction else own.operation) in looser else texts[place]
+
+    operation = step.operation
+    if step.rational is not None:
+        text = "…" if _bits(step.rational) > 600 else str(step.rational)
+    elif not texts:
+        text = step.detail or operation
+    elif operation in "+-":
+        right = operand(1, "+-" if operation == "-" else "")
+        text = f"-{right}" if step.operands[0].rational == 0 else f"{texts[0]} {operation} {right}"
+    elif operation in "*/":
+        text = operand(0, "+-") + operation + operand(1, "+-" if operation == "*" else "+-*/")
     else:
-        text = "…" if step.rational and _bits(step.rational) > 600 else str(step.detail or step.operation)
-    return "0" if step.rational == 0 else text if len(text) <= 200 else f"{text[:200]}…"
+        text = f"{operand(0, '+-*/^')}^{step.detail}" if operation == "^" else f"{operation}({texts[0]})"
+    return text if len(text) <= 200 else f"{text[:200]}…"
 
 
 PI = Expression("pi")

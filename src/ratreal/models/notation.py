@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import count
 from typing import NamedTuple
@@ -111,12 +111,21 @@ def write_with_definitions(
     return [piece.signed for piece in evaluate(roots, rule)], definitions
 
 
+def fresh_names(stem: str, taken: Container[str], start: int = 1) -> Iterator[str]:
+    return (name for index in count(start) if (name := f"{stem}{index}") not in taken)
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
 def name_repeats(roots: Sequence[Expression], taken: Iterable[str]) -> dict[Expression, str]:
     """Names w1, w2, ... for the long subterms that recur. With them, text is as long as the program."""
     order = steps(roots)
     uses = Counter([*roots, *(operand for step in order for operand in step.operands)])
-    used = set(taken)
-    fresh = (name for index in count(1) if (name := f"w{index}") not in used)
+    fresh = fresh_names("w", set(taken))
     names: dict[Expression, str] = {}
     lengths: dict[Expression, int] = {}
     for step in order:

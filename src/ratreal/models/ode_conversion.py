@@ -3,19 +3,22 @@
 from ratreal.errors import RatrealError
 from ratreal.models import systems
 from ratreal.models.expressions import first_irrational, number
+from ratreal.models.notation import unused_name
 from ratreal.models.ode import Mode, OdeModel
 from ratreal.models.systems import RationalSystem
 
 
 def from_system(system: RationalSystem) -> OdeModel:
-    """Derived inputs are written out, and finite inputs put in."""
+    """Derived inputs are written out, and finite inputs put in. An output that is named like a variable is renamed."""
     values = system.input_values
     modes = [Mode((), *system.programs())] if values is None else [Mode(row, *system.programs(row)) for row in values]
+    variables = {*system.states, *system.inputs}
+    taken = {*variables, *system.output_names}
     return OdeModel(
         states=system.states,
         inputs=system.inputs,
         finite_inputs=() if values is None else system.inputs,
-        outputs=system.output_names,
+        outputs=tuple(unused_name(name, taken) if name in variables else name for name in system.output_names),
         modes=tuple(modes),
         initial=system.initial or (None,) * system.dimension,
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -43,14 +43,11 @@ class RationalFunction:
         names = tuple(variables)
         if len(set(names)) < len(names):
             raise RatrealError("two variables have the same name. Rename one.")
-        ring = polynomial_ring(len(names))
-        one = ring.constant(1)
-        return tuple(RationalFunction(names, generator, one) for generator in ring.gens())
+        return tuple(from_polynomial(names, generator) for generator in polynomial_ring(len(names)).gens())
 
     @staticmethod
     def constant(value: Any, variables: Sequence[str] = ()) -> RationalFunction:
-        ring = polynomial_ring(len(variables))
-        return RationalFunction(tuple(variables), ring.constant(fmpq(*integer_ratio(value))), ring.constant(1))
+        return from_polynomial(tuple(variables), polynomial_ring(len(variables)).constant(fmpq(*integer_ratio(value))))
 
     @staticmethod
     def from_sympy(expression: Any, variables: Sequence[Any] | None = None) -> RationalFunction:
@@ -229,6 +226,15 @@ def quotient(variables: tuple[str, ...], numerator: fmpq_mpoly, denominator: fmp
     return _monic(variables, numerator / common, denominator / common)
 
 
+def from_polynomial(variables: tuple[str, ...], polynomial: fmpq_mpoly) -> RationalFunction:
+    return RationalFunction(variables, polynomial, polynomial.context().constant(1))
+
+
+def as_quotient(function: RationalFunction) -> tuple[Expression, Expression]:
+    """The numerator and the denominator as programs."""
+    return function._program(function.numerator), function._program(function.denominator)
+
+
 def _monic(variables: tuple[str, ...], numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> RationalFunction:
     leading = denominator.leading_coefficient()
     return RationalFunction(variables, numerator / leading, denominator / leading)
@@ -242,7 +248,10 @@ _Value = fmpq | fmpq_mpoly | RationalFunction
 
 
 def expand(
-    roots: Sequence[Expression], variables: Sequence[str], max_terms: int | None = None
+    roots: Sequence[Expression],
+    variables: Sequence[str],
+    max_terms: int | None = None,
+    tick: Callable[[], None] = lambda: None,
 ) -> list[RationalFunction]:
     """Raises `TooLarge` once the terms held at one time pass `max_terms`, by default those that fill 1 GiB."""
     names = tuple(variables)
@@ -264,16 +273,21 @@ def expand(
         operands = [values[operand] for operand in step.operands]
         value = _linear(step, operands, generators)
         if value is None:
-            function = _nonlinear(step, list(map(as_function, operands)))
+            tick()
+            function = _nonlinear(step, list(map(as_function, operands)), most)
             value = function.numerator if function.is_polynomial else function
         values[step] = value
         held += _size(value)
         for operand in step.operands:
             if last_use[operand] is step and operand in values:
                 held -= _size(values.pop(operand))
-        if held > most:
-            raise TooLarge(f"expanded, the expressions pass {most:,} terms. Use a smaller system.")
+        _check_terms(held, most)
     return [as_function(values[root]) for root in roots]
+
+
+def _check_terms(terms: int, most: int) -> None:
+    if terms > most:
+        raise TooLarge(f"the expanded expressions would pass {most:,} terms. Use a smaller system.")
 
 
 def _size(value: _Value) -> int:
@@ -296,12 +310,16 @@ def _linear(step: Expression, operands: list[_Value], generators: dict[str, fmpq
     return None
 
 
-def _nonlinear(step: Expression, operands: list[RationalFunction]) -> RationalFunction:
+def _nonlinear(step: Expression, operands: list[RationalFunction], most: int) -> RationalFunction:
     if step.operation == "^":
         return operands[0] ** int(step.detail)
     if step.operation not in ARITHMETIC:
         raise not_rational(step)
-    result: RationalFunction = ARITHMETIC[step.operation](*operands)
+    left, right = operands
+    if step.operation in "+-" and left.size * right.size > most and set(left.support).isdisjoint(right.support):
+        # Few terms of such a sum combine, and forming it only to refuse it can take seconds.
+        _check_terms(max(left.size * len(right.denominator), right.size * len(left.denominator)), most)
+    result: RationalFunction = ARITHMETIC[step.operation](left, right)
     return result
 
 

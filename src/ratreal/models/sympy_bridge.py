@@ -1,6 +1,6 @@
 """Between SymPy objects and straight-line programs. Text is never parsed here, and SymPy is imported late."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -86,18 +86,15 @@ def _step(item: Any, operands: list[Expression]) -> Expression:
     return _REWRITTEN[kind](*operands) if kind in _REWRITTEN else call(kind, *operands)
 
 
-def to_sympy(roots: Sequence[Expression], symbols: Mapping[str, Any] | None = None) -> list[Any]:
-    """`symbols` gives the SymPy object for a name; the default is a plain symbol.
-
-    A ξ_i without a closed form becomes the undefined function xi_i.
-    """
+def to_sympy(roots: Sequence[Expression]) -> list[Any]:
+    """A ξ_i without a closed form becomes the undefined function xi_i."""
     import sympy
 
     def rule(step: Expression, operands: list[Any]) -> Any:
         if step.operation == "number":
             return sympy.Rational(*step.detail.as_integer_ratio())
         if step.operation == "symbol":
-            return symbols[step.detail] if symbols and step.detail in symbols else sympy.Symbol(step.detail)
+            return sympy.Symbol(step.detail)
         if step.operation == "pi":
             return sympy.pi
         if step.operation in ARITHMETIC:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
 
 from ratreal.errors import RatrealError, located
 from ratreal.models.expressions import Expression, first_irrational, not_rational, steps, substitute, symbols_in
@@ -15,6 +16,7 @@ from ratreal.models.sympy_bridge import as_expressions, name_of, to_sympy
 from ratreal.models.values import Value, as_value
 from ratreal.text import counted
 
+Item = TypeVar("Item")
 Functions = tuple[RationalFunction, ...]
 
 
@@ -161,9 +163,9 @@ class RationalSystem:
         return state | {"modes": Expression("list", tuple(self.roots), len(self.modes))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        roots, sizes = iter(state["modes"].operands), (len(state["states"]), len(state["output_names"]))
-        modes = [Mode(*(tuple(next(roots) for _ in range(n)) for n in sizes)) for _ in range(state["modes"].detail)]
-        vars(self).update(state, modes=tuple(modes))
+        vars(self).update(state)
+        parts = by_mode(self, state["modes"].operands, state["modes"].detail)
+        vars(self).update(modes=tuple(Mode(tuple(field), tuple(outputs)) for field, outputs in parts))
 
 
 @dataclass(frozen=True, repr=False)
@@ -185,6 +187,12 @@ class FirstIntegral:
 
     def __repr__(self) -> str:
         return " = ".join(write([self.function, self.value]))
+
+
+def by_mode(system: RationalSystem, items: Sequence[Item], modes: int | None = None) -> list[list[list[Item]]]:
+    """Items in the order of `system.roots`, as a field and outputs for each of its `modes`, or of so many."""
+    remaining, sizes = iter(items), (system.dimension, len(system.output_names))
+    return [[list(islice(remaining, size)) for size in sizes] for _ in range(modes or len(system.modes))]
 
 
 def substituted(mode: Mode, values: Mapping[str, Any]) -> Mode:

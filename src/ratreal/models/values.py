@@ -1,8 +1,9 @@
 """The values that an input takes, as rows of fractions."""
 
-from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
+
+import numpy as np
 
 from ratreal.limits import check_input_count
 from ratreal.models.scalars import fraction_text, integer_ratio
@@ -18,7 +19,7 @@ def as_value(value: Any) -> Value:
 
 def distinct_values(values: Any) -> list[Value]:
     """Each once, in the order given. What is no list has none."""
-    rows = list(dict.fromkeys(map(as_value, values))) if isinstance(values, Iterable) else []
+    rows = list(dict.fromkeys(map(as_value, values))) if np.iterable(values) else []
     check_input_count(len(rows))
     return rows
 

@@ -29,7 +29,7 @@ def draw_dependences(
     tree_width = max((indent * len(g.word) + 0.085 * len(g.label) + 0.5 for g in rows), default=0)
     widths = [max(tree_width, 1.8), *([_width(basis)] if has_circuits else []), _width(states)]
     labels = [*(basis if has_circuits else ()), *states]
-    figure = new_figure(max(sum(widths) + 0.6, 6), _CELL * len(rows) + 1.7 + 0.075 * max(map(len, labels), default=0))
+    figure = new_figure(max(sum(widths) + 0.6, 7), _CELL * len(rows) + 1.7 + 0.075 * max(map(len, labels), default=0))
     panels = figure.subplots(1, len(widths), width_ratios=widths, sharey=True)
     _draw_tree(panels[0], rows, indent, widths[0])
     if has_circuits:

@@ -14,9 +14,10 @@ from random import Random
 from ratreal.errors import TooLarge
 from ratreal.models.polynomials import coefficient_words
 from ratreal.models.rational import RationalFunction
+from ratreal.symbolic.circuits import Circuits
 from ratreal.symbolic.letters import Alphabet, closed
 from ratreal.symbolic.lie import Derivation
-from ratreal.symbolic.points import Point, Span
+from ratreal.symbolic.points import Point
 from ratreal.watch import Watch
 
 PRODUCTS_PER_TERM = 50
@@ -70,7 +71,7 @@ class Closure:
         self.is_proved = True
         self._reach, self._budget, self._held = reach, budget, 0
         self._derivations = {letter: Derivation(field) for letter, field in alphabet.fields.items()}
-        self._span = Span(self.point.prime)
+        self._circuits = Circuits(self.point.prime)
         self._bits = {name: 1 << place for place, name in enumerate(alphabet.states)}
         self._basis_masks: list[int] = []
 
@@ -103,7 +104,7 @@ class Closure:
 
     def add(self, output: str, word: tuple[str, ...], function: RationalFunction) -> Generator:
         states = tuple(name for name in function.support if name in self._bits)
-        places = self._span.add(self.point.gradient(function))
+        places = self._circuits.add(self.point.gradient(function))
         circuit = None if places is None else tuple(self.basis[place].label for place in places)
         generator = Generator(output=output, word=word, function=function, states=states, circuit=circuit)
         self.generators.append(generator)

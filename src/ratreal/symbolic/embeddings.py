@@ -9,7 +9,7 @@ import numpy as np
 from ratreal.errors import RatrealError
 from ratreal.models.differential import DifferentialSystem
 from ratreal.models.exact import Diagonal, Exact, View, Zeros
-from ratreal.models.expressions import Expression, derivative, number, substitute, symbol, symbols_in
+from ratreal.models.expressions import Expression, number, substitute, symbol, symbols_in
 from ratreal.models.network import Network
 from ratreal.models.rings import Array, Rationals, Support
 from ratreal.models.sums import total
@@ -140,14 +140,14 @@ class Builder:
 
     def _mode(self, active: list[Vector], u: Vector) -> Mode:
         """The field and outputs under the input `u`, where `active[j]` is ξ(A_j x + B_j u + b_j)."""
-        rates = [self._at(self.activation.value, block) for block in active]
+        rates = [self.activation.put(self.activation.value, block) for block in active]
         velocity = _added(self.apply("L", self.x), self.apply("W", rates), self.apply("E", u), _numbers(self.network.d))
         speeds = self.apply("A", velocity)
         field = [slope * speed for slopes, speed in zip(self._slopes, speeds, strict=True) for slope in slopes]
         if self.kind == "aux":
             # D_α y: the outputs' derivative while the input is α.
-            gain = derivative([self.activation.value], self.activation.named(self.activation.derivatives))[0]
-            changes = [self._at(gain, block) * speed for block, speed in zip(active, speeds, strict=True)]
+            gain = self.activation.slope
+            changes = [self.activation.put(gain, block) * speed for block, speed in zip(active, speeds, strict=True)]
             outputs = _added(self.apply("C", velocity), self.apply("H", changes))
         else:
             outputs = _added(
@@ -163,9 +163,6 @@ class Builder:
             [slope for block in copies for slope in substitute(rates, self.activation.named(block))]
             for copies in self.blocks
         ]
-
-    def _at(self, expression: Expression, block: Vector) -> Expression:
-        return substitute([expression], self.activation.named(block))[0]
 
     def _shifted_blocks(self, derived: dict[str, Expression]) -> list[Vector]:
         """ξ(A_j x + b_j + B_j u) by the addition formula. Each ξ_i(B_j u) that is needed goes into `derived`."""

@@ -1,6 +1,5 @@
 """Lemma 1 of Defourneau and Petreczky (2019): a system of ξ's (A1), and one equation in σ (A2), from each other."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -13,10 +12,11 @@ from ratreal.errors import RatrealError
 from ratreal.models.balls import enclose
 from ratreal.models.differential import DifferentialSystem, xi_name
 from ratreal.models.expressions import Expression, substitute, symbol
-from ratreal.models.rational import RationalFunction, expand
+from ratreal.models.rational import RationalFunction, expand, from_polynomial
 from ratreal.models.sympy_bridge import to_sympy
 from ratreal.symbolic.lie import Derivation
 from ratreal.symbolic.products import Products, Samples, growing
+from ratreal.text import wrapped
 from ratreal.watch import Watch
 
 MAX_PRODUCTS = 800
@@ -62,7 +62,7 @@ class DifferentialEquation:
         }
 
     def __repr__(self) -> str:
-        return textwrap.fill(f"{self._polynomial!r} = 0", 80, subsequent_indent="  ")
+        return "\n".join(wrapped(f"{self._polynomial!r} = 0", hanging=2))
 
 
 def at_start(function: RationalFunction, start: Sequence[Expression]) -> Expression:
@@ -75,7 +75,7 @@ def is_regular(polynomial: RationalFunction, initial: Sequence[Expression]) -> b
 
 def expanded(system: DifferentialSystem) -> tuple[RationalFunction, list[RationalFunction]]:
     """σ and each ξ_i' as rational functions of ξ."""
-    value, *rates = expand([system.value, *system.derivatives], [xi_name(index) for index in range(system.size)])
+    value, *rates = expand([system.value, *system.derivatives], system.names)
     return value, rates
 
 
@@ -107,7 +107,7 @@ def _equations(system: DifferentialSystem) -> Iterator[DifferentialEquation]:
         excess = len(derivatives) - _jacobian_rank(derivatives, rng)
         # At the least order, every equation is a multiple of the first.
         for relation in islice(relations, 1 if excess == 1 else _RELATIONS_TRIED * excess):
-            yield DifferentialEquation(RationalFunction(names, relation, relation.context().constant(1)), initial)
+            yield DifferentialEquation(from_polynomial(names, relation), initial)
 
 
 def _jacobian_rank(functions: list[RationalFunction], rng: Random) -> int:

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ratreal.models.differential import DifferentialSystem
-from ratreal.models.expressions import Expression, call, number, substitute
+from ratreal.models.expressions import Expression, call, number
 from ratreal.models.systems import FirstIntegral
 from ratreal.symbolic.embeddings import Builder, Vector
 from ratreal.symbolic.laws import laws_of
@@ -21,11 +21,11 @@ class _Block(NamedTuple):
     offset: Fraction
 
     def __call__(self, law: Expression) -> Expression:
-        return substitute([law], self.system.named(self.variables))[0]
+        return self.system.put(law, self.variables)
 
     def start(self, law: Expression) -> Expression:
         """A law's value at z = 0."""
-        return substitute([law], self.system.named(self.system.at_zero))[0]
+        return self.system.put(law, self.system.at_zero)
 
 
 def first_integrals(builder: Builder) -> tuple[FirstIntegral, ...]:

@@ -53,7 +53,7 @@ _FURTHER: dict[DifferentialSystem | None, tuple[list[Expression], list[Expressio
 def laws_of(system: DifferentialSystem) -> Laws:
     clocks, invariants = _FURTHER.get(system, ([], []))
     laws = Laws(clocks=list(clocks), invariants=list(invariants))
-    names = [xi_name(index) for index in range(system.size)]
+    names = system.names
     rates, generators = expand(system.derivatives, names), RationalFunction.generators(names)
     for index, rate in enumerate(rates):
         if rate.is_polynomial and rate.degree <= 2 and set(rate.support) <= {names[index]}:

@@ -9,11 +9,12 @@ from typing import Any
 
 from ratreal.errors import TooLarge
 from ratreal.models.expressions import Expression, Operand, as_expression, evaluate, steps, substitute, symbol
-from ratreal.models.notation import write
+from ratreal.models.notation import unused_name, write
 from ratreal.models.polynomials import polynomial_ring
 from ratreal.models.rational import RationalFunction, expand, quotient
 from ratreal.models.sums import product
-from ratreal.models.systems import Mode, RationalSystem, substituted
+from ratreal.models.systems import Mode, RationalSystem, by_mode, substituted
+from ratreal.watch import Watch
 
 Functions = Sequence[RationalFunction]
 
@@ -34,38 +35,31 @@ class Alphabet:
     is_complete: bool = True
 
 
-def alphabet_of(system: RationalSystem, max_terms: int, generic_values: int = 1) -> Alphabet:
+def alphabet_of(system: RationalSystem, max_terms: int, watch: Watch, generic_values: int = 1) -> Alphabet:
     """A letter for each input value. Free inputs give one for each of their monomials, or `generic_values`."""
     if system.input_values is not None:
-        return _by_value(system, system.input_values, max_terms)
+        return _by_value(system, system.input_values, max_terms, watch)
     if not system.derived_inputs:
         mode = system.modes[0]
-        functions = expand([*mode.field, *mode.outputs], (*system.states, *system.inputs), max_terms)
+        functions = expand([*mode.field, *mode.outputs], (*system.states, *system.inputs), max_terms, watch.tick)
         if not any(degree > 0 for f in functions for degree in f.denominator.degrees()[system.dimension :]):
-            return _by_monomial(system, functions)
+            return _by_monomial(system, functions, watch)
     taken = (*system.states, *system.inputs)
-    values = [[symbol(_fresh(name, index, taken)) for name in system.inputs] for index in range(generic_values)]
-    return _by_value(system, values, max_terms)
+    values = [
+        [symbol(unused_name(f"{name}_{index + 1}", taken)) for name in system.inputs] for index in range(generic_values)
+    ]
+    return _by_value(system, values, max_terms, watch)
 
 
-def _fresh(name: str, index: int, taken: Sequence[str]) -> str:
-    name = f"{name}_{index + 1}"
-    while name in taken:
-        name += "_"
-    return name
-
-
-def _by_value(system: RationalSystem, values: Sequence[Sequence[Operand]], max_terms: int) -> Alphabet:
+def _by_value(system: RationalSystem, values: Sequence[Sequence[Operand]], max_terms: int, watch: Watch) -> Alphabet:
     constants = {entry.detail: entry for value in values for entry in value if isinstance(entry, Expression)}
     modes: list[Mode] = list(system.modes)
     if len(system.variables) > system.dimension:
         if len(values) * len(steps(system.roots)) > 5 * max_terms:
             raise TooLarge(f"the fields of all input values would pass {max_terms:,} terms. Use a smaller system.")
-        modes = [_at(system, index, value, constants) for index, value in enumerate(values)]
-    functions = iter(
-        expand([r for mode in modes for part in mode for r in part], (*system.states, *constants), max_terms)
-    )
-    parts = [[[next(functions) for _ in part] for part in mode] for mode in modes]
+        modes = [_at(system, index, value, constants, watch) for index, value in enumerate(values)]
+    roots = [root for mode in modes for part in mode for root in part]
+    parts = by_mode(system, expand(roots, (*system.states, *constants), max_terms, watch.tick), len(modes))
     names = [f"{index + 1}" for index in range(len(modes))]
     shown = [", ".join(write([as_expression(entry) for entry in value])) for value in values]
     meanings = [f"u = {row}" if len(system.inputs) == 1 else f"u = ({row})" for row in shown]
@@ -79,25 +73,30 @@ def _by_value(system: RationalSystem, values: Sequence[Sequence[Operand]], max_t
     )
 
 
-def _at(system: RationalSystem, index: int, value: Sequence[Operand], constants: dict[str, Expression]) -> Mode:
+def _at(
+    system: RationalSystem, index: int, value: Sequence[Operand], constants: dict[str, Expression], watch: Watch
+) -> Mode:
     """The mode at one input value. Its irrational derived inputs join `constants`, unless they are there."""
+    watch.tick()
     given = dict(zip(system.inputs, value, strict=True))
     known = {meaning: name for name, meaning in constants.items()}
     for name, meaning in system.derived_inputs:
         given[name] = constant = substitute([meaning], given)[0]
         if constant.rational is None:
-            constants[known.setdefault(constant, _fresh(name, index, (*system.states, *constants)))] = constant
+            fresh = unused_name(f"{name}_{index + 1}", (*system.states, *constants))
+            constants[known.setdefault(constant, fresh)] = constant
             given[name] = symbol(known[constant])
     return substituted(system.modes[index if len(system.modes) > 1 else 0], given)
 
 
-def _by_monomial(system: RationalSystem, functions: Functions) -> Alphabet:
+def _by_monomial(system: RationalSystem, functions: Functions, watch: Watch) -> Alphabet:
     """Fields that are polynomial in u span what their coefficients span: the drift, and one for each monomial."""
     count, ring = system.dimension, polynomial_ring(system.dimension)
     zero = RationalFunction.constant(0, system.states)
     split: dict[tuple[int, ...], list[RationalFunction]] = defaultdict(lambda: [zero] * len(functions))
     split[(0,) * len(system.inputs)] = [zero] * len(functions)
     for place, function in enumerate(functions):
+        watch.tick()
         terms: dict[tuple[int, ...], dict[Any, Any]] = defaultdict(dict)
         for powers, coefficient in function.numerator.terms():
             terms[tuple(map(int, powers[count:]))][powers[:count]] = coefficient

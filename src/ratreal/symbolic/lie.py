@@ -7,7 +7,7 @@ from flint import fmpq_mpoly
 
 from ratreal.errors import RatrealError
 from ratreal.models.polynomials import multiply
-from ratreal.models.rational import RationalFunction, as_functions, quotient
+from ratreal.models.rational import RationalFunction, as_functions, from_polynomial, quotient
 from ratreal.models.sympy_bridge import name_of
 
 
@@ -30,8 +30,7 @@ class Derivation:
         if function.is_polynomial:
             return above
         below = self._of_polynomial(function.denominator, function.variables)
-        one = function.denominator.context().constant(1)
-        return (above - function * below) * RationalFunction(function.variables, one, function.denominator)
+        return (above - function * below) / from_polynomial(function.variables, function.denominator)
 
     def _of_polynomial(self, polynomial: fmpq_mpoly, variables: tuple[str, ...]) -> RationalFunction:
         result, degrees = RationalFunction.constant(0, variables), polynomial.degrees()

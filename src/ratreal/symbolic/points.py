@@ -73,26 +73,21 @@ class Point:
             raise ZeroDivisionError
         return above * pow(below, -1, self.prime) % self.prime
 
-    def value(self, polynomial: fmpq_mpoly) -> int:
+    def _value(self, polynomial: fmpq_mpoly) -> int:
         exact = polynomial(*self.values)
         return self._divide(int(exact.p % self.prime), int(exact.q % self.prime))
-
-    def quotient(self, function: RationalFunction) -> int:
-        return self._divide(self.value(function.numerator), self.value(function.denominator))
 
     def gradient(self, function: RationalFunction) -> list[int]:
         """The derivatives with respect to the states, times the denominator."""
 
         def partials(polynomial: fmpq_mpoly) -> list[int]:
             degrees = polynomial.degrees()[: self._count]
-            return [self.value(polynomial.derivative(place)) if d > 0 else 0 for place, d in enumerate(degrees)]
+            return [self._value(polynomial.derivative(place)) if d > 0 else 0 for place, d in enumerate(degrees)]
 
         if function.is_polynomial:
             return partials(function.numerator)
-        value, pairs = (
-            self.quotient(function),
-            zip(partials(function.numerator), partials(function.denominator), strict=True),
-        )
+        value = self._divide(self._value(function.numerator), self._value(function.denominator))
+        pairs = zip(partials(function.numerator), partials(function.denominator), strict=True)
         return [(above - value * below) % self.prime for above, below in pairs]
 
     def chance_of_zero(self, degree: int, rows: int) -> float:
@@ -118,35 +113,3 @@ def _linear_form(step: Expression) -> dict[str, Fraction]:
         if argument.is_polynomial and argument.degree <= 1:
             return {"".join(powers): weight for powers, weight in argument.terms(argument.numerator)}
     raise TooLarge(f"the constant {step!r:.40} has no exact residue.")
-
-
-class Span:
-    """Independent rows modulo a prime. Each is kept reduced, beside the combination of given rows that it is."""
-
-    def __init__(self, prime: int) -> None:
-        self._prime = prime
-        self._rows: list[tuple[int, list[int]]] = []
-
-    def circuit(self, row: Sequence[int]) -> list[int] | None:
-        """The places of the kept rows that `row` is a combination of. If there are none such, None."""
-        return self._circuit(self._reduced(row), len(row))
-
-    def add(self, row: Sequence[int]) -> list[int] | None:
-        """Like `circuit`, and keep the row if it is independent."""
-        reduced = self._reduced(row)
-        if (circuit := self._circuit(reduced, len(row))) is None:
-            pivot = next(place for place, entry in enumerate(reduced) if entry)
-            inverse = pow(reduced[pivot], -1, self._prime)
-            self._rows.append((pivot, [entry * inverse % self._prime for entry in (*reduced, 1)]))
-        return circuit
-
-    def _reduced(self, row: Sequence[int]) -> list[int]:
-        reduced = [*row, *[0] * len(self._rows)]
-        for pivot, kept in self._rows:
-            if factor := reduced[pivot] % self._prime:
-                reduced[: len(kept)] = [own - factor * other for own, other in zip(reduced, kept, strict=False)]
-        return [entry % self._prime for entry in reduced]
-
-    @staticmethod
-    def _circuit(reduced: list[int], width: int) -> list[int] | None:
-        return None if any(reduced[:width]) else [place for place, entry in enumerate(reduced[width:]) if entry]

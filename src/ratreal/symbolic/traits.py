@@ -20,7 +20,7 @@ from ratreal.models.expressions import (
     symbols_in,
 )
 from ratreal.models.ranges import LINE, POSITIVE, End, Range, Singular, between, ranges
-from ratreal.models.rational import RationalFunction, expand
+from ratreal.models.rational import RationalFunction, expand, from_polynomial
 from ratreal.symbolic.equations import expanded
 
 _COMPARED_TERMS = 10
@@ -56,8 +56,8 @@ def xi_ranges(system: DifferentialSystem) -> dict[str, Range]:
     """No solution crosses a hyperplane ξ_i = r on which ξ_i' vanishes."""
     found = {}
     for index, (rate, start) in enumerate(zip(expanded(system)[1], enclose(system.at_zero), strict=True)):
-        name, one = xi_name(index), rate.denominator.context().constant(1)
-        factors = [RationalFunction(rate.variables, factor, one) for factor, _ in rate.numerator.factor()[1]]
+        name = xi_name(index)
+        factors = [from_polynomial(rate.variables, factor) for factor, _ in rate.numerator.factor()[1]]
         own = [factor for factor in factors if factor.support == (name,) and factor.degree <= _MOST_ROOTS]
         roots = [root for factor in own for root in _real_roots(factor)]
         low = max((root.lower() for root in roots if root < start), default=LINE.low.value)
@@ -146,7 +146,7 @@ def is_symmetric(system: DifferentialSystem) -> bool:
     turned = derivative(images, system.named(system.derivatives))
     differences = [system.value + value - 2 * middle, *(one + other for one, other in zip(turned, rates, strict=True))]
     try:
-        return not any(expand(differences, list(system.named(images))))
+        return not any(expand(differences, system.names))
     except RatrealError:
         return False
 

@@ -13,6 +13,7 @@ from ratreal.analysis.dynamics import Model, dynamics_of
 from ratreal.analysis.maps.sampling import clear_of_poles
 from ratreal.analysis.ode.check import check_ode
 from ratreal.errors import RatrealError
+from ratreal.models.kinds import require_model
 from ratreal.models.network import Network, describe
 from ratreal.models.ode import OdeModel
 from ratreal.models.ode_conversion import from_system, to_system
@@ -23,6 +24,7 @@ from ratreal.watch import Watch
 __all__ = ["Criteria", "criteria"]
 
 _ALMOST_EVERY_START = "Where no initial value is given, reachability is from almost every one."
+_WITH_PARAMETERS = "Observability covers the parameters too; reachability is for almost all their values."
 
 
 def criteria(
@@ -42,11 +44,7 @@ def criteria(
     >>> found.lemmas.lemma_6.verdict, found.network.minimality.verdict
     ('refuted', 'proved')
     """
-    if not isinstance(model, Model):
-        raise RatrealError(
-            f"criteria takes a network, ODE model or rational system, not {type(model).__name__}. "
-            "Use ratreal.load(path)."
-        )
+    require_model(model, "criteria")
     seed, watch = resolve_seed(seed), Watch(time_limit, progress)
     if not isinstance(model, Network):
         return _of_system(model, seed, watch)
@@ -65,14 +63,12 @@ def criteria(
 
 def _notes(network: Network) -> tuple[str, ...]:
     activation = network.activation
-    notes = {
-        _ALMOST_EVERY_START: network.x0 is None,
-        "σ is not proved analytic on the whole line, as the paper assumes.": not getattr(
-            activation, "is_analytic", True
-        ),
-        "σ is not proved globally Lipschitz, as the paper assumes.": not activation.is_lipschitz,
-    }
-    return tuple(note for note, applies in notes.items() if applies)
+    notes = [_ALMOST_EVERY_START] if network.x0 is None else []
+    if not getattr(activation, "is_analytic", True):
+        notes.append("σ is not proved analytic on the whole line, as the paper assumes.")
+    if not activation.is_lipschitz:
+        notes.append("σ is not proved globally Lipschitz, as the paper assumes.")
+    return tuple(notes)
 
 
 def _of_system(model: RationalSystem | OdeModel, seed: int, watch: Watch) -> Criteria:
@@ -84,26 +80,24 @@ def _of_system(model: RationalSystem | OdeModel, seed: int, watch: Watch) -> Cri
     else:
         known = _accessibility(model, seed, watch) if isinstance(model, OdeModel) else {}
         system = SystemCriteria(rational, dynamics, Random(seed), watch, known).findings()
-    notes = {
-        "Observability covers the parameters too; reachability is for almost all their values.": dynamics.parameters
-        > 0,
-        _ALMOST_EVERY_START: not model.has_x0 if isinstance(model, OdeModel) else model.initial is None,
-    }
+    notes = [_WITH_PARAMETERS] if dynamics.parameters else []
+    if not (model.has_x0 if isinstance(model, OdeModel) else model.initial is not None):
+        notes.append(_ALMOST_EVERY_START)
     return Criteria(
         seed=seed,
         summary=model.summary,
         network=None,
         system=system,
         lemmas=LemmaFindings.all(Finding("not_applicable", "The lemmas are about networks.")),
-        notes=tuple(note for note, applies in notes.items() if applies),
+        notes=tuple(notes),
     )
 
 
 def _accessibility(model: OdeModel, seed: int, watch: Watch) -> dict[str, Finding]:
     """The rank condition, if the jets settle it."""
-    found = (
-        check_ode(model, questions=["accessibility"], seed=seed, watch=watch).accessibility if model.states else None
-    )
+    if not model.states:
+        return {}
+    found = check_ode(model, questions=["accessibility"], seed=seed, watch=watch).accessibility
     if found is None or found.verdict == "undecided":
         return {}
     return {"accessibility": Finding(found.verdict, found.reason, (), getattr(found, "error_bound", None))}

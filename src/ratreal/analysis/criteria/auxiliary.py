@@ -6,8 +6,8 @@ from random import Random
 
 from ratreal.analysis.criteria.network import NetworkCriteria
 from ratreal.analysis.criteria.results import Finding, SystemFindings
-from ratreal.analysis.criteria.system import SystemCriteria, refutation_of_span
-from ratreal.analysis.criteria.vanishing import Vanishing, as_quotient
+from ratreal.analysis.criteria.system import NEEDS_FULL_DEGREE, SystemCriteria, refutation_of_span
+from ratreal.analysis.criteria.vanishing import Vanishing
 from ratreal.analysis.criteria.weights import MAX_EXACT, kernel_vector
 from ratreal.analysis.dynamics import Dynamics, dynamics_of
 from ratreal.analysis.embed import Embedding, embed, has_free_inputs
@@ -15,6 +15,7 @@ from ratreal.models.decisions import is_zero
 from ratreal.models.differential import DifferentialSystem
 from ratreal.models.expressions import Expression, substitute, symbol, symbols_in
 from ratreal.models.network import Network
+from ratreal.models.rational import as_quotient, expand
 from ratreal.models.sums import product, total
 from ratreal.symbolic.equations import expanded
 from ratreal.symbolic.laws import laws_of
@@ -82,7 +83,7 @@ def _at_any_size(
         known["span_reachability"] = flat
     if (semi := known.get("semi_algebraic_observability")) is not None:
         stronger = ("rational_observability", "algebraic_observability", "observability")
-        known |= dict.fromkeys(stronger, semi.because("It needs semi-algebraic observability."))
+        known |= dict.fromkeys(stronger, semi.because(NEEDS_FULL_DEGREE))
     return SystemFindings(**vars(SystemFindings.all(too_large)) | known)
 
 
@@ -113,7 +114,7 @@ def _within_a_neuron(network: Network) -> Vanishing | None:
     alone = Network(A=[1], B=network.B[:1], b=network.b[:1], C=[1], inputs=inputs, activation=network.activation)
     for integral in embed(alone, kind="aux").first_integrals:
         if integral.is_rational:
-            above, below = as_quotient(integral.function)
+            above, below = _coprime_parts(integral.function)
             return Vanishing("A first integral ties the first neuron's variables.", [above - integral.value * below])
     return None
 
@@ -128,10 +129,10 @@ def _across_neurons(own: NetworkCriteria, activation: DifferentialSystem) -> Van
     if weights is None or max(map(abs, weights)).bit_length() > _LONGEST_EXPONENT:
         return Vanishing(f"{reason} too long to write.", [])
 
-    law = as_quotient(laws.clocks[0] if laws.clocks else laws.growths[0][0])
+    law = _coprime_parts(laws.clocks[0] if laws.clocks else laws.growths[0][0])
     parts = [(weight, _of_neuron(activation, law, j)) for j, weight in enumerate(weights) if weight]
     if laws.clocks:
-        above, below = as_quotient(total(weight * top / bottom for weight, (top, bottom) in parts))
+        above, below = _coprime_parts(total(weight * top / bottom for weight, (top, bottom) in parts))
     else:
         above, below = (product(pair[side ^ (w < 0)] ** abs(w) for w, pair in parts) for side in (0, 1))
     return Vanishing(f"{reason}. The start fixes its value c.", [above - symbol("c") * below])
@@ -144,3 +145,8 @@ def _of_equal_variables(embedding: Embedding) -> Vanishing | None:
             difference = symbol(name) - symbol(first[meaning])
             return Vanishing("Two variables stand for one function of x.", [difference], True, True)
     return None
+
+
+def _coprime_parts(function: Expression) -> tuple[Expression, Expression]:
+    """P and Q, such that P - c Q vanishes where the function is c."""
+    return as_quotient(expand([function], symbols_in([function]))[0])

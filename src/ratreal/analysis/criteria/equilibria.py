@@ -26,7 +26,7 @@ def refutations(alphabet: Alphabet, rng: Random, watch: Watch) -> tuple[Finding 
         watch.tick()
         other = seen.setdefault(tuple(output.numerator(*point) for output in alphabet.outputs.values()), point)
         if other is not point:
-            reason = "These two states are at rest under every input, and have the same outputs."
+            reason = "Two states are at rest under every input, and have the same outputs."
             twins = Finding("refuted", reason, (_written(alphabet, other), _written(alphabet, point)))
             return twins, twins.because("No function of the outputs tells two of the equilibria apart.")
         if blind is None and len(seen) <= _MOST_EQUILIBRIA and (rank := _rank_at(alphabet, point)) < len(point):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from random import Random
 
 from ratreal.models.notation import write
-from ratreal.models.rational import RationalFunction
+from ratreal.models.rational import RationalFunction, from_polynomial
 from ratreal.symbolic.closure import word_label
 from ratreal.symbolic.letters import Alphabet
 from ratreal.symbolic.lie import Derivation
@@ -60,7 +60,7 @@ class Identities:
         """The products without the state are independent, so a relation's factor Q of the state is not zero."""
         self._watch.tick()
         for relation in Products(samples, products).relations(self._watch):
-            polynomial = RationalFunction(names, relation, relation.context().constant(1))
+            polynomial = from_polynomial(names, relation)
             below = polynomial.derivative(state)
             above = below * RationalFunction.generators(names)[names.index(state)] - polynomial
             quotient = above.expression() / below.expression() if below.support else (above / below).expression()

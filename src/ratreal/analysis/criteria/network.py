@@ -6,9 +6,9 @@ from functools import cached_property
 from random import Random
 
 from ratreal.analysis.bounds.ledger import replay
-from ratreal.analysis.bounds.witnesses import Basis
 from ratreal.analysis.certificate import Evidence
 from ratreal.analysis.criteria import vanishing
+from ratreal.analysis.criteria.independence import Independence, independence
 from ratreal.analysis.criteria.results import Finding, NetworkFindings
 from ratreal.analysis.criteria.system import (
     FROM_ACCESSIBILITY,
@@ -18,15 +18,16 @@ from ratreal.analysis.criteria.system import (
     refutation_of_span,
     without_relation,
 )
-from ratreal.analysis.criteria.vanishing import Independence, Vanishing
+from ratreal.analysis.criteria.vanishing import Vanishing
 from ratreal.analysis.criteria.weights import coordinate_subspace
+from ratreal.analysis.directions import vanishing_forms
 from ratreal.analysis.dynamics import dynamics_of
 from ratreal.analysis.embed import embed
 from ratreal.analysis.report import Report
 from ratreal.models.expressions import Expression, substitute, symbol
 from ratreal.models.network import Network, has_kinks, replaced, state_name
 from ratreal.models.sums import total
-from ratreal.text import listed
+from ratreal.text import bounds_text, listed
 from ratreal.watch import Watch
 
 MAX_SERIES_SIZE = 24
@@ -55,7 +56,7 @@ class NetworkCriteria:
     def findings(self) -> NetworkFindings:
         self._watch.stage = "reachability"
         rank, most, states = self.accessibility.rank, self.accessibility.upper_bound, self.network.states
-        ranks = f"The rank is {rank}{'' if rank == most else f' to {most}'} of {states}."
+        ranks = f"The rank is {bounds_text(rank, most)} of {states}."
         return NetworkFindings(
             accessibility=Finding(self.accessibility.verdict, f"{ranks} {self.accessibility.reason}"),
             algebraic_reachability=attempted(self._algebraic_reachability),
@@ -92,14 +93,7 @@ class NetworkCriteria:
     @cached_property
     def conserved_forms(self) -> list[dict[int, Fraction]]:
         """A few linear forms that vanish on S, where `check` found x0 + S invariant and has a basis of S."""
-        span = self.ledger.witness.reached
-        if not isinstance(span, Basis):
-            return []
-        free = sorted(set(range(self.network.states)) - set(span.pivots))[:_MOST_FORMS]
-        forms = {state: {state: Fraction(1)} for state in free}
-        for row, column, value in span.entries:
-            forms.get(column, {})[span.pivots[row]] = -value
-        return list(forms.values())
+        return vanishing_forms(self.ledger.witness.reached, self.network.states)[:_MOST_FORMS]
 
     @cached_property
     def _flat(self) -> Vanishing | None:
@@ -141,4 +135,4 @@ class NetworkCriteria:
         elif network.input_count:
             changes["inputs"] = [[rng.uniform(-1, 1) for _ in range(network.input_count)] for _ in range(2)]
         system = embed(replaced(network, **changes), kind="full").system
-        return vanishing.independence(dynamics_of(system), system.states[-network.states :], rng, self._watch)
+        return independence(dynamics_of(system), system.states[-network.states :], rng, self._watch)

@@ -1,12 +1,12 @@
 """What `criteria` returns."""
 
-import textwrap
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, Self
 
+from ratreal.text import spaced, wrapped
+
 Verdict = Literal["proved", "refuted", "likely_false", "undecided", "not_applicable"]
 
-_WIDTH = 80
 _WITNESSES_SHOWN = 2
 _TITLES = {
     "coordinate_subspace_trivial": "O_c(A, C) = {0}",
@@ -54,7 +54,7 @@ class Finding:
         return present | {"witness": list(self.witness)}
 
     def __repr__(self) -> str:
-        return "\n".join([self.verdict.replace("_", " "), *_details(self, set())])
+        return "\n".join([spaced(self.verdict), *_details(self, set())])
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -69,7 +69,7 @@ class _Findings:
     def lines(self, shown: set[tuple[str, ...]]) -> list[str]:
         if len(set(vars(self).values())) == 1:
             return _entry("All", next(iter(vars(self).values())), shown)
-        titles = {name: _TITLES.get(name, name.replace("_", " ").capitalize()) for name in vars(self)}
+        titles = {name: _TITLES.get(name, spaced(name).capitalize()) for name in vars(self)}
         return [line for name, finding in vars(self).items() for line in _entry(titles[name], finding, shown)]
 
     def __repr__(self) -> str:
@@ -144,29 +144,23 @@ class Criteria:
             "The rational system" + ("" if self.network is None else " R_aux"): self.system,
             "The lemmas' hypotheses": self.lemmas,
         }
-        lines = _wrapped(f"({self.summary})", "  ")
+        lines = wrapped(f"({self.summary})", 2)
         shown: set[tuple[str, ...]] = set()
         for title, findings in sections.items():
             lines += [] if findings is None else ["", title, *findings.lines(shown)]
-        return "\n".join([*lines, "", *_wrapped(" ".join([*self.notes, f"Seed {self.seed}."]), "")])
+        return "\n".join([*lines, "", *wrapped(" ".join([*self.notes, f"Seed {self.seed}."]))])
 
 
 def _entry(title: str, finding: Finding, shown: set[tuple[str, ...]]) -> list[str]:
-    return [f"  {title:<50}{finding.verdict.replace('_', ' ')}", *_details(finding, shown)]
+    return [f"  {title:<50}{spaced(finding.verdict)}", *_details(finding, shown)]
 
 
 def _details(finding: Finding, shown: set[tuple[str, ...]]) -> list[str]:
     """A witness is printed where it first occurs."""
-    lines = _wrapped(finding.reason, "    ")
+    lines = wrapped(finding.reason, 4)
     if finding.witness not in shown:
         shown.add(finding.witness)
-        lines += [line for text in finding.witness[:_WITNESSES_SHOWN] for line in _wrapped(text, "      ", 2)]
+        lines += [line for text in finding.witness[:_WITNESSES_SHOWN] for line in wrapped(text, 6, most=2)]
         if (rest := len(finding.witness) - _WITNESSES_SHOWN) > 0:
             lines.append(f"      … and {rest} more")
     return lines
-
-
-def _wrapped(text: str, indent: str, most: int | None = None) -> list[str]:
-    return textwrap.wrap(
-        text, _WIDTH, initial_indent=indent, subsequent_indent=indent, max_lines=most, placeholder=" …"
-    )

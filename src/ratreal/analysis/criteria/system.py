@@ -11,8 +11,9 @@ from ratreal.analysis.algebra import algebra
 from ratreal.analysis.criteria import vanishing
 from ratreal.analysis.criteria.equilibria import refutations
 from ratreal.analysis.criteria.identities import Identities
+from ratreal.analysis.criteria.independence import Independence, independence
 from ratreal.analysis.criteria.results import Finding, SystemFindings
-from ratreal.analysis.criteria.vanishing import Independence, Vanishing
+from ratreal.analysis.criteria.vanishing import Vanishing
 from ratreal.analysis.dynamics import Dynamics
 from ratreal.analysis.maps.coefficients import LieCoefficients
 from ratreal.analysis.maps.hankel import Hankel
@@ -22,6 +23,7 @@ from ratreal.models.expressions import symbol
 from ratreal.models.ode_conversion import from_system
 from ratreal.models.systems import Mode, RationalSystem
 from ratreal.symbolic.letters import Alphabet, alphabet_of
+from ratreal.text import bounds_text, cause_of, spaced
 from ratreal.watch import TimeUp, Watch
 
 MAX_SEARCHED = 32
@@ -32,6 +34,7 @@ _CLOSURE_TERMS = 2_000
 _BRACKET_LENGTH = 4
 _MOST_BRACKETED = 5
 
+NEEDS_FULL_DEGREE = "It needs semi-algebraic observability, which fails."
 FROM_ACCESSIBILITY = Finding("proved", "It follows from accessibility.")
 SERIES_SPAN = Finding("proved", "The series of the states along one solution are linearly independent.")
 SPAN_IS_OPEN = Finding("undecided", "No linear form was found to vanish on the reachable set, and none was excluded.")
@@ -48,7 +51,7 @@ def attempted(find: Callable[[], Finding]) -> Finding:
     except TimeUp:
         return Finding("undecided", "The time limit ended the search. Allow more time.")
     except TooLarge as error:
-        return Finding("undecided", f"Not searched to the end: {str(error).partition('. ')[0]}.")
+        return Finding("undecided", f"Not searched to the end: {cause_of(error)}.")
 
 
 def without_relation(found: Independence, advice: str = "") -> Finding:
@@ -88,24 +91,26 @@ class SystemCriteria:
         }
         for name, find in finders.items():
             if name not in self._found:
-                self._watch.stage = name.replace("_", " ")
+                self._watch.stage = spaced(name)
                 self._found[name] = attempted(find)
         return SystemFindings(**self._found)
 
     @cached_property
     def _alphabet(self) -> Alphabet:
-        if self._system.dimension > MAX_EXPANDED:
-            raise TooLarge(f"{self._system.dimension} variables are past this search's limit of {MAX_EXPANDED}")
-        alphabet = alphabet_of(self._system, _MOST_TERMS)
+        self._check_size(MAX_EXPANDED)
+        alphabet = alphabet_of(self._system, _MOST_TERMS, self._watch)
         if alphabet.constants:
             raise TooLarge("this search does not take a free input in a denominator")
         return alphabet
 
     @property
     def _small_alphabet(self) -> Alphabet:
-        if self._system.dimension > MAX_SEARCHED:
-            raise TooLarge(f"{self._system.dimension} variables are past this search's limit of {MAX_SEARCHED}")
+        self._check_size(MAX_SEARCHED)
         return self._alphabet
+
+    def _check_size(self, limit: int) -> None:
+        if self._system.dimension > limit:
+            raise TooLarge(f"{self._system.dimension} variables are past this search's limit of {limit}")
 
     def _polynomial(self) -> Finding:
         system = self._system
@@ -130,7 +135,7 @@ class SystemCriteria:
         if found.rank == size:
             return Finding("proved", f"{degree} {size}, which is full.")
         if most < size:
-            return Finding("refuted", f"{degree} {found.rank}{'' if found.rank == most else f' to {most}'} of {size}.")
+            return Finding("refuted", f"{degree} {bounds_text(found.rank, most)} of {size}.")
         if found.verdict == "likely_false":
             chance = f"unless a chance below {found.error_bound:.1g} came up"
             return Finding("likely_false", f"{degree} {found.rank} of {size}, {chance}.", (), found.error_bound)
@@ -138,15 +143,13 @@ class SystemCriteria:
 
     def _short_of_rank(self) -> Finding | None:
         semi = self._found["semi_algebraic_observability"]
-        return semi.because("It needs semi-algebraic observability.") if semi.fails else None
+        return semi.because(NEEDS_FULL_DEGREE) if semi.fails else None
 
     @cached_property
     def _refutations(self) -> tuple[Finding | None, Finding | None]:
-        return (
-            refutations(self._small_alphabet, self._rng, self._watch)
-            if self._found["polynomial"].holds
-            else (None, None)
-        )
+        if not self._found["polynomial"].holds:
+            return None, None
+        return refutations(self._small_alphabet, self._rng, self._watch)
 
     @cached_property
     def _identities(self) -> Identities:
@@ -197,7 +200,7 @@ class SystemCriteria:
     def _independence(self) -> Independence:
         if len(self._moving) > MAX_SEARCHED:
             return Independence()
-        return vanishing.independence(self._dynamics, self._moving, self._rng, self._watch)
+        return independence(self._dynamics, self._moving, self._rng, self._watch)
 
     def _accessibility(self) -> Finding:
         dynamics, size = self._dynamics, len(self._moving)

@@ -86,12 +86,21 @@ class ClosedFormCoefficients:
             )
         return found
 
+    def _respond(self, pieces: list[tuple[Any, Any]]) -> Any:
+        try:
+            return self._response(pieces)
+        except Exception as error:
+            raise RatrealError(
+                f"the closed form failed ({error!r:.200}). It gets one list of (value, duration), in which each "
+                "duration is a symbol: use SymPy's functions on it, not those of math or NumPy, and do not compare it."
+            ) from error
+
     def _derivatives(self, pieces: list[tuple[Value, int]]) -> list[Expression]:
         """Each piece has a value, and the order of the derivative with respect to its duration."""
         durations = [f"duration{index + 1}" for index in range(len(pieces))]
         values = [to_sympy(list(map(number, value))) for value, _ in pieces]
         shown = [value[0] if len(value) == 1 else tuple(value) for value in values]
-        outputs = self._response(list(zip(shown, to_sympy(list(map(symbol, durations))), strict=True)))
+        outputs = self._respond(list(zip(shown, to_sympy(list(map(symbol, durations))), strict=True)))
         with located("the closed form"):
             is_list = isinstance(outputs, list | tuple) or getattr(outputs, "is_Matrix", False)
             functions = as_expressions(list(outputs) if is_list else [outputs])

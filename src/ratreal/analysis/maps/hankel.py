@@ -1,6 +1,5 @@
 """The Lie rank of a map from its coefficients alone (Fliess, 1983): brackets against words."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
@@ -16,7 +15,7 @@ from ratreal.errors import TooLarge
 from ratreal.jets.balls import BallSpan
 from ratreal.models.expressions import Expression, steps, symbols_in
 from ratreal.models.values import Value
-from ratreal.text import counted
+from ratreal.text import counted, filled
 
 MAX_WORK = 400_000
 _WORK_OF_A_WORD = 200
@@ -42,7 +41,7 @@ class LieRank:
     def __repr__(self) -> str:
         size = f"{'' if self.rank == self.upper_bound else 'at least '}{self.rank}"
         meaning = f"So trdeg A_obs(p) ≥ {self.rank}, and every realization has at least {counted(self.rank, 'state')}."
-        return textwrap.fill(f"Lie rank {size}. {meaning} {self.reason}", 80)
+        return filled(f"Lie rank {size}. {meaning} {self.reason}")
 
 
 class Hankel:

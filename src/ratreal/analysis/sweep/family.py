@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ratreal.analysis.sweep.tasks import Draw, Settings, Task
+from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError
 from ratreal.limits import check_shape
 from ratreal.models.activations import as_activation
@@ -75,10 +76,9 @@ def _several(value: object) -> Iterable[object]:
 
 
 def _size(value: object) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise RatrealError(f"a size is {value!r:.40}. Give a number of neurons, 1 or more.")
-    check_shape((int(value),))
-    return int(value)
+    size = checked_integer("a size", value, 1)
+    check_shape((size,))
+    return size
 
 
 def _sparsity(value: object) -> float:

@@ -9,7 +9,8 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ratreal.analysis.sweep.tables import is_row, write_lines
+from ratreal.analysis.report import QUESTIONS, VERDICTS
+from ratreal.analysis.sweep.tables import write_lines
 from ratreal.analysis.sweep.tasks import Row, Task
 from ratreal.errors import RatrealError, located
 
@@ -122,7 +123,17 @@ def _parsed(line: bytes) -> Row | None:
         row = json.loads(line)
     except (ValueError, RecursionError):
         return None
-    return row if is_row(row) else None
+    return row if _is_row(row) else None
+
+
+def _is_row(row: object) -> bool:
+    """Whether something read back from a file has all that the tables need."""
+    if not isinstance(row, dict) or not all(isinstance(row.get(name), str) for name in ("model", "digest")):
+        return False
+    if not isinstance(row.get("error", ""), str):
+        return False
+    results = [row[question] for question in QUESTIONS if row.get(question) is not None]
+    return all(isinstance(result, dict) and result.get("verdict") in VERDICTS for result in results)
 
 
 def _is_torn(line: bytes, follows_rows: bool) -> bool:

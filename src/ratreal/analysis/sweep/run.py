@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import numbers
 import os
 import sys
 import time
@@ -15,9 +14,10 @@ from ratreal.analysis.sweep.dispatch import dispatch
 from ratreal.analysis.sweep.executors import DaskExecutor, Executor, LocalExecutor
 from ratreal.analysis.sweep.family import family_of
 from ratreal.analysis.sweep.journal import Journal, open_journal
-from ratreal.analysis.sweep.sources import find
+from ratreal.analysis.sweep.sources import Found, find
 from ratreal.analysis.sweep.tables import Sweep, csv_lines, summarize, write_lines
 from ratreal.analysis.sweep.tasks import Settings, Task
+from ratreal.arguments import checked_integer, checked_positive
 from ratreal.errors import RatrealError, located
 from ratreal.formats.files import check_destination
 from ratreal.formats.parser import parse
@@ -65,18 +65,13 @@ def sweep(
     family = family_of(sizes, sparsity, seeds, activation)
     outputs = [_as_path(output), *([] if csv is None else [_as_path(csv)])]
     found = find(paths, equation is not None, outputs)
-    if not (total := len(found.models) + len(family)):
+    if not (found.models or family):
         raise RatrealError("there are no models. Name files, or folders that hold some, or sizes of random networks.")
-    if equation is not None and not (isinstance(equation, str) and found.models):
-        raise RatrealError("an equation is text, and says how weight files make networks. Name those files.")
     if equation is not None:
-        _check_syntax(equation)
-    if len(set(map(os.path.realpath, outputs))) < len(outputs):
-        raise RatrealError(f"{output}: this is named for both the rows and the table. Choose two files.")
-    for path in outputs:
-        with located(path):
-            check_destination(path, found.inputs)
+        _check_equation(equation, found)
+    _check_outputs(outputs, found)
 
+    total = len(found.models) + len(found.empty_folders) + len(family)
     executor: Executor = LocalExecutor(workers) if scheduler is None else DaskExecutor(scheduler)
     with closing(executor), open_journal(outputs[0]) as journal:
         tasks = itertools.chain(found.tasks(equation, settings), family.tasks(settings))
@@ -118,8 +113,18 @@ def _check_all(
     return checked
 
 
-def _check_syntax(equation: str) -> None:
+def _check_outputs(outputs: list[Path], found: Found) -> None:
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise RatrealError(f"{outputs[0]}: this is named for both the rows and the table. Choose two files.")
+    for path in outputs:
+        with located(path):
+            check_destination(path, found.inputs)
+
+
+def _check_equation(equation: object, found: Found) -> None:
     """A slip of the pen would otherwise cost a row for every file."""
+    if not (isinstance(equation, str) and found.models):
+        raise RatrealError("an equation is text, and says how weight files make networks. Name those files.")
     with located("equation"):
         check_bytes(len(equation), MAX_TEXT_BYTES, "Put the arrays in the weight file.")
         try:
@@ -136,11 +141,8 @@ def _settings(only: str | Iterable[str] | None, seed: int, seconds: object, mebi
 
 
 def _limit(value: object, kind: str, unit: str) -> float | None:
-    if value is None or value == math.inf:
-        return None
-    if not isinstance(value, numbers.Real) or not float(value) > 0:
-        raise RatrealError(f"the {kind} limit is {value!r:.40}. Give a positive number of {unit}.")
-    return float(value)
+    limit = math.inf if value is None else checked_positive(f"the {kind} limit", value, unit)
+    return None if limit == math.inf else limit
 
 
 def _jobs(jobs: object, scheduler: object) -> int:
@@ -150,14 +152,10 @@ def _jobs(jobs: object, scheduler: object) -> int:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if scheduler is not None:
         raise RatrealError("a cluster has its own number of workers. Give jobs or a scheduler, not both.")
-    if not isinstance(jobs, numbers.Integral) or not 1 <= int(jobs) <= MAX_JOBS:
-        raise RatrealError(f"the number of jobs is {jobs!r:.40}. Give an integer from 1 to {MAX_JOBS:,}.")
-    return int(jobs)
+    return checked_integer("the number of jobs", jobs, 1, MAX_JOBS)
 
 
 def _as_path(name: object) -> Path:
     if not isinstance(name, str | os.PathLike) or "\0" in str(name):
         raise RatrealError(f"{name!r:.40} is not the name of a file to write. Give a path.")
-    if name == "-":
-        raise RatrealError("a sweep writes its rows and its table to files, not to standard output. Name a file.")
     return Path(os.path.expanduser(name))

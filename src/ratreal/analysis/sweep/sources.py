@@ -17,17 +17,21 @@ from ratreal.formats.parser import parse
 from ratreal.formats.statements import sort_statements
 from ratreal.formats.weights import READERS
 from ratreal.limits import check_bytes
+from ratreal.text import listed
 
 MAX_SENT_BYTES = 2 * 2**30
 _TEXT_TYPES = (".rnn", ".ode")
+_MODEL_TYPES = (*_TEXT_TYPES, *READERS)
+_EMPTY_FOLDER = f"the folder holds no model. Check the path, and that its files end in {listed(_MODEL_TYPES)}."
 
 
 @dataclass(frozen=True)
 class Found:
-    """The names of the models, and of the weight files that `.rnn` files among them name."""
+    """The names of the models, of the weight files that `.rnn` files among them name, and of folders without any."""
 
     models: list[str]
     weights: set[str]
+    empty_folders: list[str]
 
     @property
     def inputs(self) -> Iterator[Path]:
@@ -42,6 +46,8 @@ class Found:
             except OSError as error:
                 source = Unreadable(f"cannot read it ({error.strerror}). Check the path and its permissions.")
             yield Task(name, source, settings)
+        for name in self.empty_folders:
+            yield Task(name, Unreadable(_EMPTY_FOLDER), settings)
 
 
 def find(paths: object, has_equation: bool, outputs: Iterable[Path]) -> Found:
@@ -49,27 +55,33 @@ def find(paths: object, has_equation: bool, outputs: Iterable[Path]) -> Found:
     # An output that may be a model stays among the inputs, and is refused as such.
     own = {real for real in map(os.path.realpath, outputs) if not _is_model(real) or begins_as_rows(real)}
     names: dict[str, str] = {}
-    outside_folders = set()
+    outside_folders: set[str] = set()
+    empty: list[str] = []
     for given in _as_names(paths):
-        for match in _matches(given, own):
-            if not os.path.isdir(match):
-                outside_folders.add(os.path.realpath(match))
-            for name in _models_in(match, own) if os.path.isdir(match) else [match]:
-                names.setdefault(os.path.realpath(name), os.path.normpath(name))
+        matches = _matches(given, own)
+        outside_folders.update(os.path.realpath(match) for match in matches if not os.path.isdir(match))
+        reached = [name for match in matches for name in _models_in(match, own)]
+        for name in reached:
+            names.setdefault(os.path.realpath(name), os.path.normpath(name))
+        if not reached:
+            empty.append(os.path.normpath(given))
     if names and not any(os.path.lexists(_path(name)) for name in names.values()):
         raise RatrealError(f"{next(iter(names.values()))}: there is no such file, folder or match. Check the path.")
-    weights = set()
-    for name in names.values():
-        if directive := _weights_directive(Path(name)):
-            with suppress(ValueError):  # a name that no file can have
-                weights.add(os.path.realpath(_named_by(directive, Path(name))))
+    weights = set(_weight_files(map(Path, names.values())))
     parts = set() if has_equation else weights - outside_folders
-    return Found([name for real, name in names.items() if real not in parts], weights)
+    return Found([name for real, name in names.items() if real not in parts], weights, list(dict.fromkeys(empty)))
+
+
+def _weight_files(models: Iterable[Path]) -> Iterator[str]:
+    for path in models:
+        if directive := _weights_directive(path):
+            with suppress(ValueError):  # a name that no file can have
+                yield os.path.realpath(_named_by(directive, path))
 
 
 def _as_names(paths: object) -> list[str]:
-    listed = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
-    names = [os.fspath(path) if isinstance(path, os.PathLike) else path for path in listed]
+    given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    names = [os.fspath(path) if isinstance(path, os.PathLike) else path for path in given]
     if not all(isinstance(name, str) and name and "\0" not in name for name in names):
         raise RatrealError("a sweep takes names of files and folders, or globs. Write models in memory with save().")
     if "-" in names:
@@ -85,12 +97,15 @@ def _matches(given: str, own: set[str]) -> list[str]:
 
 
 def _is_model(name: str) -> bool:
-    return name.lower().endswith((*_TEXT_TYPES, *READERS))
+    return name.lower().endswith(_MODEL_TYPES)
 
 
-def _models_in(folder: str, own: set[str]) -> Iterator[str]:
+def _models_in(place: str, own: set[str]) -> Iterator[str]:
+    if not os.path.isdir(place):
+        yield place
+        return
     unlisted: list[OSError] = []
-    for parent, folders, files in os.walk(folder, onerror=unlisted.append):
+    for parent, folders, files in os.walk(place, onerror=unlisted.append):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(files):
             path = os.path.join(parent, name)

@@ -5,16 +5,15 @@ import io
 import itertools
 import os
 import secrets
-import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from ratreal.analysis.report import QUESTIONS, Verdict
+from ratreal.analysis.report import QUESTIONS, VERDICTS
 from ratreal.analysis.sweep.tasks import Row
+from ratreal.text import spaced, wrapped
 
-_VERDICTS = get_args(Verdict)
 _ERRORS_SHOWN = 5
 _FIGURES = dict.fromkeys(QUESTIONS, ("rank", "upper_bound")) | {
     "minimality": ("lower_bound", "upper_bound", "lie_rank")
@@ -44,37 +43,26 @@ class Sweep:
         return {"format": 1, **asdict(self), "first_errors": [dict(error) for error in self.first_errors]}
 
     def __repr__(self) -> str:
-        lines = textwrap.wrap(
+        lines = wrapped(
             f"{self.output}: {self.models:,} model{'s' * (self.models != 1)}, {self.checked:,} checked in "
-            f"{self.seconds:.1f} s, {self.resumed:,} done before, {self.errors:,} with an error.",
-            80,
+            f"{self.seconds:.1f} s, {self.resumed:,} done before, {self.errors:,} with an error."
         )
         if self.verdicts:
-            lines += ["", " " * 20 + "".join(f"{verdict.replace('_', ' '):>14}" for verdict in _VERDICTS)]
+            lines += ["", " " * 20 + "".join(f"{spaced(verdict):>14}" for verdict in VERDICTS)]
         for question, counts in self.verdicts.items():
-            title = question.replace("_", " ").capitalize()
-            lines.append(f"{title:<20}" + "".join(f"{counts[verdict]:>14,}" for verdict in _VERDICTS))
+            title = spaced(question).capitalize()
+            lines.append(f"{title:<20}" + "".join(f"{counts[verdict]:>14,}" for verdict in VERDICTS))
         lines += [""] * bool(self.errors)
         for error in self.first_errors:
             text = f"{error['model']}: {''.join(error['error'].splitlines()[:1])}"
-            lines += textwrap.wrap(text, 80, subsequent_indent="  ", max_lines=4, placeholder=" …")
+            lines += wrapped(text, hanging=2, most=4)
         if self.errors > len(self.first_errors):
             lines.append(f"… and {self.errors - len(self.first_errors):,} more, which the file gives.")
         return "\n".join(lines)
 
 
-def is_row(row: object) -> bool:
-    """Whether something read back from a file has all that the tables need."""
-    if not isinstance(row, dict) or not all(isinstance(row.get(name), str) for name in ("model", "digest")):
-        return False
-    if not isinstance(row.get("error", ""), str):
-        return False
-    results = [row[question] for question in QUESTIONS if row.get(question) is not None]
-    return all(isinstance(result, dict) and result.get("verdict") in _VERDICTS for result in results)
-
-
 def summarize(rows: Iterable[Row], output: str, checked: int, seconds: float) -> Sweep:
-    verdicts = {question: dict.fromkeys(_VERDICTS, 0) for question in QUESTIONS}
+    verdicts = {question: dict.fromkeys(VERDICTS, 0) for question in QUESTIONS}
     models = errors = 0
     first_errors = []
     for row in rows:

@@ -9,10 +9,11 @@ from flint import fmpq_mpoly
 from ratreal.errors import TooLarge
 from ratreal.formats.listing import Embedded
 from ratreal.formats.scripts.names import safe_names, string
-from ratreal.models.expressions import Expression, first_irrational, number, symbols_in
+from ratreal.models.expressions import Expression, first_irrational, symbols_in
 from ratreal.models.notation import PLAIN, Notation, write
 from ratreal.models.polynomials import MAX_DEGREE
 from ratreal.models.rational import RationalFunction, expand
+from ratreal.models.scalars import fraction_text
 from ratreal.models.systems import FirstIntegral, RationalSystem
 
 Functions = Sequence[RationalFunction]
@@ -43,6 +44,7 @@ class Content:
     integrals: Sequence[FirstIntegral] = ()
     generators: Sequence[Element] = ()
     letters: tuple[Sequence[Functions], Functions] | None = None
+    notes: Sequence[str] = ()
 
     @property
     def fields(self) -> Sequence[Functions]:
@@ -90,7 +92,7 @@ def embedding_content(embedding: Embedded) -> Content:
 def mode_labels(system: RationalSystem) -> list[str]:
     if not system.inputs or system.input_values is None:
         return ["any u" if system.inputs else "time"]
-    rows = [f"u = ({', '.join(write([number(entry) for entry in value]))})" for value in system.input_values]
+    rows = [f"u = ({', '.join(map(fraction_text, value))})" for value in system.input_values]
     return rows if len(rows) == len(system.modes) else [" or ".join(rows)]
 
 
@@ -167,6 +169,7 @@ def header(content: Content, comment: str, *notes: str) -> list[str]:
     lines = [
         f"{content.title} ({content.system.summary}), written by ratreal.",
         "'renamed' pairs each changed name with its original, percent-encoded.",
+        *content.notes,
         *notes,
     ]
     return [f"{comment} {line}" for line in lines]

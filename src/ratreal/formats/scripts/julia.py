@@ -6,9 +6,11 @@ f1, f2, ... span, so the same functions of the state are observable in both.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count, islice
+from itertools import islice
 
 from ratreal.formats.scripts.content import Content, Spelling, expanded_modes, header, listed, mode_labels
+from ratreal.formats.scripts.names import string
+from ratreal.models.notation import fresh_names
 from ratreal.models.rational import RationalFunction
 from ratreal.models.systems import RationalSystem
 
@@ -25,14 +27,24 @@ class _Julia(Spelling):
         ]
         return " + ".join([self.function(first, names), *changes])
 
+    def equations(self, outputs: Sequence[str], selectors: Sequence[str]) -> list[str]:
+        system = self.content.system
+        fields, output_maps = expanded_modes(system)
+        rates, parameters = zip(system.states, zip(*fields, strict=True), strict=True), _parameters(system)
+        timed = {name: new if name in parameters else f"{new}(t)" for name, new in self.names.items()}
+        sides = [(f"{self.name(name)}'(t)", versions) for name, versions in rates if name not in parameters]
+        sides += zip((timed[name] for name in outputs), zip(*output_maps, strict=True), strict=True)
+        return [f"    {left} = {self.switched(versions, selectors, timed)}" for left, versions in sides]
 
-def _fresh(stem: str, start: int, amount: int, taken: set[str]) -> list[str]:
-    return list(islice((name for index in count(start) if (name := f"{stem}{index}") not in taken), amount))
+    def element(self, function: RationalFunction) -> str:
+        """The macro defines only the model's own variables, so a function of a constant is a string."""
+        text = self.function(function)
+        return text if set(function.support) <= set(self.content.system.states) else f'"{text}"'
 
 
 def write_julia(content: Content) -> str:
     system = content.system
-    fields, output_maps = expanded_modes(system)
+    letter_labels = content.field_labels if content.letters else ()
     content = replace(
         content,
         field_labels=mode_labels(system),
@@ -40,29 +52,18 @@ def write_julia(content: Content) -> str:
         meanings={**dict(system.derived_inputs), **content.meanings},
     )
     variables = {*content.variables, *system.variables, *system.inputs, *content.meanings}
-    selectors = _fresh("s", 2, len(system.modes) - 1, variables | set(system.output_names))
+    taken = variables | set(system.output_names)
+    selectors = list(islice(fresh_names("s", taken, 2), len(system.modes) - 1))
     # An output may be a state itself, and needs a name of its own here.
-    spare = iter(_fresh("y", 1, len(system.output_names), variables | set(system.output_names)))
+    spare = fresh_names("y", taken)
     outputs = [next(spare) if name in variables else name for name in system.output_names]
     spelling = _Julia(content, "_", lambda name: None if name == "t" else name, [*outputs, *selectors])
 
-    rates = dict(zip(system.states, zip(*fields, strict=True), strict=True))
-    parameters = _parameters(system)
-    timed = {name: new if name in parameters else f"{new}(t)" for name, new in spelling.names.items()}
-    sides = [(f"{spelling.name(name)}'(t)", versions) for name, versions in rates.items() if name not in parameters]
-    sides += zip((timed[name] for name in outputs), zip(*output_maps, strict=True), strict=True)
-    equations = [f"    {left} = {spelling.switched(versions, selectors, timed)}" for left, versions in sides]
-
-    def element(function: RationalFunction) -> str:
-        """The macro defines only the model's own variables, so a function of a constant is a string."""
-        text = spelling.function(function)
-        return text if states.issuperset(function.support) else f'"{text}"'
-
-    states = set(system.states)
+    equations = spelling.equations(outputs, selectors)
     # The equations leave out the states that became parameters, so they do not give the order of initial_values.
     lists = {"state_variables": list(map(spelling.name, system.states))}
-    lists |= {name: list(map(element, functions)) for name, functions in spelling.function_lists().items()}
-    lists |= dict(spelling.tables(listed))
+    lists |= {name: list(map(spelling.element, functions)) for name, functions in spelling.function_lists().items()}
+    lists |= dict(spelling.tables(listed), letter_labels=list(map(string, letter_labels)))
     lines = [*header(content, "#", *_notes(system, selectors)), "using StructuralIdentifiability", ""]
     lines += ["ode = @ODEmodel(", ",\n".join(equations), ")", ""]
     lines += [f"{name} = Any{listed(items)}" for name, items in lists.items()]

@@ -3,6 +3,7 @@
 from ratreal.formats.scripts.content import Content, Spelling, header, listed
 from ratreal.models.expressions import Expression
 from ratreal.models.notation import name_repeats, write, write_with_definitions
+from ratreal.models.systems import by_mode
 
 # The derivative, Euler's number in old releases, the imaginary unit, the order term, and time.
 _RESERVED = ("D", "E", "I", "O", "t")
@@ -23,9 +24,6 @@ class _Maple(Spelling):
     def call(self, function: str, argument: str) -> str:
         return super().call(_FUNCTIONS.get(function, function), argument)
 
-    def power(self, base: str, exponent: int) -> str:
-        return f"{base}^({exponent})" if exponent < 0 else super().power(base, exponent)
-
     def quoted(self, expression: Expression) -> str:
         return write([expression], self)[0]
 
@@ -39,9 +37,7 @@ def write_maple(content: Content) -> str:
         fields, outputs = (list(map(spelling.functions, part)) for part in (content.fields, content.outputs))
     else:
         texts, definitions = write_with_definitions(system.roots, spelling, repeats)
-        remaining = iter(texts)
-        modes = [[[next(remaining) for _ in part] for part in mode] for mode in system.modes]
-        fields, outputs = [mode[0] for mode in modes], [mode[1] for mode in modes]
+        fields, outputs = map(list, zip(*by_mode(system, texts), strict=True))
     inputs = [name for name in content.variables if name in (*system.inputs, *dict(system.derived_inputs))]
     groups = {"ring_variables": content.variables, "state_variables": system.states, "input_variables": inputs}
     lists = {

@@ -1,10 +1,10 @@
 """A sum of n fractions can expand to 2^n terms. With a variable for each reciprocal, it stays a short polynomial."""
 
 from dataclasses import replace
-from itertools import count
 
 from ratreal.formats.scripts.content import Content
 from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, number, steps, substitute, symbol
+from ratreal.models.notation import fresh_names
 from ratreal.models.rational import expand
 from ratreal.models.sums import total
 from ratreal.models.systems import FirstIntegral, Mode
@@ -20,7 +20,7 @@ def with_reciprocals(content: Content) -> Content:
     if content.letters is not None or len(divisors) <= MOST_DIVISORS:
         return content
     taken = {*system.variables, *system.inputs, *content.meanings}
-    names = dict(zip(divisors, (name for index in count(1) if (name := f"r{index}") not in taken), strict=False))
+    names = dict(zip(divisors, fresh_names("r", taken), strict=False))
 
     def rule(step: Expression, operands: list[Expression]) -> Expression:
         if step.operation == "/" and step.operands[1] in names:
