@@ -1,5 +1,6 @@
 """The JSON Lines file of a sweep: appending, resuming, and one row for each model."""
 
+import codecs
 import json
 import os
 import sqlite3
@@ -10,12 +11,11 @@ from pathlib import Path
 from typing import IO
 
 from ratreal.analysis.report import QUESTIONS, VERDICTS
-from ratreal.analysis.sweep.tables import write_lines
 from ratreal.analysis.sweep.tasks import Row, Task
 from ratreal.errors import RatrealError, located
+from ratreal.formats.files import write_whole
 
 _OPENING = b'{"format": 1, "model": '
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _MAX_LINE_BYTES = 2**26
 
 
@@ -66,12 +66,13 @@ class Journal:
 
     def drop_replaced(self, path: Path) -> None:
         if self._lines > self._index.execute("SELECT count(*) FROM rows").fetchone()[0]:
-            write_lines(path, self._read("SELECT start FROM rows ORDER BY start"))
+            with located(path):
+                write_whole(path, self._read("SELECT start FROM rows ORDER BY start"))
 
     def _read(self, query: str) -> Iterator[bytes]:
         for (start,) in self._index.execute(query):
             self._file.seek(start)
-            yield self._file.readline().removeprefix(_BYTE_ORDER_MARK)
+            yield self._file.readline().removeprefix(codecs.BOM_UTF8)
 
     def _note(self, row: Row, start: int) -> None:
         self._lines += 1

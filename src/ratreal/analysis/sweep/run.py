@@ -15,11 +15,11 @@ from ratreal.analysis.sweep.executors import DaskExecutor, Executor, LocalExecut
 from ratreal.analysis.sweep.family import family_of
 from ratreal.analysis.sweep.journal import Journal, open_journal
 from ratreal.analysis.sweep.sources import Found, find
-from ratreal.analysis.sweep.tables import Sweep, csv_lines, summarize, write_lines
+from ratreal.analysis.sweep.tables import Sweep, csv_lines, summarize
 from ratreal.analysis.sweep.tasks import Settings, Task
 from ratreal.arguments import checked_integer, checked_positive
 from ratreal.errors import RatrealError, located
-from ratreal.formats.files import check_destination
+from ratreal.formats.files import check_destination, write_whole
 from ratreal.formats.parser import parse
 from ratreal.formats.syntax import TextError
 from ratreal.limits import MAX_TEXT_BYTES, check_bytes
@@ -77,7 +77,8 @@ def sweep(
         tasks = itertools.chain(found.tasks(equation, settings), family.tasks(settings))
         checked = _check_all(tasks, total, executor, journal, retry_errors, progress or (lambda status: None))
         if csv is not None:
-            write_lines(outputs[1], csv_lines(journal.rows()))
+            with located(csv):
+                write_whole(outputs[1], csv_lines(journal.rows()))
         return summarize(journal.rows(), os.fspath(output), checked, time.monotonic() - started)
 
 

@@ -13,6 +13,7 @@ from ratreal.errors import RatrealError, located
 from ratreal.examples import example_path
 from ratreal.formats import syntax
 from ratreal.formats.files import file_size, read_text
+from ratreal.formats.load import weights_path
 from ratreal.formats.parser import parse
 from ratreal.formats.statements import sort_statements
 from ratreal.formats.weights import READERS
@@ -76,7 +77,7 @@ def _weight_files(models: Iterable[Path]) -> Iterator[str]:
     for path in models:
         if directive := _weights_directive(path):
             with suppress(ValueError):  # a name that no file can have
-                yield os.path.realpath(_named_by(directive, path))
+                yield os.path.realpath(weights_path(directive, path.parent))
 
 
 def _as_names(paths: object) -> list[str]:
@@ -127,14 +128,10 @@ def _weights_directive(path: Path) -> syntax.Directive | None:
     return None
 
 
-def _named_by(directive: syntax.Directive, path: Path) -> Path:
-    return path.parent / os.path.expanduser(directive.argument.replace("\\", "/"))
-
-
 def _read(path: Path, equation: str | None) -> Files:
     if (directive := _weights_directive(path)) is None:
         return Files(((path.name, _content(path)),), None if path.suffix.lower() in _TEXT_TYPES else equation)
-    weights, text = _named_by(directive, path), read_text(path)
+    weights, text = weights_path(directive, path.parent), read_text(path)
     with located(directive.argument):
         content = _content(weights)
     # A worker lays the two files side by side, wherever the weights were kept here.

@@ -3,15 +3,13 @@
 import csv
 import io
 import itertools
-import os
-import secrets
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from ratreal.analysis.report import QUESTIONS, VERDICTS
 from ratreal.analysis.sweep.tasks import Row
+from ratreal.formats.tables import inert
 from ratreal.text import spaced, wrapped
 
 _ERRORS_SHOWN = 5
@@ -91,7 +89,7 @@ def csv_lines(rows: Iterable[Row]) -> Iterator[bytes]:
         header += [question, *(f"{question}_{figure}" for figure in figures)]
     for cells in itertools.chain([[*header, "unobservable", "error"]], map(_cells, rows)):
         line = io.StringIO()
-        csv.writer(line).writerow(map(_inert, cells))
+        csv.writer(line).writerow(map(inert, cells))
         yield line.getvalue().encode(errors="backslashreplace")
 
 
@@ -100,22 +98,3 @@ def _cells(row: Row) -> list[object]:
     for question, figures in _FIGURES.items():
         cells += [(row.get(question) or {}).get(name) for name in ("verdict", *figures)]
     return [*cells, " ".join((row.get("observability") or {}).get("unobservable", ())), row.get("error")]
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that looks like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
-
-
-def write_lines(path: Path, lines: Iterable[bytes]) -> None:
-    """The whole file or nothing, without holding it in memory."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".ratreal-{secrets.token_hex(6)}.tmp")
-    try:
-        with draft.open("wb") as file:
-            file.writelines(lines)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -20,7 +20,7 @@ from pathlib import Path
 from ratreal.analysis.check import check
 from ratreal.analysis.sweep.family import random_network
 from ratreal.analysis.sweep.tasks import Draw, Files, Row, Task, Unreadable
-from ratreal.errors import RatrealError
+from ratreal.errors import RatrealError, is_out_of_memory
 from ratreal.formats.load import load_file
 from ratreal.jets.field import COMPILE_FROM
 from ratreal.models.network import Network
@@ -49,13 +49,16 @@ def _answer(task: Task) -> tuple[Row, bool]:
         return task.overtime_row() if report.timed_out else task.report_row(report.to_json()), True
     except RatrealError as error:
         return task.error_row(str(error)), True
-    except MemoryError:
-        if settings.memory_limit is None:
-            return task.error_row("the model needs more memory than is free. Use fewer workers."), False
-        problem = f"the memory limit of {settings.memory_limit:g} MiB was reached. Raise it, and run again."
-        return task.error_row(problem), False
     except Exception as error:
-        return task.error_row(f"the check failed ({error!r:.300}). Run 'ratreal check' on this model."), False
+        return task.error_row(_failure(error, settings.memory_limit)), False
+
+
+def _failure(error: Exception, memory_limit: float | None) -> str:
+    if not is_out_of_memory(error):
+        return f"the check failed ({error!r:.300}). Run 'ratreal check' on this model."
+    if memory_limit is None:
+        return "the model needs more memory than is free. Use fewer workers."
+    return f"the memory limit of {memory_limit:g} MiB was reached. Raise it, and run again."
 
 
 @contextmanager
