@@ -55,12 +55,12 @@ def test_neurons_that_read_only_the_input_add_a_direction_for_each_value(leak):
 def test_a_long_chain_needs_high_orders():
     size = 70
     first, last = np.eye(size)[0], np.eye(size)[-1]
-    report = checked(Network(A=np.eye(size, k=-1), L=-np.eye(size), B=first, C=last, x0=np.zeros(size), inputs=[0, 1]))
+    report = checked(Network(A=np.eye(size, k=-1), L=-np.eye(size), B=first, C=last, x0=first, inputs=[0, 1]))
     assert report.minimality.verdict == "proved"
 
 
 def test_one_input_value_needs_a_jet_as_long_as_the_network():
-    report = checked(dense_network(110, inputs=[1]))
+    report = checked(dense_network(110, inputs=[1], activation="sigmoid"))
     assert bounds(report.observability_at_x0) == ("proved", 110, 110)
     assert bounds(report.accessibility) == ("refuted", 1, 1)
 
@@ -83,7 +83,7 @@ def test_an_output_seen_only_under_one_input_value():
 
 
 def test_the_compiled_path_agrees_with_the_plain_verifier():
-    assert checked(dense_network(170)).minimality.verdict == "proved"
+    assert checked(dense_network(170, activation="sigmoid")).minimality.verdict == "proved"
 
 
 def test_a_product_of_factors_is_never_rounded():
@@ -210,10 +210,10 @@ def test_the_time_limit_returns_the_bounds_so_far(monkeypatch):
         if status.startswith("observability at x0") and "order 4" in status:
             now[0] = 100.0
 
-    report = checked(dense_network(64), time_limit=10, progress=progress)
+    report = checked(dense_network(64, activation="sigmoid"), time_limit=10, progress=progress)
     assert report.timed_out
     assert report.accessibility.verdict == "proved"
-    assert bounds(report.observability_at_x0) == ("undecided", 11, 64)
+    assert bounds(report.observability_at_x0) == ("undecided", 18, 64)
     assert "time limit" in report.minimality.reason
 
 

@@ -20,7 +20,6 @@ LAYERS = [
     {"__main__"},
 ]
 PENDING = {
-    ("jets.field", "jets.echelon"),
     ("plots.simulation", "analysis.simulation"),
     ("plots.spectrum", "analysis.spectrum"),
 }

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -60,12 +60,17 @@ class Batch:
 
     Every coefficient is expanded from `key`, so lowering `count` or `order` keeps those that remain.
     The draws "blend k" are the t^k terms of w_2, w_3, ..., and w_1 makes the sum 1.
+
+    `kicked` jets start at x + E Δu, for a random combination Δu of differences between inputs. Where the
+    inputs bypass the neurons, E Δu is a constant field of the Lie algebra. Its flow is a translation,
+    along which the rows and columns of an analytic network span the same spaces.
     """
 
     key: str
     count: int
     order: int
     blend: int
+    kicked: bool = field(default=False, kw_only=True)
 
     def draw(self, label: str, shape: tuple[int, ...], modulus: int) -> Array:
         """Integers below `modulus` of shape (count, *shape)."""
@@ -84,8 +89,12 @@ class Batch:
 
 @dataclass(frozen=True)
 class Trial:
-    """The jets that gave rows (observability) and columns (accessibility) at one point."""
+    """The jets that gave rows (observability) and columns (accessibility) at one point.
+
+    If `linearised`, they are those of the linear network that bounds a tanh network's ranks from below.
+    """
 
     point: Point | BallPoint
     rows: tuple[Batch, ...] = ()
     columns: tuple[Batch, ...] = ()
+    linearised: bool = False

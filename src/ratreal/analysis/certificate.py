@@ -15,6 +15,8 @@ from ratreal.models.network import Network
 from ratreal.trials import BallPoint, Batch, Point, Trial
 
 Part = TypeVar("Part")
+# Fields that are left out when false.
+_FLAGS = frozenset({"kicked", "linearised"})
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Ties):
         return _plain(value.links)
     if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+        parts = {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+        return {name: part for name, part in parts.items() if part or name not in _FLAGS}
     if isinstance(value, tuple):
         return list(map(_plain, value))
     return str(value) if isinstance(value, Fraction) else value
@@ -57,8 +60,9 @@ Reader = Callable[[Any, str], Any]
 
 def _structure(kind: Callable[..., Part], **readers: Reader) -> Callable[[Any, str], Part]:
     def read(data: Any, what: str) -> Part:
-        record(data, what, *readers)
-        return kind(**{name: reader(data[name], name) for name, reader in readers.items()})
+        names = [name for name in readers if name not in _FLAGS or (isinstance(data, Mapping) and name in data)]
+        record(data, what, *names)
+        return kind(**{name: readers[name](data[name], name) for name in names})
 
     return read
 
@@ -107,11 +111,13 @@ _generators = _structure(Generators, neurons=integers, relations=_basis)
 _state, _vector = _optional(integers), _optional(_each(fraction))
 _modular_point = _structure(Point, prime=_integer, base=_integer, state=_state, region_input=_state)
 _ball_point = _structure(BallPoint, precision=_integer, state=_state)
-_batches = _each(_structure(Batch, key=_typed(str), count=_integer, order=_integer, blend=_integer))
+_batches = _each(
+    _structure(Batch, key=_typed(str), count=_integer, order=_integer, blend=_integer, kicked=_typed(bool))
+)
 _SUBSPACES: dict[str, Reader] = {"ties": _ties, "observed": _span, "ties_from_x0": _ties, "reached": _span}
 _EVIDENCE: dict[str, Reader] = {
     "observe": _state,
-    "trials": _each(_structure(Trial, point=_point, rows=_batches, columns=_batches)),
+    "trials": _each(_structure(Trial, point=_point, rows=_batches, columns=_batches, linearised=_typed(bool))),
     "subspaces": _structure(
         Witness,
         **_SUBSPACES,

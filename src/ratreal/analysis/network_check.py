@@ -34,7 +34,7 @@ def check_network(
     ranks = RankFinder(upper, rng, watch)
     found = Findings(ranks.found, upper)
     try:
-        if not ("minimality" in questions and ranks.glance()):
+        if not ranks.glance(questions):
             watch.begin("invariant subspaces")
             outputs, from_x0 = bool(questions - {"accessibility"}), bool(questions - {"observability"})
             Finder(upper, rng, watch).find(outputs=outputs, x0=from_x0)

@@ -11,6 +11,7 @@ from ratreal.jets.search import JetSource, Search
 from ratreal.jets.sensitivities import Columns, Rows
 from ratreal.jets.system import System
 from ratreal.models.activations import Logistic
+from ratreal.models.linearisation import linearised
 from ratreal.models.network import has_kinks
 from ratreal.models.regions import Kink, active_neurons
 from ratreal.trials import BallPoint, Point, Trial
@@ -52,15 +53,31 @@ class RankFinder:
         self._network, self._upper, self._rng, self._watch = ledger.original, ledger, rng, watch
         self.found = LowerBounds(hidden=list(range(self._network.states)))
         self._points = Points(self._network, rng)
+        self._best_span = 0, True, True
 
-    def glance(self) -> bool:
-        """Whether a brief search shows every rank to be full. In a small network that costs less than the bounds."""
+    def glance(self, questions: Collection[str]) -> bool:
+        """Try the searches that cost less than the upper bounds. Returns whether they show the ranks to be full."""
         network = self._network
-        if network.states + network.neurons > _GLANCE_SIZE or not isinstance(network.activation, Logistic):
+        if not isinstance(network.activation, Logistic):
             return False
-        with self._points.system(0, at_x0=network.x0 is not None) as (point, system):
-            self._search_at_x0(point, JetSource(system, self._rng.bytes(8).hex(), is_brief=True), True, True, True)
-        return self.found.lie_rank == network.states
+        if (linear := linearised(network)) is not None:
+            with Points(linear, self._rng).system(0, at_x0=True) as (point, system):
+                self._search_at_x0(point, self._source(system), *self._gaps(questions, True), is_linearised=True)
+        if any(gaps := self._gaps(questions, True)):
+            with self._points.system(0, at_x0=network.x0 is not None) as (point, system):
+                if system.can_spread or network.states + network.neurons <= _GLANCE_SIZE:
+                    self._search_at_x0(point, self._source(system, is_brief=True), *gaps)
+        return not any(self._gaps(questions, True))
+
+    def _gaps(self, questions: Collection[str], shares_point: bool) -> tuple[bool, bool, bool]:
+        """Whether the rows, the columns and their pairing at x0 are asked for and still short of their bounds."""
+        found, upper = self.found, self._upper
+        wants_rows = "observability_at_x0" in questions or (shares_point and "observability" in questions)
+        return (
+            wants_rows and found.observability_at_x0 < upper.observability_at_x0,
+            "accessibility" in questions and found.accessibility < upper.accessibility,
+            "minimality" in questions and found.lie_rank < upper.lie_rank,
+        )
 
     def find(self, questions: Collection[str]) -> None:
         network, found, upper = self._network, self.found, self._upper
@@ -68,15 +85,11 @@ class RankFinder:
             return
         # The rank at a relu network's x0 stands for its whole region; elsewhere it is unknown.
         shares_point = network.x0 is None or has_kinks(network)
-        wants_rows = "observability_at_x0" in questions or (shares_point and "observability" in questions)
         for attempt in self._points.attempts:
-            needs_rows = wants_rows and found.observability_at_x0 < upper.observability_at_x0
-            needs_columns = "accessibility" in questions and found.accessibility < upper.accessibility
-            needs_pairing = "minimality" in questions and found.lie_rank < upper.lie_rank
-            if not (needs_rows or needs_columns or needs_pairing):
+            if not any(gaps := self._gaps(questions, shares_point)):
                 break
             with self._points.system(attempt, at_x0=network.x0 is not None) as (point, system):
-                self._search_at_x0(point, self._source(system), needs_rows, needs_columns, needs_pairing)
+                self._search_at_x0(point, self._source(system), *gaps)
         if "observability" in questions and not shares_point:
             for attempt in self._points.attempts:
                 if found.observability == upper.observability:
@@ -85,7 +98,14 @@ class RankFinder:
                     self._search_generic(point, self._source(system))
 
     def _search_at_x0(
-        self, point: Point | BallPoint, source: JetSource, needs_rows: bool, needs_columns: bool, needs_pairing: bool
+        self,
+        point: Point | BallPoint,
+        source: JetSource,
+        needs_rows: bool,
+        needs_columns: bool,
+        needs_pairing: bool,
+        *,
+        is_linearised: bool = False,
     ) -> None:
         upper, watch = self._upper, self._watch
         rows = Search(source, Rows, upper.observability_at_x0, watch)
@@ -93,7 +113,6 @@ class RankFinder:
         try:
             if needs_columns or needs_pairing:
                 watch.begin("accessibility")
-                columns.add_field()
                 columns.run()
             watch.begin("observability" if self._network.x0 is None else "observability at x0")
             if needs_rows:
@@ -102,7 +121,7 @@ class RankFinder:
                 reachable = min(upper.lie_rank, columns.span.rank)
                 rows.run(lambda: rows.span.rank >= reachable and _paired(rows, columns) >= reachable)
         finally:
-            self._record(Trial(point, rows.batches, columns.batches), rows, columns)
+            self._record(Trial(point, rows.batches, columns.batches, is_linearised), rows, columns)
 
     def _search_generic(self, point: Point | BallPoint, source: JetSource) -> None:
         rows = Search(source, Rows, self._upper.observability, self._watch)
@@ -114,15 +133,18 @@ class RankFinder:
 
     def _record(self, trial: Trial, rows: Search, columns: Search | None) -> None:
         found = self.found
-        found.highest_order = max(found.highest_order, rows.highest_order, columns.highest_order if columns else 0)
-        if rows.span.rank > found.observability:
-            found.hidden = rows.span.missing_axes()
+        if not trial.linearised:
+            found.highest_order = max(found.highest_order, rows.highest_order, columns.highest_order if columns else 0)
+        # Among spans of one rank, a special point or a linearisation may hold axes that the generic span does not.
+        merit = rows.span.rank, trial.point.state is not None, not trial.linearised
+        if is_best_span := merit > self._best_span:
+            found.hidden, self._best_span = rows.span.missing_axes(), merit
         ranks = (columns.span.rank, _paired(rows, columns)) if columns else (0, 0)
-        if found.record(self._network.states, rows.span.rank, *ranks, at_x0=columns is not None):
+        if found.record(self._network.states, rows.span.rank, *ranks, at_x0=columns is not None) or is_best_span:
             found.trials.append(trial)
 
-    def _source(self, system: System) -> JetSource:
-        return JetSource(system, self._rng.bytes(8).hex())
+    def _source(self, system: System, *, is_brief: bool = False) -> JetSource:
+        return JetSource(system, self._rng.bytes(8).hex(), is_brief=is_brief)
 
     def _find_region(self) -> bool:
         """Whether x0 is off every kink. A free input is 0 if that will do, and else a small integer."""

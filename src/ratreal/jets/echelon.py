@@ -1,23 +1,26 @@
 """A growing row space over F_p, in reduced echelon form, with the elimination done by BLAS."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from ratreal.models.rings import Array
 
-if TYPE_CHECKING:
-    from ratreal.jets.field import Field
-
 _DIRECT_ROWS = 16
+
+
+class RowOperations(Protocol):
+    prime: int
+
+    def eliminate(self, rows: Array) -> tuple[Array, Array]: ...
+
+    def subtract_product(self, minuend: Array, left: Array, right: Array, out: Array) -> Array: ...
 
 
 class Echelon:
     """Row i is 1 in column `pivots[i]`, 0 in the other pivot columns, and `tail[i]` in the `free` ones."""
 
-    def __init__(self, field: Field, width: int) -> None:
+    def __init__(self, field: RowOperations, width: int) -> None:
         self.field = field
         self.width = width
         self.pivots = np.zeros(0, dtype=np.int64)
@@ -36,18 +39,30 @@ class Echelon:
         """Take in `rows`, and return by how much the rank grew."""
         if self.is_full or len(rows) == 0:
             return 0
-        if self.rank:
-            known = np.take(rows, self.pivots, axis=1) @ self.tail
-            rows = self.field.reduce(np.take(rows, self.free, axis=1) - known)
+        if self.rank == 0:
+            self._start(_nonzero(rows))
+            return self.rank
         new = Echelon(self.field, len(self.free))
-        new._start(rows[rows.any(axis=1)])
+        new._start(_nonzero(self._remainders(rows, np.empty((len(rows), len(self.free))))))
         if new.rank:
-            cleared = np.take(self.tail, new.pivots, axis=1) @ new.tail
-            older = self.field.reduce(np.take(self.tail, new.free, axis=1) - cleared)
-            self.tail = np.concatenate([older, new.tail])
-            self.pivots = np.concatenate([self.pivots, self.free[new.pivots]])
-            self.free = self.free[new.free]
+            self._join(new)
         return new.rank
+
+    def _remainders(self, rows: Array, out: Array) -> Array:
+        """The free columns of what is left of `rows` once the pivots are cleared."""
+        if np.array_equal(self.pivots, np.arange(self.rank)):
+            # The usual case needs no copies.
+            return self.field.subtract_product(rows[:, self.rank :], rows[:, : self.rank], self.tail, out)
+        return self.field.subtract_product(rows.take(self.free, 1), rows.take(self.pivots, 1), self.tail, out)
+
+    def _join(self, new: "Echelon") -> None:
+        """Take in an echelon form over the free columns."""
+        tail = np.empty((self.rank + new.rank, len(new.free)))
+        new._remainders(self.tail, tail[: self.rank])
+        tail[self.rank :] = new.tail
+        self.tail = tail
+        self.pivots = np.concatenate([self.pivots, self.free[new.pivots]])
+        self.free = self.free[new.free]
 
     def _start(self, rows: Array) -> None:
         if len(rows) > _DIRECT_ROWS:
@@ -57,7 +72,7 @@ class Echelon:
         elif len(rows):
             reduced, self.pivots = self.field.eliminate(rows)
             self.free = np.delete(self.free, self.pivots)
-            self.tail = np.take(reduced, self.free, axis=1)
+            self.tail = reduced.take(self.free, 1)
 
     def basis(self, start: int = 0) -> Array:
         """The rows at full width, oldest first, leaving out the first `start`."""
@@ -71,7 +86,12 @@ class Echelon:
         return sorted([*self.free.tolist(), *self.pivots[self.tail.any(axis=1)].tolist()])
 
 
-def echelon_of(field: Field, rows: Array) -> Echelon:
+def _nonzero(rows: Array) -> Array:
+    is_nonzero = rows.any(axis=1)
+    return rows if is_nonzero.all() else rows[is_nonzero]
+
+
+def echelon_of(field: RowOperations, rows: Array) -> Echelon:
     echelon = Echelon(field, rows.shape[1])
     echelon.add(rows)
     return echelon

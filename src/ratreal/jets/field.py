@@ -5,7 +5,7 @@ import numpy as np
 from ratreal.jets.arithmetic import Arithmetic
 from ratreal.jets.echelon import Echelon
 from ratreal.models.exact import View
-from ratreal.models.rings import Array, Residues
+from ratreal.models.rings import EXACT_TERMS, Array, Residues
 
 # Below this many states and neurons, loading numba costs more time than it saves.
 COMPILE_FROM = 160
@@ -25,6 +25,11 @@ class Field(Residues, Arithmetic):
 
     def row_space(self, width: int) -> Echelon:
         return Echelon(self, width)
+
+    def subtract_product(self, minuend: Array, left: Array, right: Array, out: Array) -> Array:
+        """`out` becomes minuend - left @ right. It must be C-contiguous."""
+        out[:] = self.reduce(minuend - left @ right)
+        return out
 
     def eliminate(self, rows: Array) -> tuple[Array, Array]:
         """The reduced echelon form of a few rows, without its zero rows, and the pivot of each."""
@@ -68,6 +73,18 @@ class CompiledField(Field):
         result = np.empty(np.shape(values))
         self._kernels.reduce(np.ravel(values), result.reshape(-1), float(self.prime))
         return result
+
+    def matmul(self, left: Array, right: Array) -> Array:
+        if left.shape[-1] > EXACT_TERMS:
+            return super().matmul(left, right)
+        product = np.asarray(left @ right, order="C")
+        self._kernels.reduce_in_place(product.reshape(-1), float(self.prime))
+        return product
+
+    def subtract_product(self, minuend: Array, left: Array, right: Array, out: Array) -> Array:
+        np.subtract(minuend, np.matmul(left, right, out=out), out=out)
+        self._kernels.reduce_in_place(out.reshape(-1), float(self.prime))
+        return out
 
     def convolve(self, left: Array, right: Array, terms: int, rows: int, offset: int = 0) -> Array:
         result = np.empty((rows, left.shape[2]))

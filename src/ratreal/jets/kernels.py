@@ -1,24 +1,14 @@
 """Compiled loops on balanced float64 residues. All in one module: numba's cache misses edits elsewhere."""
 
-from collections.abc import Callable
-from typing import TypeVar, cast
-
-import numba
 import numpy as np
 
+from ratreal.compiling import compiled
 from ratreal.models.rings import Array
 
-Function = TypeVar("Function", bound=Callable[..., object])
 _TILE = 256
 
-
-def _compiled(function: Function) -> Function:
-    # Fusing a multiply with an add is exact here: every sum is an integer below 2^53.
-    options = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # nowhere to write the cache
-        return cast(Function, numba.njit(**options)(function))
+# Fusing a multiply with an add is exact here: every sum is an integer below 2^53.
+_compiled = compiled(fastmath={"contract"})
 
 
 @_compiled
@@ -41,6 +31,12 @@ def _inverse(value: float, prime: float) -> float:
 def reduce(values: Array, result: Array, prime: float) -> None:
     for index in range(len(values)):
         result[index] = _residue(values[index], prime)
+
+
+@_compiled
+def reduce_in_place(values: Array, prime: float) -> None:
+    for index in range(len(values)):
+        values[index] = _residue(values[index], prime)
 
 
 @_compiled

@@ -1,8 +1,10 @@
-"""Weight matrices in the jets' arithmetic, kept zero, diagonal or factored where they are."""
+"""Weight matrices in the jets' arithmetic, kept zero, diagonal, sparse or factored where they are."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from ratreal.jets.arithmetic import Arithmetic
 from ratreal.jets.echelon import echelon_of
 from ratreal.jets.field import Field
 from ratreal.models.exact import Diagonal, Exact, Zeros
-from ratreal.models.rings import Array
+from ratreal.models.rings import Array, sparse_or_none
 
 
 @dataclass(frozen=True)
@@ -19,13 +21,23 @@ class Operator:
 
     field: Arithmetic
     shape: tuple[int, ...]
-    factors: tuple[Array, ...]
+    factors: tuple[Any, ...]
     is_zero: bool = False
 
-    @property
+    @cached_property
     def T(self) -> Operator:
         factors = tuple(factor.T for factor in reversed(self.factors))
         return Operator(self.field, self.shape[::-1], factors, self.is_zero)
+
+    @property
+    def cost(self) -> int:
+        """The multiplications for one row."""
+        return sum(factor.size for factor in self.factors)
+
+    def then(self, other: Operator) -> Operator:
+        is_zero = self.is_zero or other.is_zero or self.shape[1] == 0
+        factors = () if is_zero else self.factors + other.factors
+        return Operator(self.field, (self.shape[0], other.shape[1]), factors, is_zero)
 
     def __call__(self, rows: Array) -> Array:
         """The product, which is `rows` itself for the identity."""
@@ -37,6 +49,20 @@ class Operator:
             rows = self.field.reduce(rows * factor) if factor.ndim == 1 else self.field.matmul(rows, factor)
         return rows.reshape(shape)
 
+    def matrix(self) -> Array:
+        """The entries, with no product spent on a leading diagonal. Callers must not edit them."""
+        first = next((place for place, factor in enumerate(self.factors) if factor.ndim == 2), None)
+        if first is None or not isinstance(self.factors[first], np.ndarray):
+            return self(np.eye(self.shape[0]))
+        rows = self.factors[first]
+        for diagonal in self.factors[:first]:
+            rows = self.field.reduce(diagonal[:, None] * rows)
+        return Operator(self.field, (rows.shape[1], self.shape[1]), self.factors[first + 1 :])(rows)
+
+
+def diagonal(field: Arithmetic, vector: Array) -> Operator:
+    return Operator(field, vector.shape * 2, () if (vector == 1).all() else (vector,))
+
 
 def operator(field: Arithmetic, matrix: Exact) -> Operator:
     if isinstance(matrix, Zeros):
@@ -44,7 +70,10 @@ def operator(field: Arithmetic, matrix: Exact) -> Operator:
     if isinstance(matrix, Diagonal):
         return Operator(field, matrix.shape, () if matrix.vector.is_ones else (field.view(matrix.vector),))
     dense = field.view(matrix)
-    if isinstance(field, Field) and 8 * matrix.rank_bound <= min(matrix.shape):
+    if not isinstance(field, Field):
+        return Operator(field, matrix.shape, (dense,))
+    if 8 * matrix.rank_bound <= min(matrix.shape):
         row_space = echelon_of(field, dense)
         return Operator(field, matrix.shape, (dense[:, row_space.pivots], row_space.basis()))
-    return Operator(field, matrix.shape, (dense,))
+    sparse = sparse_or_none(dense)
+    return Operator(field, matrix.shape, (dense if sparse is None else sparse,))

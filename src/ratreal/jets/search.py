@@ -8,11 +8,13 @@ so each order is given about as many jets as the one before could use.
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import count as counting
 
+from ratreal.jets.krylov import Krylov
 from ratreal.jets.sensitivities import Columns, Rows, Sensitivities
-from ratreal.jets.system import System
+from ratreal.jets.system import PiecewiseLinearSystem, System
 from ratreal.jets.trajectory import Jets
-from ratreal.models.rings import EXACT_TERMS
+from ratreal.models.rings import EXACT_TERMS, Array
 from ratreal.trials import Batch
 from ratreal.watch import Watch
 
@@ -20,6 +22,7 @@ _FIRST_ORDERS = 32
 _FIRST_BLEND = 3
 _WIDEST_FREE_BLEND = 12
 _BLOCK_ROWS = 128
+_WIDEST_BLOCK = 512
 # Entries in one series array of a batch, and in the history of one sweep.
 _ENTRY_BUDGET = 2**26
 
@@ -34,7 +37,8 @@ class JetSource:
         self.is_brief = is_brief
         self._latest: Jets | None = None
 
-    def jets(self, batch: Batch) -> Jets:
+    def jets(self, label: str, count: int, order: int, blend: int) -> Jets:
+        batch = Batch(f"{self.key}.{label}", count, order, blend, kicked=self.system.can_kick)
         if self._latest is None or self._latest.batch != batch:
             self._latest = None
             self._latest = Jets(self.system, batch)
@@ -59,8 +63,12 @@ class Search:
         return tuple(self._useful.values())
 
     @property
+    def _wanted(self) -> int:
+        return self._target - self.span.rank
+
+    @property
     def _is_done(self) -> bool:
-        return self.span.rank >= self._target or self._enough()
+        return self._wanted <= 0 or self._enough()
 
     def run(self, enough: Callable[[], bool] = lambda: False) -> None:
         """Climb through the orders, again with fresh jets for as long as that could help."""
@@ -68,56 +76,90 @@ class Search:
         fields = self.system.distinct_fields
         widest = fields if self._network.inputs is not None else min(fields, _WIDEST_FREE_BLEND)
         blend, climb = min(widest, _FIRST_BLEND), 0
+        if self._side is Columns:
+            # One field at the point. The rest of the columns are differences and their brackets.
+            field = self._source.jets("field", 1, 0, blend)
+            self._record(field.batch, field.velocity(), 0)
+        if self.system.can_spread:
+            for order in range(2 if self._side is Rows else 1):
+                self._spread(order)
         while not self._is_done:
             self._saturated, before = False, self.span.rank
-            self._climb(f"{self._source.key}.{climb}", blend)
+            (self._iterate if self.system.is_affine else self._climb)(str(climb), blend)
             if self._source.is_brief or (blend == widest and not (self._saturated and self.span.rank > before)):
                 return
             blend, climb = min(widest, 4 * blend), climb + 1
 
-    def _climb(self, key: str, blend: int) -> None:
-        states, neurons = self._network.states, self._network.neurons
-        count, order, last_growth, pace = self._first_count(blend), 0, -1, 1.0
-        top = min(_FIRST_ORDERS, 3 * (states + neurons) + 8)
-        while True:
-            top = min(top, EXACT_TERMS // blend - 1) if not self.system.is_affine else states
-            if order > top:
+    def _spread(self, order: int) -> None:
+        """Take one low term from ever more jets, while most of them count. Most dense networks need no more."""
+        width = 4
+        for batch in counting():
+            if self._is_done:
                 return
-            depth = 1 if self.system.is_affine else top + 1
-            count = max(1, min(count, _ENTRY_BUDGET // (depth * blend * max(neurons, 1))))
-            side = self._side(self._source.jets(Batch(f"{key}.{order}", count, top, blend)))
+            width = min(8 * width, _WIDEST_BLOCK, self._wanted + 1)
+            jets = self._source.jets(f"spread.{order}.{batch}", width, order, 1)
+            if self._side is Columns:
+                growth = self._record(jets.batch, jets.velocity(), 0)
+            else:
+                growth = self._take(Rows(jets), range(order, order + 1), slice(0, width))
+            if 2 * growth < width:
+                return
+
+    def _iterate(self, label: str, blend: int) -> None:
+        """In an affine system, term k is term 0 times J^k up to a factor."""
+        assert isinstance(self.system, PiecewiseLinearSystem)
+        count, states, order = self._first_count(blend), self._network.states, 0
+        side = self._side(self._source.jets(label, count, states, blend))
+        terms = Krylov(side.first(slice(0, count)), self.system.jacobian, transposed=self._side is Columns)
+        self._saturated = count < self._ends
+        while order <= states and not self._is_done:
+            length = min(max(order, 16), _WIDEST_BLOCK // count, math.ceil(self._wanted / count))
+            length = min(max(length, 2), states + 1 - order)
+            order += length
+            growth = self._record(side.jets.batch, terms.take(length, self._watch.tick), order - 1)
+            # A Krylov space that stops growing is complete, but the field at x0 can mask one step of it.
+            if growth < length - 1:
+                return
+
+    def _climb(self, label: str, blend: int) -> None:
+        states, neurons = self._network.states, self._network.neurons
+        count, order, pace = self._first_count(blend), 0, 1.0
+        last_growth = 1 if self.system.can_spread else -1
+        top = min(_FIRST_ORDERS, 3 * (states + neurons) + 8)
+        while order <= (top := min(top, EXACT_TERMS // blend - 1)):
+            count = max(1, min(count, _ENTRY_BUDGET // ((top + 1) * blend * max(neurons, 1))))
+            side = self._side(self._source.jets(f"{label}.{order}", count, top, blend))
             while order <= top:
                 orders, growth = self._advance(side, order, pace)
                 order, pace = orders.stop, growth / len(orders)
-                last_growth = orders[-1] if growth else last_growth
+                last_growth = max(last_growth, orders[-1]) if growth else last_growth
                 if self._is_done or self._has_stalled(order, last_growth, top):
                     return
             count, top = min(self._first_count(blend), math.ceil(1.5 * pace) + 1), 2 * top
 
+    @property
+    def _ends(self) -> int:
+        """The outputs or inputs that a term can start from."""
+        return self._network.output_count if self._side is Rows else min(self._network.input_count, self._target)
+
     def _first_count(self, blend: int) -> int:
-        network = self._network
+        states = self._network.states
         # NumPy's cost for each call hides that of a few more jets, unless every entry is a Python object.
         few = 8 if self.system.field.dtype is object else 32
-        pooled = max(min(network.states, few), network.states // 8)
-        if blend > 1 and not self.system.is_affine:
-            return pooled
-        # One trajectory, or one Jacobian: jets differ only in the output or input that they start from.
-        ends = network.output_count if self._side is Rows else min(network.input_count, self._target)
-        return max(1, min(pooled, ends))
+        pooled = max(min(states, few), (self._wanted if self.system.can_spread else states) // 8)
+        # With one trajectory, or one Jacobian, jets differ only in their ends.
+        return pooled if blend > 1 and not self.system.is_affine else max(1, min(pooled, self._ends))
 
     def _has_stalled(self, order: int, last_growth: int, top: int) -> bool:
         idle = order - 1 - last_growth
         if self._source.is_brief:
             return idle > 0
-        if self.system.is_affine:
-            # A Krylov space that stops growing is complete, but the field at x0 can mask one step of it.
-            return idle > 1
         # At special points the rank can rest for several orders and then grow again.
         return order > min(top, _FIRST_ORDERS) and idle >= min(max(last_growth, 8), 32)
 
     def _advance(self, side: Sensitivities, order: int, pace: float) -> tuple[range, int]:
         """Take the next order, or several if each yields little. Returns them with the growth in rank."""
-        batch, wanted = side.jets.batch, self._target - self.span.rank
+        batch, wanted = side.jets.batch, self._wanted
         width = min(batch.count, math.ceil(1.4 * pace) + 2)
         if order >= 8 and width <= 8:
             room = _ENTRY_BUDGET // (2 * order * width * max(self._network.neurons, 1))
@@ -136,19 +178,15 @@ class Search:
         return orders, growth
 
     def _take(self, side: Sensitivities, orders: range, chosen: slice) -> int:
-        self._watch.update(f"rank {self.span.rank} of {self._target}, order {orders[0]}")
         terms = side.terms(orders, chosen, self._watch.tick)
-        growth = self.span.add(terms.reshape(-1, self._network.states))
-        self.highest_order = max(self.highest_order, orders[-1])
-        if growth:
-            batch = side.jets.batch
-            earlier = self._useful.get(batch.key, replace(batch, count=0))
-            self._useful[batch.key] = replace(batch, count=max(earlier.count, chosen.stop), order=orders[-1])
-        return growth
+        return self._record(replace(side.jets.batch, count=chosen.stop), terms, orders[-1])
 
-    def add_field(self) -> None:
-        """Start the columns with one field at the point. The rest are differences and their brackets."""
-        blend = min(self.system.distinct_fields, _FIRST_BLEND)
-        batch = Batch(f"{self._source.key}.field", 1, 0, blend)
-        if self.span.add(Jets(self.system, batch).first_velocity):
-            self._useful[batch.key] = batch
+    def _record(self, batch: Batch, vectors: Array, order: int) -> int:
+        """Take in vectors that the jets of `batch` give up to `order`, and return the growth in rank."""
+        growth = self.span.add(vectors.reshape(-1, self._network.states))
+        self.highest_order = max(self.highest_order, order)
+        if growth:
+            earlier = self._useful.get(batch.key, batch)
+            self._useful[batch.key] = replace(batch, count=max(earlier.count, batch.count), order=order)
+        self._watch.update(f"rank {self.span.rank} of {self._target}, order {order}")
+        return growth

@@ -21,28 +21,27 @@ class Sensitivities:
 
     sign: int
     start: Array
+    is_forced: bool
 
     def __init__(self, jets: Jets, linear: Operator, gate: Operator, back: Operator) -> None:
         self.jets = jets
         self._field = jets.system.field
         self._linear, self._gate, self._back = linear, gate, back
-        self._krylov: tuple[int, Array] | None = None
 
-    def forcing(self, order: int, chosen: slice) -> Array | None:
+    def forcing(self, order: int, chosen: slice) -> Array:
         raise NotImplementedError
 
     def terms(self, orders: range, chosen: slice, tick: Callable[[], None]) -> Array:
         """The terms of these orders for the chosen jets, as (orders, jets, states)."""
-        if self.jets.system.is_affine:
-            return np.stack([self._power(order, tick)[chosen] for order in orders])
-        while self.jets.order < orders[-1]:
+        # Term k needs the gain only below t^k, but the forcing up to it.
+        while self.jets.order < orders[-1] - (not self.is_forced):
             self.jets.extend()
             tick()
         return self._sweep(orders[::-1], chosen, tick)[::-1]
 
     def _sweep(self, descending: range, chosen: slice, tick: Callable[[], None]) -> Array:
         field, gain = self._field, self.jets.gain
-        first = self._first(chosen)
+        first = self.first(chosen)
         count, neurons = len(first), gain.shape[2]
         adjoint = np.tile(first, (len(descending), 1, 1))
         shape = descending[0], len(descending), count * neurons
@@ -53,33 +52,22 @@ class Sensitivities:
             live = min(len(orders), descending[0] - depth + 1)
             scaled = field.reduce(adjoint[:live] * steps[orders[:live] - depth, None, None])
             signal = history.convolved(self._gate(scaled).reshape(live, -1)).reshape(live, count, neurons)
-            if (forcing := self.forcing(depth, chosen)) is not None:
-                signal = field.reduce(signal + forcing)
+            if self.is_forced:
+                signal = field.reduce(signal + self.forcing(depth, chosen))
             adjoint[:live] = self._onward(scaled, signal)
             tick()
         return adjoint
 
-    def _first(self, chosen: slice) -> Array:
-        forcing = self.forcing(0, chosen)
-        if forcing is None:
+    def first(self, chosen: slice) -> Array:
+        """The terms of order 0."""
+        if not self.is_forced:
             return self.start[chosen]
-        return self._field.reduce(self.start[chosen] + self._back(self._field.reduce(forcing)))
+        return self._field.reduce(self.start[chosen] + self._back(self._field.reduce(self.forcing(0, chosen))))
 
     def _onward(self, vectors: Array, signal: Array) -> Array:
         if self._linear.is_zero:
             return self._back(signal)
         return self._field.reduce(self._back(signal) + self._linear(vectors))
-
-    def _power(self, order: int, tick: Callable[[], None]) -> Array:
-        """In an affine system J and v are constant, so term k is v J^k up to a factor."""
-        if self._krylov is None or self._krylov[0] > order:
-            self._krylov = 0, self._first(slice(0, self.jets.batch.count))
-        reached, vectors = self._krylov
-        for _ in range(reached, order):
-            vectors = self._onward(vectors, self._field.reduce(self._gate(vectors) * self.jets.gain[0]))
-            tick()
-        self._krylov = order, vectors
-        return vectors
 
 
 class Rows(Sensitivities):
@@ -92,10 +80,11 @@ class Rows(Sensitivities):
         super().__init__(jets, system.L, system.W, system.A)
         outputs = field.drawn(jets.batch.draw("outputs", (system.network.output_count,), field.modulus))
         self.start = system.C(outputs)
-        self._readout = None if system.H.is_zero else system.H(outputs)
+        self.is_forced = not system.H.is_zero
+        self._readout = system.H(outputs)
 
-    def forcing(self, order: int, chosen: slice) -> Array | None:
-        return None if self._readout is None else self._readout[chosen] * self.jets.gain[order, chosen]
+    def forcing(self, order: int, chosen: slice) -> Array:
+        return np.asarray(self._readout[chosen] * self.jets.gain[order, chosen])
 
 
 class Columns(Sensitivities):
@@ -108,9 +97,8 @@ class Columns(Sensitivities):
         super().__init__(jets, system.L.T, system.A.T, system.W.T)
         self._contrast = field.weights(jets.batch, "contrast", 0)
         self.start = system.E.T(field.reduce(np.einsum("aj,ajm->jm", self._contrast, jets.inputs)))
+        self.is_forced = system.inputs_reach_neurons
 
-    def forcing(self, order: int, chosen: slice) -> Array | None:
-        if not self.jets.system.inputs_reach_neurons:
-            return None
+    def forcing(self, order: int, chosen: slice) -> Array:
         rates = self.jets.rates[order, :, chosen]
         return np.asarray(np.einsum("aj,ajh->jh", self._contrast[:, chosen], rates))

@@ -1,13 +1,14 @@
 """A network at one point, in the jets' arithmetic."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from ratreal.jets.arithmetic import Arithmetic
 from ratreal.jets.field import field_for
-from ratreal.jets.operators import operator
+from ratreal.jets.krylov import Jacobian
+from ratreal.jets.operators import diagonal, operator
 from ratreal.models.activations import Logistic, PiecewiseLinear
 from ratreal.models.conversion import as_exact
 from ratreal.models.decisions import is_zero
@@ -37,6 +38,8 @@ class System:
         self._input_values = None if network.inputs is None else field.view(network.inputs)
         self.inputs_reach_neurons = not is_zero(network.B @ input_differences(network))
         self.is_affine = False
+        # Whether jets can differ widely at t = 0 already: by their free inputs, or by kicks.
+        self.can_spread = self.can_kick = False
 
     @property
     def distinct_fields(self) -> int:
@@ -50,6 +53,10 @@ class System:
         """The input values that each jet blends: (blend, jets, inputs)."""
         choices = self._choices(batch)
         return self.field.drawn(choices) if self._input_values is None else np.asarray(self._input_values[choices])
+
+    def starts(self, batch: Batch) -> Array:
+        """The state of each jet at t = 0."""
+        return np.tile(self.state, (batch.count, 1))
 
     def neurons(self, batch: Batch) -> tuple[Array, SlopeRule]:
         """σ(z) at t = 0 as (blend or 1, jets, neurons), and the rule for the terms of σ'(z)."""
@@ -78,24 +85,48 @@ class LogisticSystem(System):
         if network.inputs is None:
             self._input_weights = view(network.B.T)
         else:
-            self._values = self._activate(view(network.inputs @ network.B.T))
+            self._drives = view(network.inputs @ network.B.T)
+        self._kicks = (network.E @ input_differences(network)).T
+        self.can_kick = not self.inputs_reach_neurons and not is_zero(self._kicks)
+        self.can_spread = self.can_kick or (self.inputs_reach_neurons and network.inputs is None)
+        if self.can_kick:
+            self._kick_weights = view(self._kicks @ network.A.T)
+
+    def starts(self, batch: Batch) -> Array:
+        if not batch.kicked:
+            return super().starts(batch)
+        field = self.field
+        return field.reduce(self.state + field.matmul(field.drawn(self._kick_sizes(batch)), field.view(self._kicks)))
+
+    def neurons(self, batch: Batch) -> tuple[Array, SlopeRule]:
+        return self._rates(batch), partial(logistic_slope, self.field, self._activation.low)
+
+    def _kick_sizes(self, batch: Batch) -> Array:
+        return batch.draw("kicks", (len(self._kicks),), self.field.modulus)
+
+    def _rates(self, batch: Batch) -> Array:
+        exponents, is_free = self._exponents, self.network.inputs is None
+        if self.inputs_reach_neurons and is_free:
+            return self._activate(exponents.matmul(exponents.integers(self._choices(batch)), self._input_weights))
+        if self.inputs_reach_neurons:
+            return np.asarray(self._values[self._choices(batch)])
+        drive = np.zeros(1) if is_free else self._drives[0]
+        if not batch.kicked:
+            return np.tile(self._activate(drive), (1, batch.count, 1))
+        return self._activate(
+            drive + exponents.matmul(exponents.integers(self._kick_sizes(batch)), self._kick_weights)
+        )[None]
+
+    @cached_property
+    def _values(self) -> Array:
+        """σ(z) for each listed input."""
+        return self._activate(self._drives)
 
     def _activate(self, shifts: Array) -> Array:
         exponents = (self._offsets + shifts).astype(np.int64) % self._exponents.prime
         growth = self._residues.power(self._base, exponents)
         # 1 + growth is never 0: growth is a square, and -1 is not one when p = 3 mod 4.
         return self.field.reduce((growth + self._activation.low) * self._residues.inverse(growth + 1))
-
-    def neurons(self, batch: Batch) -> tuple[Array, SlopeRule]:
-        return self._rates(batch), partial(logistic_slope, self.field, self._activation.low)
-
-    def _rates(self, batch: Batch) -> Array:
-        choices = self._neuron_choices(batch)
-        if self.network.inputs is not None:
-            return np.asarray(self._values[choices])
-        if not self.inputs_reach_neurons:
-            return np.tile(self._activate(np.zeros(1)), (1, batch.count, 1))
-        return self._activate(self._exponents.matmul(self._exponents.integers(choices), self._input_weights))
 
 
 def logistic_slope(field: Arithmetic, low: int, order: int, rates: Array, _: Array) -> Array:
@@ -116,6 +147,11 @@ class PiecewiseLinearSystem(System):
         self._slopes = np.where(active, 1.0, self.field.view(as_exact(activation.leak)))
         self._offsets = self.field.view(self._preactivations)
         self.is_affine = bool((active == active[0]).all())
+
+    @cached_property
+    def jacobian(self) -> Jacobian:
+        """If the system is affine."""
+        return Jacobian(self.L, self.W.then(diagonal(self.field, self._slopes[0])).then(self.A))
 
     def neurons(self, batch: Batch) -> tuple[Array, SlopeRule]:
         choices = self._neuron_choices(batch)

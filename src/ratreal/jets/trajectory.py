@@ -22,33 +22,36 @@ class Jets:
         self._slopes = np.empty_like(self.rates)
         self._speeds = system.field.empty(length, rates[0].size)
         self._weights = system.field.empty(length, batch.blend, batch.count)
-        self._state = np.tile(system.state, (batch.count, 1))
+        self._state = system.starts(batch)
         self.order = 0
         self._record(rates)
-        self.first_velocity = self.velocity
 
     def extend(self) -> None:
-        field, known = self.system.field, self.order + 1
-        self._speeds[self.order] = self.system.A.T(self.velocity).reshape(-1)
+        field, known, velocity = self.system.field, self.order + 1, self.velocity()
+        self._speeds[self.order] = self.system.A.T(velocity).reshape(-1)
         slopes = self._slopes.reshape(len(self.gain), self._channels, self._speeds.shape[1])
         step = field.reciprocals(range(known, known + 1))
         rates = field.reduce(field.convolve(slopes, self._speeds, known, self._channels) * step)
-        self._state = field.reduce(self.velocity * step)
+        self._state = field.reduce(velocity * step)
         self.order = known
         self._record(rates.reshape(self.rates.shape[1:]))
 
     def _record(self, rates: Array) -> None:
         """Complete the current order, given its term of σ(z)."""
-        system, field, order = self.system, self.system.field, self.order
+        field, order = self.system.field, self.order
         self.rates[order] = rates
         self._slopes[order] = self._slope_term(order, self.rates, self._speeds)
         self._weights[order] = field.weights(self.batch, f"blend {order}", int(order == 0))
         self.gain[order] = self._blended(self._slopes)
+
+    def velocity(self) -> Array:
+        """The current term of x'."""
+        system, field, order = self.system, self.system.field, self.order
         inputs = field.reduce(np.einsum("aj,ajm->jm", self._weights[order], self.inputs))
         velocity = system.W.T(self._blended(self.rates)) + system.E.T(inputs)
         if not system.L.is_zero:
             velocity += system.L.T(self._state)
-        self.velocity: Array = field.reduce(velocity + system.drift if order == 0 else velocity)
+        return field.reduce(velocity + system.drift if order == 0 else velocity)
 
     def _blended(self, series: Array) -> Array:
         """The current term of Σ w_a(t) series_a(t)."""

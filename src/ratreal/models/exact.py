@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ratreal.models.rings import EXACT_TERMS, Array, Floats, Rationals, Residues, Ring
+from ratreal.models.rings import EXACT_TERMS, Array, Floats, Rationals, Residues, Ring, sparse_or_none
 
 Shape = tuple[int, ...]
 
-_SPARSE_FROM = 512
+_WIDE_PRODUCT = 512
 
 
 class Height(NamedTuple):
@@ -47,7 +47,8 @@ class Exact:
 
     def residues(self, prime: int) -> Array:
         """The entries modulo a prime below 2^20, as integers from 0 to `prime` - 1."""
-        return View(Residues(prime))(self).astype(np.int64) % prime
+        balanced = View(Residues(prime))(self).astype(np.int64)
+        return np.asarray(balanced + (balanced >> 63 & prime))
 
     def floats(self) -> Array:
         """The entries in float64 arithmetic."""
@@ -262,20 +263,13 @@ class _MatrixProduct(_Product):
 
     def evaluate(self, ring: Ring, *operands: Array) -> Array:
         left, right = operands
-        if (
-            ring.dtype is object
-            or min(*self.shape, self.terms) < _SPARSE_FROM
-            or self.ndim < 2
-            or self.terms > EXACT_TERMS
-        ):
-            return ring.matmul(left, right)
-        # Merging neurons and selecting states multiply by matrices that are nearly all zero.
-        for sparse, dense, is_turned in ((left, right, False), (right.T, left.T, True)):
-            if np.count_nonzero(sparse) < sparse.size // 64:
-                from scipy.sparse import csr_array
-
-                product = ring.reduce(csr_array(sparse) @ dense)
-                return product.T if is_turned else product
+        is_wide = self.ndim == 2 and min(self.shape) >= _WIDE_PRODUCT
+        if is_wide and ring.dtype is not object and self.terms <= EXACT_TERMS:
+            # Merging neurons and selecting states multiply by matrices that are nearly all zero.
+            if (sparse := sparse_or_none(left)) is not None:
+                return ring.reduce(sparse @ right)
+            if (sparse := sparse_or_none(right.T)) is not None:
+                return ring.reduce(sparse @ left.T).T
         return ring.matmul(left, right)
 
 

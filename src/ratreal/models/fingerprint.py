@@ -3,13 +3,15 @@
 import hashlib
 import json
 
+import numpy as np
+
 from ratreal.errors import TooLarge
 from ratreal.models.activations import Activation, find_activation
 from ratreal.models.decisions import nonzero_entries
-from ratreal.models.exact import Exact
+from ratreal.models.exact import Diagonal, Exact, Zeros
 from ratreal.models.expressions import steps
 from ratreal.models.network import ARRAY_NAMES, Network
-from ratreal.models.rings import UnusablePrime
+from ratreal.models.rings import Array, UnusablePrime
 from ratreal.primes import word_primes
 
 # Certificates hold this digest, so nothing about it may change within a certificate format.
@@ -50,11 +52,20 @@ def _array_digest(array: Exact) -> bytes:
     digest, used = hashlib.sha256(), 0
     for prime in word_primes():
         try:
-            residues = array.residues(prime)
+            residues = _residue_words(array, prime)
         except UnusablePrime:
             continue
-        digest.update(prime.to_bytes(4, "little") + residues.astype("<u4").tobytes())
+        digest.update(prime.to_bytes(4, "little"))
+        digest.update(residues.data)
         used += 1
         if used == _PRIMES:
             return digest.digest()
     raise TooLarge("nearly every 20-bit prime divides a denominator. Store the weights as floats.")
+
+
+def _residue_words(array: Exact, prime: int) -> Array:
+    if isinstance(array, Zeros):
+        return np.zeros(array.shape, dtype="<u4")
+    if isinstance(array, Diagonal):
+        return np.diag(_residue_words(array.vector, prime))
+    return array.residues(prime).astype("<u4", order="C")

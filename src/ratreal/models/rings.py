@@ -13,10 +13,21 @@ Array = NDArray[Any]
 EXACT_TERMS = 2**14
 _CHUNK = 2**15
 _LEAST_EXPONENT = -1126
+_SPARSE_FROM = 512
+_SPARSE_SHARE = 1 / 64
 
 
 class UnusablePrime(ArithmeticError):
     """The prime divides a denominator."""
+
+
+def sparse_or_none(matrix: Array) -> Any:
+    """SciPy's form of a matrix, if it is so large and so nearly zero that this beats BLAS."""
+    if min(matrix.shape) < _SPARSE_FROM or np.count_nonzero(matrix) > _SPARSE_SHARE * matrix.size:
+        return None
+    from scipy.sparse import csr_array
+
+    return csr_array(matrix)
 
 
 class Ring:
@@ -118,11 +129,13 @@ class Residues(Ring):
     def _dyadic(self, values: Array) -> Array:
         flat = values.reshape(-1)
         result = np.empty(flat.shape)
-        powers = _powers_of_two(self.prime)
+        powers, digits = _powers_of_two(self.prime), np.finfo(values.dtype).nmant + 1
         for start in range(0, flat.size, _CHUNK):
-            mantissas, exponents = np.frexp(flat[start : start + _CHUNK].astype(np.float64))
-            integers = (mantissas * 2.0**53).astype(np.int64) % self.prime
-            result[start : start + _CHUNK] = self.reduce(integers * powers[exponents - 53 - _LEAST_EXPONENT])
+            mantissas, exponents = np.frexp(flat[start : start + _CHUNK])
+            integers: Array = mantissas.astype(np.float64) * 2.0**digits
+            if digits > 32:  # too long to multiply by a residue
+                integers = integers.astype(np.int64) % self.prime
+            result[start : start + _CHUNK] = self.reduce(integers * powers.take(exponents - digits - _LEAST_EXPONENT))
         return result.reshape(values.shape)
 
 

@@ -10,7 +10,7 @@ from ratreal.models.differential import Z
 from ratreal.models.exact import Exact, View
 from ratreal.models.network import Network
 from ratreal.models.rings import Array
-from ratreal.trials import BALL_DRAWS, BallPoint, ball_draw
+from ratreal.trials import BALL_DRAWS, BallPoint, Batch, ball_draw
 
 
 class BallJets(PlainJets):
@@ -41,7 +41,7 @@ class BallJets(PlainJets):
     def product(self, rows: Array, matrix: Array) -> Array:
         return Balls().matmul(rows, matrix)
 
-    def neurons(self, choices: Array, inputs: Array, length: int) -> Neurons:
+    def neurons(self, batch: Batch, choices: Array, inputs: Array, length: int) -> Neurons:
         system, arguments = self.system, self.offsets + self.times(inputs, "B.T")
         sigma = OnlineSeries([system.value])
         xi = taylor_terms(system, enclose_all(system.at(Z), arguments), length)

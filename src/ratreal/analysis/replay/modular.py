@@ -1,20 +1,20 @@
-"""The plain jets modulo a safe prime, as int64 arrays, with FLINT for the ranks."""
-
-import math
+"""The plain jets modulo a safe prime, as int64 arrays."""
 
 import numpy as np
-from flint import fmpz, nmod_mat
+from flint import fmpz
 
 from ratreal.analysis.bounds.witnesses import Rejected
+from ratreal.analysis.replay.residues import modulo, powers, product, reduced_rows
 from ratreal.analysis.replay.series import Neurons, PlainJets
 from ratreal.models.activations import Logistic, PiecewiseLinear
 from ratreal.models.conversion import as_exact
 from ratreal.models.exact import Exact
+from ratreal.models.inputs import input_differences
 from ratreal.models.network import Network, has_kinks
 from ratreal.models.regions import active_neurons
 from ratreal.models.rings import Array
 from ratreal.primes import PRIME_LIMIT
-from ratreal.trials import Point
+from ratreal.trials import Batch, Point
 
 
 class ModularJets(PlainJets):
@@ -36,11 +36,14 @@ class ModularJets(PlainJets):
     def numbers(self, array: Exact) -> Array:
         return array.residues(self.p)
 
+    def factor(self, matrix: Exact) -> Array:
+        return self.numbers(matrix).astype(np.float64)
+
     def drawn(self, integers: Array) -> Array:
         return integers
 
     def tidy(self, values: Array) -> Array:
-        return values % self.p
+        return modulo(values, self.p)
 
     def divided(self, values: Array, integer: int) -> Array:
         if integer >= self.p:
@@ -48,13 +51,21 @@ class ModularJets(PlainJets):
         return self.tidy(values * pow(integer, -1, self.p))
 
     def product(self, rows: Array, matrix: Array) -> Array:
-        return _product(rows, matrix, self.p)
+        return product(rows, matrix, self.p)
 
-    def neurons(self, choices: Array, inputs: Array, length: int) -> Neurons:
+    def starts(self, batch: Batch) -> Array:
+        return self.tidy(super().starts(batch) + (self._kicks(batch, self.network.E, self.p) if batch.kicked else 0))
+
+    def _kicks(self, batch: Batch, weights: Exact, prime: int) -> Array:
+        """`weights` times each jet's Δu."""
+        directions = (weights @ input_differences(self.network)).T
+        return product(batch.draw("kicks", (len(directions),), self.p) % prime, directions.residues(prime), prime)
+
+    def neurons(self, batch: Batch, choices: Array, inputs: Array, length: int) -> Neurons:
         activation = self.network.activation
         rates, slopes = np.zeros((2, length, *inputs.shape[:2], self.network.neurons), np.int64)
         if isinstance(activation, Logistic):
-            rates[0] = self._logistic(activation, choices)
+            rates[0] = self._logistic(activation, batch, choices)
         else:
             slopes[0] = self.slopes[0] if self.is_affine else self.slopes[choices]
             rates[0] = slopes[0] * (self.numbers(self.preactivations) + self.times(inputs, "B.T")) % self.p
@@ -64,34 +75,32 @@ class ModularJets(PlainJets):
                 rates[k] = self.divided(self.term(slopes, speeds, k - 1), k)
             if isinstance(activation, Logistic):
                 low = activation.low
-                slopes[k] = ((1 + low) * rates[k] - low * (k == 0) - self.term(rates, rates, k)) % self.p
+                slopes[k] = self.tidy((1 + low) * rates[k] - low * (k == 0) - self.term(rates, rates, k))
             return rates[k], slopes[k]
 
         return terms
 
-    def _logistic(self, activation: Logistic, choices: Array) -> Array:
+    def _logistic(self, activation: Logistic, batch: Batch, choices: Array) -> Array:
         p, q, network = self.p, self.p // 2, self.network
         if network.inputs is None:
-            drives = _product(choices % q, network.B.residues(q).T, q)
+            drives = product(choices % q, network.B.residues(q).T, q)
         else:
             drives = (network.inputs @ network.B.T).residues(q)[choices]
+        if batch.kicked:
+            drives = drives + self._kicks(batch, network.A @ network.E, q)[:, None]
         exponents = activation.rate * (self.preactivations.residues(q) + drives)
-        distinct, places = np.unique(exponents % q, return_inverse=True)
-        growths = (pow(self.point.base, exponent, p) for exponent in distinct.tolist())
-        values = [(growth + activation.low) * pow(growth + 1, -1, p) % p for growth in growths]
-        return np.array(values, dtype=np.int64)[places].reshape(exponents.shape)
+        distinct, places = np.unique(modulo(exponents, q), return_inverse=True)
+        growths = powers(self.point.base, distinct, p)
+        values = self.tidy((growths + activation.low) * powers(growths + 1, p - 2, p))
+        return np.asarray(values[places].reshape(exponents.shape))
 
     def rank(self, rows: Array) -> int:
-        return nmod_mat(len(rows), rows.shape[1], rows.ravel().tolist(), self.p).rank()
+        return len(reduced_rows(rows, self.p)[0])
 
     def independent(self, rows: Array) -> tuple[Array, set[int]]:
-        width = rows.shape[1]
-        reduced, rank = nmod_mat(len(rows), width, rows.ravel().tolist(), self.p).rref()
-        if rank == width:
-            return np.eye(width, dtype=np.int64), set()
-        entries = [int(reduced[row, column]) for row in range(rank) for column in range(width)]
-        basis = np.array(entries, dtype=np.int64).reshape(rank, width)
-        return basis, set(range(width)) - {int(row.argmax()) for row in basis if np.count_nonzero(row) == 1}
+        basis, _ = reduced_rows(rows, self.p)
+        axes = basis[np.count_nonzero(basis, axis=1) == 1].argmax(axis=1) if basis.size else np.zeros(0)
+        return basis, set(range(rows.shape[1])) - set(axes.tolist())
 
 
 def _check_conditions(network: Network, point: Point) -> None:
@@ -107,12 +116,3 @@ def _check_conditions(network: Network, point: Point) -> None:
     width = None if point.region_input is None else len(point.region_input)
     if width != (network.input_count if needs_input else None):
         raise Rejected("a trial's input does not fit the model")
-
-
-def _product(rows: Array, matrix: Array, prime: int) -> Array:
-    """Float64 holds a sum of 8,192 products of 20-bit numbers exactly."""
-    flat = rows.reshape(math.prod(rows.shape[:-1]), len(matrix)).astype(np.float64)
-    total = np.zeros((len(flat), matrix.shape[1]), dtype=np.int64)
-    for start in range(0, len(matrix), 8192):
-        total += (flat[:, start : start + 8192] @ matrix[start : start + 8192].astype(np.float64)).astype(np.int64)
-    return (total % prime).reshape(*rows.shape[:-1], matrix.shape[1])

@@ -29,6 +29,10 @@ class PlainJets:
     def numbers(self, array: Exact) -> Array:
         raise NotImplementedError
 
+    def factor(self, matrix: Exact) -> Array:
+        """A matrix in the form that `product` takes it best."""
+        return self.numbers(matrix)
+
     def drawn(self, integers: Array) -> Array:
         raise NotImplementedError
 
@@ -41,7 +45,7 @@ class PlainJets:
     def product(self, rows: Array, matrix: Array) -> Array:
         raise NotImplementedError
 
-    def neurons(self, choices: Array, inputs: Array, length: int) -> Neurons:
+    def neurons(self, batch: Batch, choices: Array, inputs: Array, length: int) -> Neurons:
         raise NotImplementedError
 
     def independent(self, rows: Array) -> tuple[Array, set[int]]:
@@ -57,7 +61,7 @@ class PlainJets:
     def _matrix(self, matrix: Exact) -> Array | None:
         if isinstance(matrix, Zeros):
             return None
-        return self.numbers(matrix.vector if isinstance(matrix, Diagonal) else matrix)
+        return self.numbers(matrix.vector) if isinstance(matrix, Diagonal) else self.factor(matrix)
 
     def times(self, rows: Array, name: str) -> Array:
         """Rows times the matrix called "A", "A.T" and so on."""
@@ -65,6 +69,9 @@ class PlainJets:
         if matrix is None:
             return np.zeros((*rows.shape[:-1], getattr(self.network, name[0]).shape[not is_turned]), self.dtype)
         return self.tidy(rows * matrix) if matrix.ndim == 1 else self.product(rows, matrix.T if is_turned else matrix)
+
+    def starts(self, batch: Batch) -> Array:
+        return np.tile(self.x0, (batch.count, 1))
 
     def term(self, left: Array, right: Array, power: int) -> Array:
         """The coefficient of t^power in the product of two series."""
@@ -112,7 +119,7 @@ class PlainJets:
         weights = np.stack([self._weights(batch, f"blend {k}", int(k == 0)) for k in range(length)])
         rates, slopes = np.zeros((2, length, batch.count, batch.blend, network.neurons), self.dtype)
         speeds = np.zeros((length, batch.count, 1, network.neurons), self.dtype)
-        neurons, state, velocities = self.neurons(choices, inputs, length), np.tile(self.x0, (batch.count, 1)), []
+        neurons, state, velocities = self.neurons(batch, choices, inputs, length), self.starts(batch), []
         for k in range(length):
             rates[k], slopes[k] = neurons(k, speeds)
             velocity = (

@@ -11,10 +11,14 @@ from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.replay.balls import BallJets
 from ratreal.analysis.replay.modular import ModularJets
 from ratreal.analysis.replay.series import PlainJets
+from ratreal.models.activations import Logistic
+from ratreal.models.decisions import is_zero
+from ratreal.models.inputs import input_differences
+from ratreal.models.linearisation import linearised
 from ratreal.models.network import Network, has_kinks
 from ratreal.models.regions import Kink
 from ratreal.models.rings import UnusablePrime
-from ratreal.trials import BALL_DRAWS, MAX_PRECISION, BallPoint, Trial
+from ratreal.trials import BALL_DRAWS, MAX_PRECISION, BallPoint, Point, Trial
 
 _MOST_TERMS = 2**14
 
@@ -28,7 +32,11 @@ class Ranks:
 
 
 def replay_trial(network: Network, trial: Trial) -> Ranks:
+    if trial.linearised:
+        network = _linear_network(network, trial)
     _check_sizes(network, trial)
+    if any(batch.kicked for batch in trial.rows + trial.columns):
+        _check_kicks(network, trial)
     point = trial.point
     if isinstance(point, BallPoint):
         if not 2 <= point.precision <= MAX_PRECISION or not all(0 <= draw < BALL_DRAWS for draw in point.state or ()):
@@ -38,6 +46,19 @@ def replay_trial(network: Network, trial: Trial) -> Ranks:
             return _ranks(BallJets(network, point), trial)
     with rejecting_bad_points():
         return _ranks(ModularJets(network, point), trial)
+
+
+def _linear_network(network: Network, trial: Trial) -> Network:
+    linear = linearised(network)
+    if linear is None or trial.point.state is not None:
+        raise Rejected("only a tanh network whose linear terms rest at x0 can be linearised there")
+    return linear
+
+
+def _check_kicks(network: Network, trial: Trial) -> None:
+    is_logistic = isinstance(network.activation, Logistic) and isinstance(trial.point, Point)
+    if not is_logistic or not is_zero(network.B @ input_differences(network)):
+        raise Rejected("jets can be kicked only modulo a prime, with inputs that bypass tanh or sigmoid neurons")
 
 
 @contextmanager
