@@ -12,7 +12,7 @@ from ratreal.models.activations import ACTIVATIONS, Activation, as_activation
 from ratreal.models.balls import enclose
 from ratreal.models.derivation import check_size, system_of
 from ratreal.models.differential import DifferentialSystem, Z, xi_name
-from ratreal.models.expressions import Expression, number, steps, substitute, symbol, symbols_in
+from ratreal.models.expressions import Expression, flattened, number, steps, substitute, symbol, symbols_in
 from ratreal.models.ranges import Singular
 from ratreal.models.rational import RationalFunction, as_quotient, expand
 from ratreal.models.sympy_bridge import as_expressions, name_of, to_sympy
@@ -190,10 +190,8 @@ def _activation(name: str, system: DifferentialSystem, is_analytic: bool | None 
 
 
 def _digest(system: DifferentialSystem) -> str:
-    roots = [system.value, *system.derivatives, *system.at_zero]
-    places = {step: place for place, step in enumerate(steps(roots))}
-    program = [(step.operation, [places[each] for each in step.operands], _detail_text(step)) for step in places]
-    return hashlib.sha256(repr([program, [places[root] for root in roots]]).encode()).hexdigest()[:8]
+    program = flattened([system.value, *system.derivatives, *system.at_zero], _detail_text)
+    return hashlib.sha256(repr(list(program)).encode()).hexdigest()[:8]
 
 
 def _detail_text(step: Expression) -> object:

@@ -13,6 +13,7 @@ from ratreal.models.scalars import check_bits, rational_root
 FUNCTIONS = ("exp", "log", "sqrt", "sin", "cos", "tanh", "atan", "erf")
 
 Value = TypeVar("Value")
+FlatProgram = list[tuple[str, list[int], Any]]
 _interned: WeakValueDictionary[tuple[Any, ...], Expression] = WeakValueDictionary()
 
 
@@ -41,9 +42,7 @@ class Expression:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Flat, because a long program would overflow pickle's recursion.
-        order = steps([self])
-        places = {step: place for place, step in enumerate(order)}
-        return _rebuilt, ([(s.operation, [places[o] for o in s.operands], s.detail) for s in order],)
+        return _rebuilt, (flattened([self], lambda step: step.detail)[0],)
 
     def __repr__(self) -> str:
         return evaluate([self], _abridged)[0]
@@ -238,7 +237,14 @@ def slope(step: Expression) -> Expression:
     return rules[step.operation]()
 
 
-def _rebuilt(program: list[tuple[str, list[int], Any]]) -> Expression:
+def flattened(roots: Sequence[Expression], detail: Callable[[Expression], Any]) -> tuple[FlatProgram, list[int]]:
+    """Each step's operation, its operands' places and its `detail`; and the places of the roots."""
+    places = {step: place for place, step in enumerate(steps(roots))}
+    program = [(step.operation, [places[operand] for operand in step.operands], detail(step)) for step in places]
+    return program, [places[root] for root in roots]
+
+
+def _rebuilt(program: FlatProgram) -> Expression:
     made: list[Expression] = []
     for operation, places, detail in program:
         made.append(Expression(operation, tuple(made[place] for place in places), detail))

@@ -1,8 +1,20 @@
-"""Real powers and absolute values, in terms of the steps that programs have."""
+"""Real powers, absolute values and further functions, in terms of the steps that programs have."""
+
+from collections.abc import Callable
 
 from ratreal.errors import RatrealError
 from ratreal.limits import MAX_EXPONENT
 from ratreal.models.expressions import Expression, call
+
+REWRITTEN: dict[str, Callable[[Expression], Expression]] = {
+    "sinh": lambda z: (call("exp", z) - call("exp", -z)) / 2,
+    "cosh": lambda z: (call("exp", z) + call("exp", -z)) / 2,
+    "sech": lambda z: 2 / (call("exp", z) + call("exp", -z)),
+    "tan": lambda z: call("sin", z) / call("cos", z),
+    "asinh": lambda z: call("log", z + call("sqrt", 1 + z**2)),
+    "atanh": lambda z: call("log", (1 + z) / (1 - z)) / 2,
+    "erfc": lambda z: 1 - call("erf", z),
+}
 
 
 def real_call(function: str, argument: Expression) -> Expression:

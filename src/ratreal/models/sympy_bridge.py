@@ -1,24 +1,14 @@
 """Between SymPy objects and straight-line programs. Text is never parsed here, and SymPy is imported late."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
 from ratreal.errors import RatrealError
 from ratreal.models.expressions import ARITHMETIC, FUNCTIONS, PI, Expression, call, evaluate, number, symbol
-from ratreal.models.functions import power
+from ratreal.models.functions import REWRITTEN, power
 from ratreal.models.scalars import check_bits, integer_ratio
 from ratreal.models.sums import product, total
-
-_REWRITTEN: dict[str, Callable[[Expression], Expression]] = {
-    "sinh": lambda z: (call("exp", z) - call("exp", -z)) / 2,
-    "cosh": lambda z: (call("exp", z) + call("exp", -z)) / 2,
-    "sech": lambda z: 2 / (call("exp", z) + call("exp", -z)),
-    "tan": lambda z: call("sin", z) / call("cos", z),
-    "asinh": lambda z: call("log", z + call("sqrt", 1 + z**2)),
-    "atanh": lambda z: call("log", (1 + z) / (1 - z)) / 2,
-    "erfc": lambda z: 1 - call("erf", z),
-}
 
 
 def name_of(variable: Any) -> str:
@@ -60,7 +50,7 @@ def as_expressions(items: Iterable[Any]) -> list[Expression]:
 def _is_supported(item: Any) -> bool:
     from sympy.core.function import AppliedUndef
 
-    return type(item).__name__ in ("Add", "Mul", "Pow", *FUNCTIONS, *_REWRITTEN) and not isinstance(item, AppliedUndef)
+    return type(item).__name__ in ("Add", "Mul", "Pow", *FUNCTIONS, *REWRITTEN) and not isinstance(item, AppliedUndef)
 
 
 def _step(item: Any, operands: list[Expression]) -> Expression:
@@ -83,7 +73,7 @@ def _step(item: Any, operands: list[Expression]) -> Expression:
         return total(operands) if kind == "Add" else product(operands)
     if kind == "Pow":
         return power(*operands)
-    return _REWRITTEN[kind](*operands) if kind in _REWRITTEN else call(kind, *operands)
+    return REWRITTEN[kind](*operands) if kind in REWRITTEN else call(kind, *operands)
 
 
 def to_sympy(roots: Sequence[Expression]) -> list[Any]:
