@@ -92,3 +92,40 @@ def test_the_order_of_input_values_does_not_matter():
 def test_a_mismatch_is_named(changes, message):
     with pytest.raises(ratreal.RatrealError, match=message):
         ratreal.compare(dense_network(3), dense_network(3, **changes))
+
+
+ON_A_KINK = Network(A=[[1]], B=[1], C=[1], x0=[0], inputs=[0], d=[1], activation="relu")
+
+
+@pytest.mark.parametrize(
+    ("changes", "order"),
+    [
+        ({"e": [1]}, 0),
+        ({"e": ["1e-300"], "activation": "gelu"}, 0),
+        ({"activation": "softplus"}, 1),
+        ({"activation": "gelu"}, 2),
+        ({"A": [[2]]}, 2),
+        ({"A": [[-1]]}, 2),
+        ({"activation": "tanh"}, 4),
+    ],
+)
+def test_a_difference_shows_from_a_kink(changes, order):
+    result = ratreal.compare(ON_A_KINK, replaced(ON_A_KINK, **changes), seed=0)
+    assert (result.verdict, result.order) == ("refuted", order)
+
+
+@pytest.mark.parametrize("changes", [{"activation": "identity"}, {"activation": "leaky_relu"}])
+def test_a_side_of_the_kink_that_is_never_entered_shows_no_difference(changes):
+    assert ratreal.compare(ON_A_KINK, replaced(ON_A_KINK, **changes), seed=0).verdict == "undecided"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"C": np.zeros(3), "D": [[2]]}, {"B": np.zeros(3), "x0": np.zeros(3)}, {"W": np.diag([0, 1, 1]), "C": [1, 0, 0]}],
+    ids=["no state is read", "at rest", "no neuron is seen"],
+)
+def test_neurons_that_do_not_matter_may_have_any_activation(changes):
+    first, second = (dense_network(3, activation=name, **changes) for name in ("gelu", "arctan"))
+    result = ratreal.compare(first, second, seed=0)
+    assert (result.verdict, len(result.correspondence.parameters)) == ("proved", 6)
+    assert ratreal.compare(first, replaced(second, e=[1]), seed=0).verdict == "refuted"

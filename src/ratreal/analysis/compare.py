@@ -1,6 +1,5 @@
 """Do two networks have the same input-output map?"""
 
-import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -17,7 +16,7 @@ from ratreal.models.kinds import require_network
 from ratreal.models.network import Network, has_kinks, replaced
 from ratreal.models.scalars import fraction_text
 from ratreal.seeds import resolve_seed
-from ratreal.text import counted
+from ratreal.text import counted, wrapped
 from ratreal.watch import TimeUp, Watch
 
 _QUICK_ORDER = 2
@@ -56,7 +55,7 @@ class Comparison:
         }
 
     def __repr__(self) -> str:
-        lines = [f"Same input-output map: {self.verdict}", *textwrap.wrap(self.reason, 80)]
+        lines = [f"Same input-output map: {self.verdict}", *wrapped(self.reason)]
         return "\n".join([*lines, repr(self.correspondence) if self.correspondence else ""]).rstrip()
 
 
@@ -82,9 +81,11 @@ def compare(
     rng, watch = np.random.default_rng(seed), Watch(time_limit, progress)
     search = DifferenceSearch(first, second, rng, watch)
     try:
-        difference, order = search.up_to(_QUICK_ORDER), _QUICK_ORDER
+        # Two orders modulo a prime cost less than the search for a proof, and in balls they cost more.
+        difference, order = (None, _QUICK_ORDER // 2) if search.in_balls else (search.up_to(_QUICK_ORDER), _QUICK_ORDER)
         if difference is None and (correspondence := prove_equal(first, second, rng, watch)):
-            reason = "The outputs are equal for every input. The first's state x and the second's z stay related:"
+            reason = "The outputs are equal for every input."
+            reason += " The first's state x and the second's z stay related:" * bool(repr(correspondence))
             return Comparison(verdict="proved", reason=reason, seed=seed, correspondence=correspondence)
         size = first.states + first.neurons + second.states + second.neurons
         while difference is None and order < min(2 * size + 8, _HIGHEST_ORDER):
@@ -131,9 +132,6 @@ def _refuted(difference: Difference) -> str:
 
 
 def _undecided(first: Network, second: Network, search: DifferenceSearch) -> str:
-    if not search.is_possible:
-        found = "A kink at x0, or relu against an activation that needs balls, rules out comparing Taylor series"
-    else:
-        found = f"No difference showed up to order {search.highest_order}"
-        found += " in the linear regions at x0" if has_kinks(first) or has_kinks(second) else ""
+    found = f"No difference showed up to order {search.highest_order}"
+    found += " in the linear regions at x0" if has_kinks(first) or has_kinks(second) else ""
     return f"{found}, and no linear correspondence between the states proves them equal."

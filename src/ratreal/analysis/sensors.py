@@ -1,7 +1,6 @@
 """Which states to record so that a network becomes observable."""
 
 import math
-import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import combinations
@@ -22,7 +21,7 @@ from ratreal.models.kinds import require_network
 from ratreal.models.network import Network, replaced, state_name
 from ratreal.models.rings import Array
 from ratreal.seeds import resolve_seed
-from ratreal.text import counted, listed
+from ratreal.text import counted, filled, listed
 from ratreal.watch import Watch
 
 _MOST_SUBSETS = 300
@@ -64,7 +63,7 @@ class Sensors:
             else f"It is not known to be the smallest: at least {counted(self.lower_bound, 'state')} must be recorded."
         )
         where = " in the linear region of x0" if self.report.observability and self.report.observability.scope else ""
-        return textwrap.fill(f"Record {names}. That is proved to make the network observable{where}. {size}", 80)
+        return filled(f"Record {names}. That is proved to make the network observable{where}. {size}")
 
 
 def sensors(model: Network, *, seed: int | None = None, progress: Callable[[str], None] | None = None) -> Sensors:

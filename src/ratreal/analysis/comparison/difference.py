@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from ratreal.analysis.comparison.one_sided import held_at
 from ratreal.jets.points import Points, is_modular, system_at
 from ratreal.jets.switching import output_series
 from ratreal.jets.system import System
@@ -17,11 +18,15 @@ from ratreal.models.rings import UnusablePrime
 from ratreal.watch import Watch
 
 _WORK = 2**30
-_BALL_WORK = 2**21
+_BALL_WORK = 2**19
 _MOST_SEGMENTS = 256
 _RANDOM_VALUES = 3
 _ENDINGS = 8
+_MOST_HELD = 64
+_HIGHEST_HELD_ORDER = 16
+_PRECISE_SIZE = 32
 
+Value = tuple[Fraction, ...]
 Word = list[tuple[int, int]]
 
 
@@ -29,30 +34,56 @@ Word = list[tuple[int, int]]
 class Difference:
     """Hold each value of `word` for its duration times t. Then `output` differs in its t^`order` term."""
 
-    word: tuple[tuple[Fraction, ...], ...]
+    word: tuple[Value, ...]
     durations: tuple[int, ...]
     order: int
     output: int
 
 
 class DifferenceSearch:
+    """Switches among the input values under which both networks have Taylor series, and holds each other one."""
+
     def __init__(self, first: Network, second: Network, rng: np.random.Generator, watch: Watch) -> None:
-        self._rng, self._watch = rng, watch
-        self._values = [
-            value for value in _candidates(first, rng) if _is_smooth(first, value) and _is_smooth(second, value)
-        ]
+        self._networks, self._rng, self._watch = (first, second), rng, watch
+        self.in_balls = not (is_modular(first) and is_modular(second))
+        values = _candidates(first, rng)
+        smooth = [value for value in values if all(_is_smooth(n, value, self.in_balls) for n in self._networks)]
+        self._words = _WordSearch(first, second, smooth, rng, watch) if smooth else None
+        self._held = [value for value in values if value not in smooth][:_MOST_HELD]
+        self.highest_order = 0
+
+    def up_to(self, order: int) -> Difference | None:
+        for search in self._searches(order):
+            if difference := search.up_to(order):
+                return difference
+            self.highest_order = max(self.highest_order, search.highest_order)
+        return None
+
+    def _searches(self, order: int) -> Iterator["_WordSearch"]:
+        if self._words is not None:
+            yield self._words
+        for value in self._held if order <= _HIGHEST_HELD_ORDER else ():
+            first, second = (held_at(network, value, order, self._watch.tick) for network in self._networks)
+            yield _WordSearch(first, second, [value], self._rng, self._watch)
+
+
+class _WordSearch:
+    def __init__(
+        self, first: Network, second: Network, values: list[Value], rng: np.random.Generator, watch: Watch
+    ) -> None:
+        self._values, self._rng, self._watch = values, rng, watch
         self._in_balls = not (is_modular(first) and is_modular(second))
-        self.is_possible = bool(self._values) and not (self._in_balls and (has_kinks(first) or has_kinks(second)))
-        self._networks = [replaced(network, inputs=self._values) for network in (first, second) if self.is_possible]
+        self._networks = [replaced(network, inputs=values) for network in (first, second)]
         self._size = max(first.states, first.neurons, second.states, second.neurons, 1)
         self._has_feedthrough = any(n.D.rank_bound or (n.H.rank_bound and n.B.rank_bound) for n in (first, second))
         self.highest_order = 0
 
     def up_to(self, order: int) -> Difference | None:
         """Try one long random word, as long as this order affords. It holds the short words within it."""
-        work = _BALL_WORK if self._in_balls else _WORK
+        last_letters = min(_ENDINGS, len(self._values)) if self._has_feedthrough else 1
+        work = _BALL_WORK // last_letters if self._in_balls else _WORK
         affordable = work // (self._size * (order + 1) ** 2 * (order + 1 + self._size // 64))
-        if not self.is_possible or (affordable == 0 and self.highest_order):
+        if affordable == 0 and self.highest_order:
             return None
         self._watch.begin(f"comparing Taylor series to order {order}")
         is_first, self.highest_order, count = self.highest_order == 0, order, len(self._values)
@@ -61,8 +92,9 @@ class DifferenceSearch:
         word = [(letter, int(self._rng.integers(1, 1000))) for letter in letters]
         # The output may depend on the input of the moment, so several letters get to be the last.
         starts = [([(letter, 1)], 0) for letter in range(count * is_first)]
-        endings = dict.fromkeys(letters[::-1][: _ENDINGS if self._has_feedthrough else 1])
-        for attempt in range(2):
+        endings = dict.fromkeys(letters[::-1][:last_letters])
+        # In balls, the second attempt has 4 times the precision; or 16 times, which any two floats need at most.
+        for attempt in (0, 2 if is_first and self._size <= _PRECISE_SIZE else 1):
             with self._systems(attempt) as systems:
                 for candidate, top in [*starts, *(([*word, (ending, 1)], order) for ending in endings)]:
                     if found := self._first_difference(systems, candidate, top):
@@ -111,7 +143,7 @@ class DifferenceSearch:
         return Difference(tuple(self._values[letter] for letter, _ in word), tuple(d for _, d in word), order, output)
 
 
-def _candidates(network: Network, rng: np.random.Generator) -> list[tuple[Fraction, ...]]:
+def _candidates(network: Network, rng: np.random.Generator) -> list[Value]:
     """The input values, or for free inputs zero and a few more that are easy to read."""
     if network.inputs is not None:
         return list(map(tuple, network.inputs.fractions()))
@@ -120,10 +152,11 @@ def _candidates(network: Network, rng: np.random.Generator) -> list[tuple[Fracti
     return list(dict.fromkeys(tuple(Fraction(entry, 16) for entry in row) for row in rows))
 
 
-def _is_smooth(network: Network, value: tuple[Fraction, ...]) -> bool:
+def _is_smooth(network: Network, value: Value, in_balls: bool) -> bool:
+    if not has_kinks(network):
+        return True
     try:
-        if has_kinks(network):
-            active_neurons(replaced(network, inputs=as_exact(list(value))[None]), None)
+        active_neurons(replaced(network, inputs=as_exact(list(value))[None]), None)
     except Kink:
         return False
-    return True
+    return not in_balls

@@ -5,19 +5,31 @@ import numpy as np
 from ratreal.analysis.bounds.finding import Finder
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.bounds.merging import folded
-from ratreal.analysis.bounds.witnesses import Basis, Generators
+from ratreal.analysis.bounds.witnesses import Basis, Generators, Span
 from ratreal.analysis.correspondence import Affine, Correspondence
+from ratreal.analysis.reduction.search import shrink
 from ratreal.models.activations import ACTIVATIONS, TANH
 from ratreal.models.conversion import as_exact
 from ratreal.models.decisions import all_zero
-from ratreal.models.exact import Diagonal, Exact, Zeros, concatenate, ones
+from ratreal.models.exact import Diagonal, Exact, Zeros, concatenate, identity, ones
 from ratreal.models.inputs import first_input, input_differences
 from ratreal.models.network import Network, replaced
 from ratreal.watch import Watch
 
 
 def prove_equal(first: Network, second: Network, rng: np.random.Generator, watch: Watch) -> Correspondence | None:
+    """Where only what is left after reducing both corresponds, the result relates no two states."""
     watch.begin("looking for a correspondence")
+    if correspondence := _corresponding(first, second, rng, watch):
+        return correspondence
+    smaller = [shrink(network, rng, watch, paper_form=False)[0].network for network in (first, second)]
+    if smaller == [first, second] or _corresponding(smaller[0], smaller[1], rng, watch) is None:
+        return None
+    states = first.states + second.states
+    return _relating(first.states, identity(states), Zeros((states,)), None)
+
+
+def _corresponding(first: Network, second: Network, rng: np.random.Generator, watch: Watch) -> Correspondence | None:
     pair = _side_by_side(_plain(first), _plain(second))
     if pair is None:
         return None
@@ -30,12 +42,15 @@ def prove_equal(first: Network, second: Network, rng: np.random.Generator, watch
     at_start = joint.C @ x0 + joint.D @ first_input(joint) + joint.e
     if not all_zero([at_start, joint.H, joint.C @ directions, joint.D @ input_differences(joint)], watch.tick):
         return None
+    return _relating(first.states, directions, x0, ledger.witness.reached)
 
-    span, split = ledger.witness.reached, first.states
+
+def _relating(split: int, directions: Exact, x0: Exact, span: Span | None) -> Correspondence:
+    """x0 plus the `directions`, whose first `split` rows are the first network's."""
     if isinstance(span, Generators):
         offset, names = x0, [f"s[{index}]" for index in range(directions.shape[1])]
     else:
-        pivots = np.array(span.pivots if isinstance(span, Basis) else range(pair.states), dtype=np.int64)
+        pivots = np.array(span.pivots if isinstance(span, Basis) else range(len(x0)), dtype=np.int64)
         offset = x0 - directions @ x0[pivots]
         names = [f"x[{pivot}]" if pivot < split else f"z[{pivot - split}]" for pivot in pivots]
     sides = (Affine(directions[part], offset[part]) for part in (slice(split), slice(split, None)))
