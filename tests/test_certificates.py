@@ -141,3 +141,17 @@ def test_the_plain_path_imports_nothing_from_the_engine():
 def test_what_is_no_certificate_is_an_error():
     with pytest.raises(ratreal.RatrealError, match="not a certificate"):
         ratreal.verify(Network(A=[[1]]), {"A": 1})
+
+
+@pytest.mark.parametrize("bias", [1e300, -1e300])
+@pytest.mark.parametrize("activation", ["softplus", "silu", "gelu"])
+def test_an_activation_that_overflows_leaves_an_honest_certificate_valid(activation, bias):
+    network = Network(A=[[1]], B=[1], b=[bias], C=[1], inputs=[0, 1], x0=[0], activation=activation)
+    assert ratreal.verify(network, certified(network)).claims["observability"]["verdict"] == "proved"
+
+
+def test_the_result_names_the_setting_of_the_claims():
+    twins, enzyme = ratreal.load("twins"), ratreal.load("enzyme")
+    recorded = ratreal.verify(twins, ratreal.check(twins, observe=[0, 2]).certificate()).to_json()
+    repeated = ratreal.verify(enzyme, ratreal.check(enzyme, experiments=2).certificate()).to_json()
+    assert [(result["observe"], result["experiments"]) for result in (recorded, repeated)] == [([0, 2], 1), (None, 2)]

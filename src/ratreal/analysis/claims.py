@@ -21,18 +21,23 @@ Claims = dict[str, dict[str, Any]]
 
 @dataclass(frozen=True, repr=False)
 class Verification:
-    """Whether a certificate holds. It is true in an `if` exactly when it is `valid`."""
+    """Whether a certificate holds. It is true in an `if` exactly when it is `valid`.
+
+    The claims are on the model with the states in `observe` as its outputs, and over that many `experiments`.
+    """
 
     valid: bool
     reason: str
     claims: Claims
+    observe: tuple[int, ...] | None = None
+    experiments: int = 1
 
     def __bool__(self) -> bool:
         return self.valid
 
     def to_json(self) -> dict[str, Any]:
         """What `ratreal verify --json` prints."""
-        return {"format": 1, **asdict(self)}
+        return {"format": 1, **asdict(self), "observe": None if self.observe is None else list(self.observe)}
 
     def __repr__(self) -> str:
         lines = [self.reason]

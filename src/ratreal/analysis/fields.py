@@ -19,7 +19,7 @@ def check_header(data: Any) -> None:
     if not isinstance(data, Mapping) or data.get("kind") != KIND:
         raise RatrealError("this is not a certificate. Write one with: ratreal check MODEL --certificate FILE")
     if type(data.get("format")) is not int or data["format"] != FORMAT:
-        raise RatrealError(f"certificate format {data.get('format')!r:.20} is unknown. Upgrade ratreal.")
+        raise RatrealError(f"the certificate's format is not {FORMAT}, the one known here. Upgrade ratreal.")
 
 
 def record(data: Any, what: str, *names: str) -> None:

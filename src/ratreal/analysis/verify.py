@@ -27,4 +27,6 @@ def verify(model: Network | OdeModel, certificate: Mapping[str, Any]) -> Verific
             claims, setting = verify_network(require_network(model, "verify"), certificate)
     except Rejected as rejection:
         return Verification(False, f"The certificate is rejected: {rejection}.", {})
-    return Verification(True, f"The certificate is valid for this model{setting}. It shows:", claims)
+    reason, observe = f"The certificate is valid for this model{setting}. It shows:", certificate.get("observe")
+    observe = None if observe is None else tuple(observe)
+    return Verification(True, reason, claims, observe, certificate.get("experiments", 1))

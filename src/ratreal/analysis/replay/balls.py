@@ -1,5 +1,7 @@
 """The plain jets in ball arithmetic. A neuron's series is σ's own Taylor series composed with z(t) - z(0)."""
 
+from typing import Any
+
 import numpy as np
 from flint import arb
 
@@ -11,6 +13,18 @@ from ratreal.models.exact import Exact, View
 from ratreal.models.network import Network
 from ratreal.models.rings import Array
 from ratreal.trials import BALL_DRAWS, BallPoint, Batch, ball_draw
+
+
+class _Overflow(arb):
+    """What no ball could hold is still a real number, so an exact 0 times it is 0. The search skips such terms."""
+
+    def __mul__(self, other: Any) -> Any:
+        return arb(0) if other == 0 else self
+
+    __rmul__ = __mul__
+
+
+_marked = np.frompyfunc(lambda value: value if value.is_finite() else _Overflow("nan"), 1, 1)
 
 
 class BallJets(PlainJets):
@@ -33,7 +47,7 @@ class BallJets(PlainJets):
 
     def tidy(self, values: Array) -> Array:
         """Exact zeros arrive as Python integers, which must not meet Python's division."""
-        return np.asarray(values + arb(0), dtype=object)
+        return np.asarray(_marked(values + arb(0)), dtype=object)
 
     def divided(self, values: Array, integer: int) -> Array:
         return self.tidy(values) / integer
