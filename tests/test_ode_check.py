@@ -155,7 +155,8 @@ def test_a_domain_away_from_the_origin_is_found():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("x' = x^n + 1; y = x; x(0) = 0", "not analytic at the known initial values"),
+        ("x' = x^n - 1; y = x; x(0) = 0", "not analytic at the known initial values"),
+        ("x' = 1; y = (a + b)*x^n; x(0) = 0", "unknown exponent starts from 0"),
         ("x' = a*x*log(x); y = x; x(0) = 0", "not analytic at the known initial values"),
         ("x' = x; y = abs(x) + a; x(0) = a - a", "not analytic at the known initial values"),
         ("x' = log(x) + log(-x); y = x", "No point was found"),
@@ -169,9 +170,10 @@ def test_undecided_says_why(text, cause):
     assert cause in result.reason
 
 
-def test_a_divisor_that_is_always_zero():
-    with pytest.raises(RatrealError, match="always 0"):
-        checked("x' = 1/(x - x); y = x")
+@pytest.mark.parametrize("divisor", ["x - x", "sin(x)^2 + cos(x)^2 - 1"])
+def test_a_divisor_that_is_always_zero_is_found_on_its_line(divisor):
+    with pytest.raises(RatrealError, match=r"line 3: the divisor .* is always 0"):
+        checked(f"y = x\nx' = h\nh = 1/({divisor})")
 
 
 def test_the_prime_is_drawn_and_the_bound_grows_with_the_model():

@@ -1,5 +1,7 @@
 """ODE models with kinks, and with domains that a random point misses."""
 
+import json
+
 import pytest
 
 import ratreal
@@ -91,3 +93,72 @@ def test_a_trial_need_not_list_moves():
     certificate = checked("goodwin").certificate()
     assert certificate["trials"]["observability"].pop("moves") == {}
     assert ratreal.verify(ratreal.load("goodwin"), certificate).valid
+
+
+def test_a_moved_point_survives_the_certificate_file(run, tmp_path):
+    model, proof = tmp_path / "threshold.ode", tmp_path / "proof.json"
+    model.write_text("x' = k*sqrt(x - 300); y = x")
+    run("check", model, "--certificate", proof, "--seed", 1)
+    assert json.loads(proof.read_text())["trials"]["observability"]["moves"]
+    assert run("verify", model, proof).status == 0
+
+
+# Each is constant for z far above 0, and another constant far below.
+JUMPS = [
+    "atan(z) + atan(1/z)",
+    "z*sqrt(1/z^2)",
+    "z*sqrt(1 + 1/z^2)/sqrt(1 + z^2)",
+    "sqrt(sqrt(1 + z^2)^2 - 1)/z",
+    "sqrt(z^2 - 1)*sqrt((z + 1)/(z - 1))/(z + 1)",
+    "atan(z + sqrt(z^2 - 1)) + atan(z - sqrt(z^2 - 1))",
+    "sin(atan(1/z))*sqrt(1 + z^2)",
+    "(2/(1 - tanh(log(z^2)/4)) - 1)/z",
+]
+
+
+@pytest.mark.parametrize("jump", JUMPS)
+def test_a_jump_across_a_pole_or_gap_settles_nothing_falsely(jump):
+    by_input = checked(f"inputs: z; y = a*({jump}) + b").observability
+    assert (by_input.verdict, by_input.scope) == ("undecided", "smooth region")
+    text = f"t' = 1; z = t - onset; y1 = t; y2 = {jump}"
+    report = checked(text)
+    assert summary(report.observability) == ("undecided", 1, "")
+    certificate = forged(report.certificate(), "witnesses.observability", [{"onset": 1}])
+    assert "is none" in ratreal.verify(read_ode(text), certificate).reason
+
+
+@pytest.mark.parametrize("jump", [*JUMPS, "sqrt(4*z^2)/z"])
+def test_a_rank_that_depends_on_the_side_of_a_parameter_has_a_scope(jump):
+    assert checked(f"x' = a*({jump}); y1 = x; y2 = z").observability.scope == "smooth region"
+
+
+@pytest.mark.parametrize("rate", ["atan(x/2)", "sqrt(x/pi())", "sqrt(2*x) + sqrt(x^3)", "abs(1 + x^2)"])
+def test_what_has_one_formula_has_no_scope(rate):
+    result = checked(f"x' = (a + b)*({rate}); y = x").observability
+    assert (summary(result), result.scope) == (("likely_false", 2, "a b"), None)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x' = x^n + 1; y = x", ("proved", 1, "")),
+        ("x' = 1; y = a*x^n + b*x^m + c*x^5", ("undecided", 4, "")),
+        ("x' = 1; y = a*x^n + b*x^m + c*x^2", ("proved", 5, "")),
+        ("inputs: u; x' = u - k*x; y = v*x^n/(K^n + x^n)", ("proved", 4, "")),
+        ("inputs: u; x' = b*u - k*x; y = v*x^n/(K^n + x^n)", ("refuted", 4, "K b")),
+        ("x' = 1; y = a*(x/K)^n", ("undecided", 2, "")),
+        # With v = x^2/2, the two terms are proportional, or equal.
+        ("x' = 1; v' = x; v(0) = 0; y = a*x^n*x^n - b*v^n", ("undecided", 2, "")),
+        ("x' = 1; v' = x; v(0) = 0; y = x^n*x^n - (2*v)^n", ("undecided", 0, "")),
+        ("x' = 1; v' = x; v(0) = 0; y = x^n*x^n - v^n", ("proved", 1, "")),
+    ],
+)
+def test_an_unknown_power_of_a_state_that_starts_at_zero(text, expected):
+    assert summary(checked(f"{text}; x(0) = 0").observability) == expected
+
+
+def test_the_goodwin_oscillator_from_rest():
+    source = ratreal.load("goodwin").source
+    result = checked(f"{source}\nmRNA(0) = 0; enzyme(0) = 0; product(0) = 0").observability
+    assert summary(result) == ("refuted", 6, "K alpha gamma")
+    assert result.must_fix == 2

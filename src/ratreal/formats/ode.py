@@ -15,7 +15,7 @@ from ratreal.formats.parser import parse
 from ratreal.formats.scalar import name_of, scalar
 from ratreal.formats.syntax import Node, TextError, as_written, pointing_at
 from ratreal.limits import check_input_count
-from ratreal.models.expressions import Expression, number, symbol
+from ratreal.models.expressions import Expression, number, steps, symbol
 from ratreal.models.ode import Mode, OdeModel
 
 MAX_TERMS = 4_000_000
@@ -39,8 +39,17 @@ def read_ode(text: str) -> OdeModel:
         raise error.pointed(text) from None
 
 
+def error_at(text: str, step: Expression, message: str) -> RatrealError:
+    """An error that points at the first equation of `text` to compute `step`."""
+    reader = _Reader(parse(text))
+    reader.model()
+    offset = next((offset for offset, value in reader.values if step in steps([value])), None)
+    return RatrealError(message) if offset is None else TextError(offset, message).pointed(text)
+
+
 class _Reader:
     def __init__(self, statements: list[Node]) -> None:
+        self.values: list[tuple[int, Expression]] = []
         self._inputs: list[str] = []
         self._choices: list[list[Setting]] = []
         self._listed_outputs: dict[str, Node] = {}
@@ -117,10 +126,10 @@ class _Reader:
             defined |= {name: number(value) for name, value in setting.items()}
             for name in order:
                 if not modes or name in switched:
-                    defined[name] = _value(name, self._helpers[name], setting, defined)
-            rates = tuple(_value(f"{name}'", lines, setting, defined) for name, lines in self._rates.items())
+                    defined[name] = self._value(name, self._helpers[name], setting, defined)
+            rates = tuple(self._value(f"{name}'", lines, setting, defined) for name, lines in self._rates.items())
             modes.append(Mode(tuple(setting.values()), rates, tuple(defined.get(y) or symbol(y) for y in outputs)))
-        starts = {name: _value(f"{name}(0)", lines, {}, defined) for name, lines in self._starts.items()}
+        starts = {name: self._value(f"{name}(0)", lines, {}, defined) for name, lines in self._starts.items()}
         return OdeModel(
             states=tuple(self._rates),
             parameters=self._parameters(),
@@ -130,6 +139,17 @@ class _Reader:
             modes=tuple(modes),
             initial=tuple(map(starts.get, self._rates)),
         )
+
+    def _value(self, title: str, lines: list[_Line], setting: Setting, defined: dict[str, Expression]) -> Expression:
+        """What the one line that applies under `setting` gives."""
+        applying = [line for line in lines if line.when.items() <= setting.items()]
+        if len(applying) > 1:
+            raise TextError(applying[1].offset, f"{title} is given twice. Keep one.")
+        if not applying:
+            case = " and ".join(f"{name} = {number(value)!r}" for name, value in setting.items())
+            raise TextError(lines[0].offset, f"no line gives {title} when {case}. Add one.")
+        self.values.append((applying[0].offset, value := scalar(applying[0].right, defined)))
+        return value
 
     def _outputs(self) -> tuple[str, ...]:
         for name, node in self._listed_outputs.items():
@@ -234,14 +254,3 @@ def _choices(names: list[str], values: Node) -> list[Setting]:
 
 def _uses(lines: list[_Line]) -> Iterator[tuple[str, Node]]:
     return ((name, node) for line in lines for node in line.right.walk() if (name := name_of(node)) is not None)
-
-
-def _value(title: str, lines: list[_Line], setting: Setting, defined: dict[str, Expression]) -> Expression:
-    """What the one line that applies under `setting` gives."""
-    applying = [line for line in lines if line.when.items() <= setting.items()]
-    if len(applying) > 1:
-        raise TextError(applying[1].offset, f"{title} is given twice. Keep one.")
-    if not applying:
-        case = " and ".join(f"{name} = {number(value)!r}" for name, value in setting.items())
-        raise TextError(lines[0].offset, f"no line gives {title} when {case}. Add one.")
-    return scalar(applying[0].right, defined)

@@ -1,7 +1,8 @@
 """Expressions in ball arithmetic, at FLINT's current precision. Every result encloses the true value."""
 
 import math
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -67,7 +68,7 @@ def enclose(roots: Sequence[Expression], values: Mapping[str, arb] | None = None
             return ARITHMETIC[step.operation](*operands)
         if step.operation == "^":
             # arb's own power is not finite on a ball around zero.
-            return _power(operands[0], step.detail)
+            return raised(operands[0], step.detail)
         if step.operation == "xi":
             system, index = step.detail
             if (key := (system, step.operands[0])) not in solutions:
@@ -78,9 +79,13 @@ def enclose(roots: Sequence[Expression], values: Mapping[str, arb] | None = None
     return evaluate(roots, rule)
 
 
-def _power(base: arb, exponent: int) -> arb:
-    half = _power(base * base, exponent // 2) if exponent > 1 else arb(1)
-    return half * base if exponent % 2 else half
+def raised(base: Any, exponent: int, multiply: Callable[[Any, Any], Any] = operator.mul) -> Any:
+    """A positive power, by squaring."""
+    result = base
+    for bit in bin(exponent)[3:]:
+        result = multiply(result, result)
+        result = multiply(result, base) if bit == "1" else result
+    return result
 
 
 class OnlineSeries:
@@ -119,10 +124,8 @@ class OnlineSeries:
 def _without_powers(step: Expression, operands: list[Expression]) -> Expression:
     if step.operation != "^":
         return Expression(step.operation, tuple(operands), step.detail)
-    result = operands[0]
-    for bit in bin(step.detail)[3:]:
-        result = result * result * (operands[0] if bit == "1" else 1)
-    return result
+    product: Expression = raised(operands[0], step.detail)
+    return product
 
 
 def taylor_terms(system: DifferentialSystem, start: Sequence[Any], order: int) -> list[list[Any]]:
@@ -146,7 +149,7 @@ def _integrate(system: DifferentialSystem, target: arb) -> list[arb]:
         step = remaining if is_last else arb(math.copysign(length, float(remaining.mid())))
         region = _picard_region(system, state, step)
         errors = (
-            [] if region is None else [term * _power(step, order) for term in taylor_terms(system, region, order)[-1]]
+            [] if region is None else [term * raised(step, order) for term in taylor_terms(system, region, order)[-1]]
         )
         if region is None or not all(
             abs(e) < tolerance * (1 + abs(x.mid())) for e, x in zip(errors, state, strict=True)

@@ -68,13 +68,18 @@ def ranges(
     def rule(step: Expression, operands: list[Range]) -> Range:
         if step.operation == "symbol":
             return symbols[step.detail]
-        if not operands:
-            point = End(enclose([step])[0], False)
-            return between(point, point)
-        found = _arithmetic(step, *operands) if len(operands) == 2 else _function(step, operands[0])
-        return found if found.is_nonzero else (known or {}).get(step, found)
+        found = range_of(step, operands)
+        return found if found.is_nonzero or not operands else (known or {}).get(step, found)
 
     return evaluate(roots, rule)
+
+
+def range_of(step: Expression, operands: Sequence[Range]) -> Range:
+    """Of a step that is no symbol."""
+    if not operands:
+        point = End(enclose([step])[0], False)
+        return between(point, point)
+    return _arithmetic(step, *operands) if len(operands) == 2 else _function(step, operands[0])
 
 
 def _arithmetic(step: Expression, left: Range, right: Range) -> Range:

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from decimal import Decimal
 from typing import Any
 
 from flint import fmpz
@@ -82,9 +83,14 @@ def _weights(data: Any) -> Weights:
 
 
 def _moves(data: Any) -> Mapping[str, float]:
-    if not isinstance(data, Mapping) or not all(type(v) is float and math.isfinite(v) for v in data.values()):
-        raise malformed("a trial")
-    return data
+    """A file's decimals arrive as typed. Any point serves a lower bound, so rounding them is harmless."""
+    if isinstance(data, Mapping) and all(
+        isinstance(v, float | Decimal) and Decimal(v).is_finite() for v in data.values()
+    ):
+        moves = {name: float(value) for name, value in data.items()}
+        if all(map(math.isfinite, moves.values())):
+            return moves
+    raise malformed("a trial")
 
 
 def _within(value: Any, least: int, most: int, what: str) -> int:

@@ -42,11 +42,11 @@ def check_ode(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Wa
         for question in asked:
             watch.begin(question.replace("_", " "))
             most = upper_bound(question, problems, witnesses)
-            if most and problems.is_analytic:
-                search = Search(problems[question].program, MEASURES[question], most, rng, watch)
+            if most and (program := problems.for_jets(question)) is not None:
+                search = Search(program, MEASURES[question], most, rng, watch)
                 outcomes[question] = search.outcome
                 with suppress(Singular):
-                    search.run(wants_error_bound=question != "minimality")
+                    search.run(wants_error_bound=question != "minimality" and problems.is_analytic)
             finished.add(question)
 
     findings = Findings(problems, witnesses, outcomes, finished)

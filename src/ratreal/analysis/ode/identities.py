@@ -4,13 +4,14 @@ from typing import Any
 
 from flint import fmpz_mpoly_ctx
 
-from ratreal.jets.ode.atoms import stand_ins
+from ratreal.jets.ode.atoms import SCREENING_PRIME, stand_ins
 from ratreal.jets.ode.chance import sizes
 from ratreal.jets.ode.points import ModularPoint, Singular
+from ratreal.models.balls import raised
 from ratreal.models.expressions import Expression, evaluate, steps, symbols_in
 
 # A value other than 0 here spares the expansion. Nothing is concluded from a 0.
-_SCREEN = ModularPoint("screen", False, 2**62 - 57)
+_SCREEN = ModularPoint("screen", False, SCREENING_PRIME)
 _MOST_WORK = 2_000_000
 _LARGEST_SIZE = 100_000
 
@@ -49,7 +50,8 @@ class _Expansion:
         if step.operation == "number":
             return self._ring.constant(step.detail.numerator), self._ring.constant(step.detail.denominator)
         if step.operation == "^":
-            return self._power(operands[0][0], step.detail), self._power(operands[0][1], step.detail)
+            top, bottom = (raised(part, step.detail, self._product) for part in operands[0])
+            return top, bottom
         (a, b), (c, d) = operands
         if step.operation in "*/":
             c, d = (c, d) if step.operation == "*" else (d, c)
@@ -63,7 +65,3 @@ class _Expansion:
         if self._work > _MOST_WORK:
             raise _TooLarge
         return left * right
-
-    def _power(self, base: Any, exponent: int) -> Any:
-        half = self._power(self._product(base, base), exponent // 2) if exponent > 1 else self._ring.constant(1)
-        return self._product(half, base) if exponent % 2 else half

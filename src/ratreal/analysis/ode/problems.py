@@ -6,12 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ratreal.analysis.ode.exponents import at_integer_exponents
 from ratreal.analysis.ode.identities import is_proved_zero
+from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError
 from ratreal.jets.ode.points import Singular
 from ratreal.jets.ode.program import Program
 from ratreal.jets.ode.search import modular_jet, true_jet
-from ratreal.models.expressions import Expression, substitute, symbol, symbols_in
+from ratreal.models.expressions import Expression, steps, substitute, symbol, symbols_in
 from ratreal.models.ode import OdeModel
 from ratreal.watch import Watch
 
@@ -39,15 +41,13 @@ class Problem:
 
 class Problems:
     def __init__(self, model: OdeModel, experiments: int) -> None:
-        if not hasattr(experiments, "__index__") or not 1 <= experiments <= MAX_EXPERIMENTS:
-            raise RatrealError(f"experiments is {experiments!r:.40}. Give an integer from 1 to {MAX_EXPERIMENTS}.")
-        if len(model.states) * experiments + len(model.parameters) > MAX_VARIABLES:
+        self.experiments: int = checked_integer("experiments", experiments, 1, MAX_EXPERIMENTS)
+        if len(model.states) * self.experiments + len(model.parameters) > MAX_VARIABLES:
             raise RatrealError(
                 f"this is past the limit of {MAX_VARIABLES:,} states and parameters, over all experiments. "
                 "Check a part of the model, or fewer experiments."
             )
         self.model: OdeModel = model
-        self.experiments: int = int(experiments)
         self._single: Program = _with_free_inputs(model)
         self._posed: dict[str, Problem] = {}
 
@@ -65,17 +65,36 @@ class Problems:
     @cached_property
     def is_analytic(self) -> bool:
         """Whether it is shown to be analytic somewhere, with the known initial values put in."""
-        try:
-            true_jet(self._single, random.Random(0), Watch(), at_x0=True)
-        except Singular:
-            return False
-        return True
+        return _is_analytic(self._single)
+
+    def for_jets(self, question: str) -> Program | None:
+        """A program whose ranks are lower bounds for the question, if there is one."""
+        if self.is_analytic:
+            return self[question].program
+        return self._at_integer_exponents if question == "observability" else None
+
+    @cached_property
+    def _at_integer_exponents(self) -> Program | None:
+        with suppress(RatrealError):  # a division by zero at x0
+            whole = at_integer_exponents(self._single)
+            if whole is not None and whole.exponents and not whole.kinks and _is_analytic(whole):
+                return at_integer_exponents(self["observability"].program)
+        return None
 
     def refuse_if_undefined(self) -> None:
-        try:
+        """Raises `RatrealError`, with the line if there is one, for a divisor that is always 0."""
+        with suppress(Singular):
             modular_jet(self._single, random.Random(0), Watch())
-        except Singular:
-            raise RatrealError("the model divides by something that is always 0. Correct the divisor.") from None
+            return
+        divisions = (step for step in steps(self._single.roots) if step.operation == "/")
+        if (division := next((step for step in divisions if is_proved_zero(step.operands[1])), None)) is None:
+            return
+        message = f"the divisor {division.operands[1]!r:.60} is always 0. Correct it."
+        if self.model.source is None:
+            raise RatrealError(message)
+        from ratreal.formats.ode import error_at
+
+        raise error_at(self.model.source, division, message)
 
     def __getitem__(self, question: str) -> Problem:
         if question not in self._posed:
@@ -100,6 +119,14 @@ class Problems:
             if self._single.initial and self.is_analytic:
                 return _moving_part(self._single)
         return self._single
+
+
+def _is_analytic(program: Program) -> bool:
+    try:
+        true_jet(program, random.Random(0), Watch(), at_x0=True)
+    except Singular:
+        return False
+    return True
 
 
 def _with_free_inputs(model: OdeModel) -> Program:

@@ -4,10 +4,12 @@ The Taylor coefficients are computed one at a time, each with its gradient by th
 parameters and the inputs' constant terms. No Jacobian is formed.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-from ratreal.jets.ode.points import Point, Singular
+from ratreal.jets.ode.points import BallPoint, Point, Singular
 from ratreal.jets.ode.program import Program
 from ratreal.jets.ode.ranks import paired
 from ratreal.jets.ode.search import Trial
@@ -19,22 +21,23 @@ Dual = tuple[Any, Any]
 
 
 def replayed_rank(question: str, program: Program, trial: Trial) -> int:
-    with trial.point.arithmetic():
-        expansion = _Expansion(program, trial.point, chains_x0=question == "observability")
+    point = trial.point
+    if isinstance(point, BallPoint):  # these recurrences round differently from the search's
+        point = replace(point, precision=2 * point.precision)
+    with point.arithmetic():
+        expansion = _Expansion(program, point, chains_x0=question == "observability")
         for _ in range(trial.length - (not program.inputs or question.startswith("observability"))):
             expansion.advance()
         if question == "accessibility":
-            return _span(trial.point, program.states, expansion.columns()).rank
+            return _span(point, program.states, expansion.columns()).rank
         if question == "minimality":
-            rows, columns = (
-                _span(trial.point, program.states, side) for side in (expansion.rows(), expansion.columns())
-            )
-            return paired(trial.point, rows.basis(), columns.basis()).rank
+            rows, columns = (_span(point, program.states, side) for side in (expansion.rows(), expansion.columns()))
+            return paired(point, rows.basis(), columns.basis()).rank
         names = program.unknowns if question == "observability" else program.variables
-        return _span(trial.point, names, expansion.rows()).rank
+        return _span(point, names, chain.from_iterable(map(program.separated, expansion.rows()))).rank
 
 
-def _span(point: Point, names: tuple[str, ...], vectors: Iterable[dict[str, Any]]) -> Span:
+def _span(point: Point, names: tuple[str, ...], vectors: Iterable[Mapping[str, Any]]) -> Span:
     span = Span(point, names)
     for vector in vectors:
         if span.rank < len(names):
@@ -60,8 +63,8 @@ class _Expansion:
         self._start(seeds)
         self._start(seeds)
         if chains_x0:
-            for state, start in program.initial.items():
-                self._terms[symbol(state)] = [(seeds[symbol(state)], self._terms[start][0][1])]
+            for state in program.initial.keys() & program.states:
+                self._terms[symbol(state)] = [(seeds[symbol(state)], self._terms[program.initial[state]][0][1])]
             self._start(seeds)
 
     def _start(self, seeds: dict[Expression, Any]) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ratreal.analysis.report import ObservabilityResult, RankResult, Report
+from ratreal.text import bounds_text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +16,7 @@ class OdeRankResult(RankResult):
 
     def figures(self, report: Report) -> str:
         is_settled = self.rank in (self.upper_bound, self.likely_rank)
-        span = f"{self.rank}" if is_settled else f"{self.rank} to {self.upper_bound}"
+        span = bounds_text(self.rank, self.rank if is_settled else self.upper_bound)
         return f"rank {span} of {self.unknowns}" + (f" in a {self.scope}" if self.scope else "")
 
 

@@ -8,10 +8,10 @@ from typing import Any
 from ratreal.analysis.ode.problems import Problems
 from ratreal.analysis.ode.results import IdentifiabilityResult, OdeRankResult
 from ratreal.analysis.ode.witnesses import Witnesses, proved_unobservable, steered_states, upper_bound
-from ratreal.analysis.ode.wording import invariants, joined, scaling_text, sum_text
+from ratreal.analysis.ode.wording import invariants, joined, scaling_text
 from ratreal.analysis.report import MinimalityResult, verdict_of
 from ratreal.jets.ode.search import Outcome
-from ratreal.text import counted
+from ratreal.text import counted, linear_text
 
 _SHOWN_SCALINGS = 4
 _NO_POINT = "No point was found where every log, root and real power is real. Give initial values at one."
@@ -74,7 +74,9 @@ class Findings:
             return
         if found["verdict"] == "proved":
             what = "every unknown state and parameter" if self.problems.model.parameters else "every unknown state"
-            where = "on one side of each kink" if found["scope"] else "for almost all values"
+            where = "in one region between kinks" if found["scope"] else "for almost all values"
+            if (program := self.problems.for_jets("observability")) and program.exponents:
+                where += f" with {joined(program.exponents)} above 1"
             yield f"Locally, and {where}, the outputs determine {what}."
             return
         if found["unobservable"]:
@@ -123,7 +125,7 @@ class Findings:
         return OdeRankResult(**found, reason=" ".join(causes))
 
     def _constants(self, question: str) -> list[str]:
-        sums = [sum_text(weights) for weights in self.witnesses.get(question, ())]
+        sums = [linear_text(weights.items(), "*") for weights in self.witnesses.get(question, ())]
         return [f"Nothing ever changes {joined(sums, 4)}."] if sums else []
 
     def minimality(self) -> MinimalityResult:
@@ -150,8 +152,8 @@ class Findings:
 
     def _gap(self, question: str, found: Mapping[str, Any]) -> str:
         """Why the rank is not proved."""
-        program, outcome = self.problems[question].program, self.outcomes[question]
-        if not self.problems.is_analytic:
+        program, outcome = self.problems.for_jets(question), self.outcomes[question]
+        if program is None:
             if any(self.problems.model.initial):
                 return (
                     "The model is not analytic at the known initial values: a divisor, or the argument of a log, "
@@ -164,8 +166,13 @@ class Findings:
             return _NO_POINT
         if found["error_bound"] is not None:
             return f"The rank is at most {found['likely_rank']}, unless a chance below {_chance(found)} came up."
-        if program.crosses_kinks:
-            return "The rank falls short in each smooth region tried, but crossing a kink may make up for it."
+        if program.exponents:
+            return (
+                "A power with an unknown exponent starts from 0, where jets show only part of the rank. "
+                "Give the exponent, or move the initial values."
+            )
+        if program.crossable_kinks:
+            return "The rank falls short in each smooth region tried, but crossing a kink or a jump may make up for it."
         if outcome.proved.value >= outcome.likely.value:
             return "Jets found no more, but the model's degree is too high for a bound on the chance of bad luck."
         if program.initial:

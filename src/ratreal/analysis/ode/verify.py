@@ -39,8 +39,8 @@ def _check_claims(claims: Claims, evidence: Evidence, problems: Problems) -> Non
 
 
 def _lower_bound(question: str, problems: Problems, trial: Trial) -> int:
-    program = problems[question].program
-    if not problems.is_analytic or trial.point.at_x0 != bool(program.initial):
+    program = problems.for_jets(question)
+    if program is None or trial.point.at_x0 != bool(program.initial):
         raise Rejected(f"the jet for {question} does not start at a regular point with the known values")
     if isinstance(trial.point, ModularPoint) and not program.seeds_at(True).are_independent:
         raise Rejected(f"for {question} it treats functions as independent that may not be")

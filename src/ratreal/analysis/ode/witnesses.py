@@ -23,7 +23,7 @@ def holds(question: str, program: Program, weights: Weights) -> bool:
             sum((weight * rates[name] for name, weight in weights.items()), number(0))
         )
     # A scaling that shifts a kink can change the outputs although its derivative is 0 on both sides.
-    kinks = [kink.operands[0] for kink in program.kinks if kink in program.varying]
+    kinks = [kink.operands[0] for kink in program.crossable_kinks]
     return weights.keys() <= set(program.variables) and _is_symmetry(scaled_roots(question, program), kinks, weights)
 
 

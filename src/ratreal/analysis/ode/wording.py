@@ -29,11 +29,6 @@ def scaling_text(weights: Weights, taken: Sequence[str]) -> str:
     return f"({', '.join(weights)}) → ({', '.join(images)})"
 
 
-def sum_text(weights: Weights) -> str:
-    terms = [f"{'-' if w < 0 else '+'} {'' if abs(w) == 1 else f'{abs(w)}*'}{name}" for name, w in weights.items()]
-    return " ".join(terms).removeprefix("+ ")
-
-
 def invariants(scalings: Sequence[Weights], names: Sequence[str]) -> tuple[str, ...]:
     """Independent monomials in the moved `names` that no scaling changes. Each scaling's last variable is its own."""
     own: Mapping[str, Weights] = {list(scaling)[-1]: scaling for scaling in scalings}

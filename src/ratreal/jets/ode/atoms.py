@@ -10,20 +10,18 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, number, steps, symbol
+from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, is_atom, number, steps, symbol
 
 Monomial = frozenset[tuple[Expression, int]]
 Form = dict[Monomial, Fraction]
 
-_RATIONAL_STEPS = frozenset(("number", "symbol", "^", *ARITHMETIC))
+# For tests whose every error is on the safe side, so that the prime need not be drawn.
+SCREENING_PRIME = 2**62 - 57
+
 # Each is a rational function of exp(multiple × argument), or for a wave of tan(argument / 2).
 _FAMILIES = {"exp": ("growth", 1), "tanh": ("growth", 2), "sin": ("wave", 1), "cos": ("wave", 1)}
 _HIGHEST_POWER = 256
 _LONGEST_COEFFICIENT = 4096
-
-
-def is_atom(step: Expression) -> bool:
-    return step.operation not in _RATIONAL_STEPS
 
 
 @dataclass(frozen=True)

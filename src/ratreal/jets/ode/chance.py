@@ -12,10 +12,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ratreal.jets.ode.atoms import is_atom
 from ratreal.jets.ode.points import PRIME_BITS
 from ratreal.jets.ode.program import Program
-from ratreal.models.expressions import Expression, steps
+from ratreal.models.expressions import Expression, is_atom, steps
 
 _LEAST_PRIME = 2.0 ** (PRIME_BITS - 1)
 _PRIME_COUNT = _LEAST_PRIME / 64

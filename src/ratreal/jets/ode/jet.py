@@ -5,6 +5,7 @@ from typing import Any
 
 from ratreal.jets.ode.points import Point, Singular
 from ratreal.jets.ode.program import Program
+from ratreal.models.balls import raised
 from ratreal.models.expressions import Expression, steps, symbol
 
 Gradient = dict[str, Any]
@@ -69,12 +70,7 @@ class Jet:
         return self._inverses[step]
 
     def _power(self, base: Any, exponent: int) -> Any:
-        result = base
-        for bit in bin(exponent)[3:]:
-            result = self.point.multiply(result, result, self.length)
-            if bit == "1":
-                result = self.point.multiply(result, base, self.length)
-        return result
+        return raised(base, exponent, lambda left, right: self.point.multiply(left, right, self.length))
 
     def gradient(self, root: Expression) -> Gradient:
         """The series of the partial derivatives by each symbol that `root` uses, in one backward sweep."""

@@ -3,15 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from ratreal.jets.ode.atoms import StandIns, is_atom, stand_ins
+from ratreal.jets.ode.atoms import StandIns, stand_ins
 from ratreal.jets.ode.kinks import find_kinks
-from ratreal.models.expressions import Expression, slope, steps, substitute, symbol
+from ratreal.models.expressions import Expression, is_atom, slope, steps, substitute, symbol
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """x' = `rates`, y = `outputs`, under free inputs. `initial` has the known values at time 0."""
+    """x' = `rates`, y = `outputs`, under free inputs. `initial` has the known values at time 0.
+
+    The parameters in `exponents` are taken at their `initial` value and yet are unknown. Their effect on
+    the outputs carries a factor log t.
+    """
 
     states: tuple[str, ...]
     parameters: tuple[str, ...]
@@ -19,6 +24,7 @@ class Program:
     rates: tuple[Expression, ...]
     outputs: tuple[Expression, ...]
     initial: Mapping[str, Expression]
+    exponents: tuple[str, ...] = ()
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -26,7 +32,13 @@ class Program:
 
     @property
     def unknowns(self) -> tuple[str, ...]:
-        return tuple(name for name in self.variables if name not in self.initial)
+        return tuple(name for name in self.variables if name not in self.initial or name in self.exponents)
+
+    def separated(self, row: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+        """A row over the unknowns as its parts without and with log t, which are rows in their own right."""
+        if not self.exponents:
+            return [row]
+        return [{n: value for n, value in row.items() if (n in self.exponents) == side} for side in (False, True)]
 
     @property
     def roots(self) -> list[Expression]:
@@ -63,13 +75,14 @@ class Program:
 
     @cached_property
     def kinks(self) -> list[Expression]:
-        """The steps that take an absolute value, as relu does."""
-        return find_kinks(steps(self.roots), self.parameters)
+        """The steps that may split the model into regions with different formulas, as relu does."""
+        return find_kinks(steps(self.roots))
 
     @cached_property
-    def crosses_kinks(self) -> bool:
-        """Whether one experiment can see both sides of a kink, so that a rank on one side bounds nothing."""
-        return not self.varying.isdisjoint(self.kinks)
+    def crossable_kinks(self) -> list[Expression]:
+        """Those of which one experiment may see both sides, so that a rank on one side bounds nothing."""
+        found = find_kinks(steps(self.roots), set(self.parameters)) if self.kinks else []
+        return [kink for kink in found if kink in self.varying]
 
     def seeds_at(self, at_x0: bool) -> StandIns:
         return self._at_x0 if at_x0 and self.initial else self._anywhere

@@ -40,7 +40,8 @@ def unknown_rows(jet: Jet, goal: int) -> Measured:
         for state, start in program.initial.items():
             for name, series in jet.gradient(start).items():
                 row[name] = row.get(name, 0) + row.get(state, 0) * series[0]
-        span.add(row)
+        for part in program.separated(row):
+            span.add(part)
     return Measured(span, is_closed, whole)
 
 

@@ -65,7 +65,12 @@ class Outcome:
 
 
 def longest_jet(program: Program) -> int:
-    return max(2 * len(program.variables) + 8, math.isqrt(_EFFORT // (len(program.steps) + 1)))
+    """The most terms that a search takes. Only from known initial values can more than one a variable help."""
+    enough = len(program.variables) + 1
+    if not program.initial:
+        return enough
+    affordable = max(2 * enough + 6, math.isqrt(_EFFORT // (len(program.steps) + 1)))
+    return affordable if program.seeds_at(True).are_independent else max(2 * enough, affordable // 4)
 
 
 def modular_jet(program: Program, rng: random.Random, watch: Watch, *, at_x0: bool = False) -> Jet:
@@ -112,7 +117,7 @@ class Search:
             outcome.proved = outcome.likely
         length = self._generic(self._first_length())
         is_short = outcome.likely.value < self._most
-        if (is_short or self._drops_columns) and wants_error_bound and not program.crosses_kinks:
+        if (is_short or self._drops_columns) and wants_error_bound and not program.crossable_kinks:
             self._generic_error = _repeated(lambda: self._generic(length), chance_of_shortfall(program))
             outcome.error_bound = self._generic_error if outcome.likely.value < self._most else None
         if not is_true:
@@ -169,10 +174,7 @@ class Search:
     def _schedule(self, first: int) -> Iterator[tuple[int, int]]:
         """Lengths and precisions, ever greater, and then some more short jets in search of a better region."""
         program = self._program
-        is_exact = program.seeds_at(True).are_independent
-        longest = len(program.variables) + 1
-        if program.initial:
-            longest = longest_jet(program) if is_exact else max(2 * longest, longest_jet(program) // 4)
+        is_exact, longest = program.seeds_at(True).are_independent, longest_jet(program)
         length, precision = first, 128 + 8 * first
         for attempt in count(1):
             yield length, min(MAX_PRECISION, precision + 4 * length)
