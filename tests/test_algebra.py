@@ -225,3 +225,21 @@ def test_free_inputs_give_a_letter_for_each_monomial():
 def test_a_refusal_quotes_the_term_as_it_was_typed(text):
     with pytest.raises(ratreal.RatrealError, match=f"^{re.escape(text)} is not rational"):
         ratreal.algebra(read_ode(f"x' = {text}; y = x"))
+
+
+def test_a_generator_that_the_closure_did_not_need_is_formed_on_request():
+    result = ratreal.algebra(read_ode("a' = a^2; y = a"), seed=1)
+    assert "L1^3 y" not in [generator.label for generator in result.generators]
+    assert str(result.generator("L1^3  y").function) == "6*a^4"
+    assert repr(result.relation("L1^3 y")).splitlines()[1:] == ["  6*b1^4 - g = 0", "  where g = L1^3 y, b1 = y"]
+    assert result.relation("L1^3 y", max_degree=3).polynomial is None
+    with pytest.raises(ratreal.RatrealError, match="not the label"):
+        result.generator("L2 y")
+
+
+@pytest.mark.parametrize("size", [2, 7, 40])
+def test_reports_fit_the_screen(size):
+    network = dense_network(size)
+    for result in (ratreal.embed(network), ratreal.algebra(network, kind="reduced", budget=2000, seed=1)):
+        assert 4 <= len(lines := repr(result).splitlines()) < 400
+        assert max(map(len, lines)) <= 80
