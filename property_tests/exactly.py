@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from ratreal.models.activations import Activation
+from ratreal.models.expansion import expand
 from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, symbol, symbols_in
-from ratreal.models.rational import expand
 from ratreal.strategies import activations
 
 

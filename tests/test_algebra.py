@@ -243,3 +243,13 @@ def test_reports_fit_the_screen(size):
     for result in (ratreal.embed(network), ratreal.algebra(network, kind="reduced", budget=2000, seed=1)):
         assert 4 <= len(lines := repr(result).splitlines()) < 400
         assert max(map(len, lines)) <= 80
+
+
+def test_a_rational_function_comes_from_sympy():
+    function = RationalFunction.from_sympy((Y**2 - X**2) / (2 * X + 2 * Y) + 1 / Y)
+    x, y = RationalFunction.generators(["x", "y"])
+    assert (function, function.variables) == ((y - x) / 2 + 1 / y, ("x", "y"))
+    assert RationalFunction.from_sympy(3, [Z, "a"]).variables == ("z", "a")
+    for expression, message in [(X, "not among the variables"), (sympy.sin(Y), "not a rational"), (sympy.pi, "pi")]:
+        with pytest.raises(ratreal.RatrealError, match=message):
+            RationalFunction.from_sympy(expression, [Y])

@@ -12,9 +12,10 @@ from ratreal.models.activations import ACTIVATIONS, Activation, as_activation
 from ratreal.models.balls import enclose
 from ratreal.models.derivation import check_size, system_of
 from ratreal.models.differential import DifferentialSystem, Z, xi_name
+from ratreal.models.expansion import expand
 from ratreal.models.expressions import Expression, flattened, number, steps, substitute, symbol, symbols_in
 from ratreal.models.ranges import Singular
-from ratreal.models.rational import RationalFunction, as_quotient, expand
+from ratreal.models.rational import RationalFunction, as_quotient
 from ratreal.models.sympy_bridge import as_expressions, name_of, to_sympy
 from ratreal.symbolic import traits
 from ratreal.symbolic.equations import (

@@ -1,22 +1,21 @@
-"""Rational functions over Q: a FLINT numerator and denominator in lowest terms, expanded within a budget."""
+"""Rational functions over Q: a FLINT numerator and denominator in lowest terms."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
 from flint import fmpq, fmpq_mpoly
 
 from ratreal.errors import RatrealError, TooLarge
-from ratreal.models.expressions import ARITHMETIC, Expression, not_rational, number, steps, symbol, symbols_in
+from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, not_rational, number, symbol, symbols_in
 from ratreal.models.notation import PLAIN, write
 from ratreal.models.polynomials import MAX_DEGREE, as_fraction, multiply, polynomial_ring
 from ratreal.models.scalars import integer_ratio
 from ratreal.models.sums import product, total
 from ratreal.models.sympy_bridge import as_expressions, name_of, to_sympy
 
-MAX_EXPANDED_BYTES = 2**30
 _SHOWN_TERMS = 40
 
 
@@ -52,7 +51,15 @@ class RationalFunction:
     @staticmethod
     def from_sympy(expression: Any, variables: Sequence[Any] | None = None) -> RationalFunction:
         """`variables` are symbols or names: by default those of the expression, sorted."""
-        return as_functions([expression], variables)[0]
+        programs = as_expressions([expression])
+        names = tuple(map(name_of, sorted(symbols_in(programs)) if variables is None else variables))
+
+        def rule(step: Expression, operands: list[RationalFunction]) -> RationalFunction:
+            if step.operation == "symbol":
+                return RationalFunction.generators([step.detail])[0].over(names)
+            return applied(step, operands) if step.rational is None else RationalFunction.constant(step.detail, names)
+
+        return evaluate(programs, rule)[0]
 
     def to_sympy(self) -> Any:
         return to_sympy([self.expression()])[0]
@@ -235,6 +242,16 @@ def as_quotient(function: RationalFunction) -> tuple[Expression, Expression]:
     return function._program(function.numerator), function._program(function.denominator)
 
 
+def applied(step: Expression, operands: list[RationalFunction]) -> RationalFunction:
+    """The result of a step that is neither a symbol nor a number."""
+    if step.operation == "^":
+        return operands[0] ** int(step.detail)
+    if step.operation not in ARITHMETIC:
+        raise not_rational(step)
+    result: RationalFunction = ARITHMETIC[step.operation](*operands)
+    return result
+
+
 def _monic(variables: tuple[str, ...], numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> RationalFunction:
     leading = denominator.leading_coefficient()
     return RationalFunction(variables, numerator / leading, denominator / leading)
@@ -242,95 +259,3 @@ def _monic(variables: tuple[str, ...], numerator: fmpq_mpoly, denominator: fmpq_
 
 def _unpickled(variables: tuple[str, ...], *parts: dict[Any, Any]) -> RationalFunction:
     return RationalFunction(variables, *map(polynomial_ring(len(variables)).from_dict, parts))
-
-
-_Value = fmpq | fmpq_mpoly | RationalFunction
-
-
-def expand(
-    roots: Sequence[Expression],
-    variables: Sequence[str],
-    max_terms: int | None = None,
-    tick: Callable[[], None] = lambda: None,
-) -> list[RationalFunction]:
-    """Raises `TooLarge` once the terms held at one time pass `max_terms`, by default those that fill 1 GiB."""
-    names = tuple(variables)
-    if len(names) ** 2 > MAX_EXPANDED_BYTES // 16:
-        raise TooLarge(f"{len(names):,} variables are too many to expand in. Use a smaller system.")
-    most = MAX_EXPANDED_BYTES // (len(names) + 32)
-    most = most if max_terms is None else min(most, max_terms)
-    ring = polynomial_ring(len(names))
-    one, generators = ring.constant(1), dict(zip(names, ring.gens(), strict=True))
-
-    def as_function(value: _Value) -> RationalFunction:
-        return value if isinstance(value, RationalFunction) else RationalFunction(names, one * value, one)
-
-    order = steps(roots)
-    last_use = {operand: step for step in order for operand in step.operands} | dict.fromkeys(roots)
-    values: dict[Expression, _Value] = {}
-    held = 0
-    for step in order:
-        operands = [values[operand] for operand in step.operands]
-        value = _linear(step, operands, generators)
-        if value is None:
-            tick()
-            function = _nonlinear(step, list(map(as_function, operands)), most)
-            value = function.numerator if function.is_polynomial else function
-        values[step] = value
-        held += _size(value)
-        for operand in step.operands:
-            if last_use[operand] is step and operand in values:
-                held -= _size(values.pop(operand))
-        _check_terms(held, most)
-    return [as_function(values[root]) for root in roots]
-
-
-def _check_terms(terms: int, most: int) -> None:
-    if terms > most:
-        raise TooLarge(f"the expanded expressions would pass {most:,} terms. Use a smaller system.")
-
-
-def _size(value: _Value) -> int:
-    return len(value) if type(value) is fmpq_mpoly else value.size if type(value) is RationalFunction else 0
-
-
-def _linear(step: Expression, operands: list[_Value], generators: dict[str, fmpq_mpoly]) -> _Value | None:
-    """The steps of which a weight matrix is made, on bare FLINT objects. They cannot grow much."""
-    operation = step.operation
-    if operation == "number":
-        return fmpq(step.detail.numerator, step.detail.denominator)
-    if operation == "symbol":
-        if step.detail not in generators:
-            raise RatrealError(f"{step.detail} occurs, and is not among the variables. Add it to them.")
-        return generators[step.detail]
-    kinds = list(map(type, operands))
-    if RationalFunction not in kinds and (operation in ("+", "-") or (operation == "*" and fmpq in kinds)):
-        result: _Value = ARITHMETIC[operation](*operands)
-        return result
-    return None
-
-
-def _nonlinear(step: Expression, operands: list[RationalFunction], most: int) -> RationalFunction:
-    if step.operation == "^":
-        return operands[0] ** int(step.detail)
-    if step.operation not in ARITHMETIC:
-        raise not_rational(step)
-    left, right = operands
-    if step.operation in "+-" and left.size * right.size > most and set(left.support).isdisjoint(right.support):
-        # Few terms of such a sum combine, and forming it only to refuse it can take seconds.
-        _check_terms(max(left.size * len(right.denominator), right.size * len(left.denominator)), most)
-    result: RationalFunction = ARITHMETIC[step.operation](left, right)
-    return result
-
-
-def as_functions(items: Iterable[Any], variables: Iterable[Any] | None = None) -> list[RationalFunction]:
-    """Rational functions, SymPy expressions and numbers, in one ring: by default, of their variables."""
-    given = list(items) if isinstance(items, list | tuple) else as_expressions(items)
-    functions = [item for item in given if isinstance(item, RationalFunction)]
-    programs = as_expressions([item for item in given if not isinstance(item, RationalFunction)])
-    if variables is None:
-        known = [name for ring in dict.fromkeys(function.variables for function in functions) for name in ring]
-        variables = dict.fromkeys([*known, *sorted(symbols_in(programs))])
-    names = tuple(map(name_of, variables))
-    expanded = iter(expand(programs, names))
-    return [item.over(names) if isinstance(item, RationalFunction) else next(expanded) for item in given]

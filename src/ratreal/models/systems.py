@@ -9,9 +9,10 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from ratreal.errors import RatrealError, located
+from ratreal.models.expansion import expand
 from ratreal.models.expressions import Expression, first_irrational, not_rational, steps, substitute, symbols_in
 from ratreal.models.notation import write
-from ratreal.models.rational import RationalFunction, expand
+from ratreal.models.rational import RationalFunction
 from ratreal.models.sympy_bridge import as_expressions, name_of, to_sympy
 from ratreal.models.values import Value, as_value
 from ratreal.text import counted

@@ -11,8 +11,9 @@ from flint import fmpq_mat
 from ratreal.errors import RatrealError
 from ratreal.models.balls import enclose
 from ratreal.models.differential import DifferentialSystem, xi_name
+from ratreal.models.expansion import expand
 from ratreal.models.expressions import Expression, substitute, symbol
-from ratreal.models.rational import RationalFunction, expand, from_polynomial
+from ratreal.models.rational import RationalFunction, from_polynomial
 from ratreal.models.sympy_bridge import to_sympy
 from ratreal.symbolic.lie import Derivation
 from ratreal.symbolic.products import Products, Samples, growing

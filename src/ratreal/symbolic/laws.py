@@ -7,8 +7,9 @@ from functools import lru_cache
 
 from ratreal.models.activations import ACTIVATIONS
 from ratreal.models.differential import DifferentialSystem, xi_name
+from ratreal.models.expansion import expand
 from ratreal.models.expressions import PI, Expression, call, symbol
-from ratreal.models.rational import RationalFunction, expand
+from ratreal.models.rational import RationalFunction
 from ratreal.models.scalars import rational_root
 
 

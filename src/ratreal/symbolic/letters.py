@@ -8,10 +8,11 @@ from operator import or_
 from typing import Any
 
 from ratreal.errors import TooLarge
+from ratreal.models.expansion import expand
 from ratreal.models.expressions import Expression, Operand, as_expression, evaluate, steps, substitute, symbol
 from ratreal.models.notation import unused_name, write
 from ratreal.models.polynomials import polynomial_ring
-from ratreal.models.rational import RationalFunction, expand, quotient
+from ratreal.models.rational import RationalFunction, quotient
 from ratreal.models.sums import product
 from ratreal.models.systems import Mode, RationalSystem, by_mode, substituted
 from ratreal.watch import Watch

@@ -6,8 +6,9 @@ from typing import Any
 from flint import fmpq_mpoly
 
 from ratreal.errors import RatrealError
+from ratreal.models.expansion import as_functions
 from ratreal.models.polynomials import multiply
-from ratreal.models.rational import RationalFunction, as_functions, from_polynomial, quotient
+from ratreal.models.rational import RationalFunction, from_polynomial, quotient
 from ratreal.models.sympy_bridge import name_of
 
 

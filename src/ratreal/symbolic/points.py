@@ -13,8 +13,9 @@ from random import Random
 from flint import fmpq, fmpq_mpoly, fmpz
 
 from ratreal.errors import TooLarge
+from ratreal.models.expansion import expand
 from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, first_irrational, steps, symbols_in
-from ratreal.models.rational import RationalFunction, expand
+from ratreal.models.rational import RationalFunction
 
 COORDINATE_BITS = 80
 _PRIME_BITS = 128

@@ -9,6 +9,7 @@ from flint import arb, fmpq_poly
 from ratreal.errors import RatrealError, TooLarge
 from ratreal.models.balls import enclose, taylor_terms
 from ratreal.models.differential import DifferentialSystem, Z, xi_name
+from ratreal.models.expansion import expand
 from ratreal.models.expressions import (
     Expression,
     derivative,
@@ -20,7 +21,7 @@ from ratreal.models.expressions import (
     symbols_in,
 )
 from ratreal.models.ranges import LINE, POSITIVE, End, Range, Singular, between, ranges
-from ratreal.models.rational import RationalFunction, expand, from_polynomial
+from ratreal.models.rational import RationalFunction, from_polynomial
 from ratreal.symbolic.equations import expanded
 
 _COMPARED_TERMS = 10

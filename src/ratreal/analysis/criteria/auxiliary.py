@@ -13,9 +13,10 @@ from ratreal.analysis.dynamics import Dynamics, dynamics_of
 from ratreal.analysis.embed import Embedding, embed, has_free_inputs
 from ratreal.models.decisions import is_zero
 from ratreal.models.differential import DifferentialSystem
+from ratreal.models.expansion import expand
 from ratreal.models.expressions import Expression, substitute, symbol, symbols_in
 from ratreal.models.network import Network
-from ratreal.models.rational import as_quotient, expand
+from ratreal.models.rational import as_quotient
 from ratreal.models.sums import product, total
 from ratreal.symbolic.equations import expanded
 from ratreal.symbolic.laws import laws_of

@@ -49,11 +49,15 @@ def dispatch(tasks: Iterator[Task], executor: Executor) -> Iterator[list[Row]]:
                     submit([task])
             continue
         returned.extend(batch[len(rows) :])
-        if len(rows) < len(batch):
-            size = len(rows)
-        elif time.monotonic() - started < BATCH_SECONDS:
-            size = min(max(size, 2 * len(batch)), executor.largest_batch)
+        size = min(_next_size(size, len(batch), len(rows), time.monotonic() - started), executor.largest_batch)
         yield rows
+
+
+def _next_size(size: int, sent: int, done: int, seconds: float) -> int:
+    """Batches grow while they come back quickly, and shrink to what one of them managed."""
+    if done < sent:
+        return done
+    return max(size, 2 * sent) if seconds < BATCH_SECONDS else size
 
 
 def _next_batch(returned: deque[Task], tasks: Iterator[Task], size: int) -> list[Task]:

@@ -9,10 +9,11 @@ from flint import fmpq_mpoly
 from ratreal.errors import TooLarge
 from ratreal.formats.listing import Embedded
 from ratreal.formats.scripts.names import safe_names, string
+from ratreal.models.expansion import expand
 from ratreal.models.expressions import Expression, first_irrational, symbols_in
 from ratreal.models.notation import PLAIN, Notation, write
 from ratreal.models.polynomials import MAX_DEGREE
-from ratreal.models.rational import RationalFunction, expand
+from ratreal.models.rational import RationalFunction
 from ratreal.models.scalars import fraction_text
 from ratreal.models.systems import FirstIntegral, RationalSystem
 

@@ -1,11 +1,13 @@
 """A sum of n fractions can expand to 2^n terms. With a variable for each reciprocal, it stays a short polynomial."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ratreal.formats.scripts.content import Content
-from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, number, steps, substitute, symbol
+from ratreal.models.expansion import expand
+from ratreal.models.expressions import Expression, evaluate, number, steps, substitute, symbol
 from ratreal.models.notation import fresh_names
-from ratreal.models.rational import expand
+from ratreal.models.rational import RationalFunction
 from ratreal.models.sums import total
 from ratreal.models.systems import FirstIntegral, Mode
 
@@ -22,26 +24,14 @@ def with_reciprocals(content: Content) -> Content:
     taken = {*system.variables, *system.inputs, *content.meanings}
     names = dict(zip(divisors, fresh_names("r", taken), strict=False))
 
-    def rule(step: Expression, operands: list[Expression]) -> Expression:
-        if step.operation == "/" and step.operands[1] in names:
-            return operands[0] * symbol(names[step.operands[1]])
-        if step.operation == "^":
-            return operands[0] ** int(step.detail)
-        result: Expression = ARITHMETIC[step.operation](*operands) if operands else step
-        return result
-
     states = (*system.states, *names.values())
     variables = (*states, *system.variables[system.dimension :])
-    cleared = dict(zip(names.values(), evaluate(divisors, rule), strict=True))
-    expanded = expand(list(cleared.values()), variables)
+    cleared = dict(zip(names.values(), _cleared(divisors, names), strict=True))
+    expanded = dict(zip(cleared, expand(list(cleared.values()), variables), strict=True))
     modes = []
-    for mode in system.modes:
-        rates = dict(zip(system.states, evaluate(mode.field, rule), strict=True))
-        # A divisor comes after those that it holds, so their rates are known by then.
-        for name, q in zip(cleared, expanded, strict=True):
-            slope = total(q.derivative(state).expression() * rates[state] for state in q.support if state in rates)
-            rates[name] = -(symbol(name) ** 2) * slope
-        modes.append(Mode(tuple(rates.values()), tuple(evaluate(mode.outputs, rule))))
+    for field, outputs in system.modes:
+        rates = dict(zip(system.states, _cleared(field, names), strict=True))
+        modes.append(Mode(_with_reciprocal_rates(rates, expanded), tuple(_cleared(outputs, names))))
     meanings = {name: 1 / divisor for divisor, name in names.items()}
     start = dict(zip(system.states, content.initial, strict=False))
     return replace(
@@ -52,3 +42,24 @@ def with_reciprocals(content: Content) -> Content:
         meanings={**content.meanings, **meanings},
         integrals=[*content.integrals, *(FirstIntegral(symbol(name) * q, number(1)) for name, q in cleared.items())],
     )
+
+
+def _cleared(roots: Sequence[Expression], names: Mapping[Expression, str]) -> list[Expression]:
+    """With a product by the named reciprocal in place of each division."""
+
+    def rule(step: Expression, operands: list[Expression]) -> Expression:
+        if step.operation == "/" and step.operands[1] in names:
+            return operands[0] * symbol(names[step.operands[1]])
+        return Expression(step.operation, tuple(operands), step.detail)
+
+    return evaluate(roots, rule)
+
+
+def _with_reciprocal_rates(
+    rates: dict[str, Expression], divisors: Mapping[str, RationalFunction]
+) -> tuple[Expression, ...]:
+    """A divisor comes after those that it holds, so their rates are known by then."""
+    for name, q in divisors.items():
+        slope = total(q.derivative(state).expression() * rates[state] for state in q.support if state in rates)
+        rates[name] = -(symbol(name) ** 2) * slope
+    return tuple(rates.values())
