@@ -1,0 +1,33 @@
+"""Lower bounds from the jets in ball arithmetic, whatever the activation. No upper bound ends the search."""
+
+from ratreal.jets.points import Points
+from ratreal.jets.search import JetSource, Search
+from ratreal.jets.sensitivities import Columns, Rows
+from ratreal.watch import Watch
+
+
+def ball_bounds(network, rng):
+    states, points = network.states, Points(network, rng, in_balls=True)
+    with points.system(0, at_x0=network.x0 is not None) as (_, system):
+        source = _source(system, rng)
+        rows, columns = _span(source, Rows), _span(source, Columns)
+        paired = min(rows.rank, columns.rank)
+        if paired and not (rows.is_full or columns.is_full):
+            paired = system.field.row_space(columns.rank).add(system.field.matmul(rows.basis(), columns.basis().T))
+    ranks = {"observability_at_x0": rows.rank, "accessibility": columns.rank, "lie_rank": paired}
+    if network.x0 is not None and not rows.is_full:
+        with points.system(0, at_x0=False) as (_, system):
+            rows = max(rows, _span(_source(system, rng), Rows), key=lambda span: span.rank)
+    return {name: (least, states) for name, least in (ranks | {"observability": rows.rank}).items()}
+
+
+def _source(system, rng):
+    return JetSource(system, rng.bytes(8).hex(), is_brief=True)
+
+
+def _span(source, side):
+    search = Search(source, side, source.system.network.states, Watch())
+    if side is Columns:
+        search.add_field()
+    search.run()
+    return search.span

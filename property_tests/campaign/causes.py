@@ -1,0 +1,28 @@
+"""Why a verdict is undecided."""
+
+from ratreal.models.activations import Logistic
+from ratreal.models.network import has_kinks
+
+
+def cause_of(network, report, question):
+    result = getattr(report, question)
+    if has_kinks(network):
+        if network.x0 is None:
+            return "relu without x0"
+        if "kink of" in result.reason:
+            return "relu on a kink"
+        if question != "minimality" or report.observability.verdict != "proved":
+            return "relu, short in the region of x0"
+    if question != "minimality":
+        return "no flat subspace explains the rank" if _is_exact(network) else "balls fall short of the bound"
+    if network.activation.name == "identity" or has_kinks(network):
+        return "short Lie rank: linear at x0"
+    form = "paper form" if network.is_paper_form else "general form"
+    if report.accessibility.upper_bound <= 1:
+        name = network.activation.name if _is_exact(network) else "others"
+        return f"short Lie rank: one curve, {form}" + (f", {name}" if network.is_paper_form else "")
+    return f"short Lie rank: steered, {form}"
+
+
+def _is_exact(network):
+    return isinstance(network.activation, Logistic) or network.activation.name == "identity"

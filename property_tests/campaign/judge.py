@@ -1,0 +1,168 @@
+"""One case through every engine that applies to it, and what they disagree on."""
+
+import json
+import traceback
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import permutations
+
+import numpy as np
+
+import ratreal
+from property_tests.campaign import closure
+from property_tests.campaign.balls import ball_bounds
+from property_tests.campaign.causes import cause_of
+from ratreal.analysis.report import QUESTIONS
+from ratreal.models.activations import Logistic, PiecewiseLinear
+from ratreal.models.network import has_kinks, replaced
+
+_WORD_LENGTH = 3
+
+
+@dataclass
+class Outcome:
+    """`counts` is keyed by table, row and column."""
+
+    counts: Counter = field(default_factory=Counter)
+    disagreements: list = field(default_factory=list)
+
+
+def judge(case):
+    hearing = _Hearing(case)
+    try:
+        hearing.run()
+    except Exception:
+        hearing.object_to(traceback.format_exc(limit=-3))
+    hearing.count("models")
+    hearing.count("disagree", bool(hearing.outcome.disagreements))
+    return hearing.outcome
+
+
+class _Hearing:
+    def __init__(self, case):
+        self.case, self.outcome = case, Outcome()
+        self._rng = np.random.default_rng(case.seed + 1)
+
+    def object_to(self, what):
+        self.outcome.disagreements.append(f"model {self.case.index}: {what}\n  {self.case}")
+
+    def count(self, column, amount=1):
+        self.outcome.counts["family", self.case.family, column] += amount
+
+    def note(self, what, amount=1):
+        self.outcome.counts["coverage", what, "models"] += amount
+
+    def run(self):
+        network = self.case.network()
+        with self.case.engine() as primes:
+            report = ratreal.check(network, seed=self.case.seed)
+        certificate = json.loads(json.dumps(report.certificate()))
+        if not (verification := ratreal.verify(network, certificate)):
+            self.object_to(verification.reason)
+        self._note_paths(certificate, primes)
+        self._count_verdicts(network, report)
+        self._region_input = _region_input(network, certificate)
+        readings = {"fast": _fast_bounds(report)} | self._other_readings(network, report)
+        self._compare(network, readings)
+        if report.minimality.lie_rank < network.states:
+            self._check_smaller(network, report.minimality, max(each["lie_rank"][0] for each in readings.values()))
+
+    def _note_paths(self, certificate, primes):
+        self.note("compiled kernels forced on", self.case.is_compiled)
+        self.note("bounds before any search", not self.case.glances)
+        self.note("a prime in the weights was drawn", bool(primes & self.case.primes))
+        for name in ("reduction", "count", "linearisation", "conserved"):
+            self.note(f"certificate with {name}", certificate.get(name) is not None)
+
+    def _count_verdicts(self, network, report):
+        verdicts = {name: result.verdict for name in QUESTIONS if (result := getattr(report, name))}
+        self.count("undecided", "undecided" in verdicts.values())
+        for question, verdict in verdicts.items():
+            self.outcome.counts["question", question, verdict] += 1
+            if verdict == "undecided":
+                column = "minimality" if question == "minimality" else "ranks"
+                self.outcome.counts["undecided", cause_of(network, report, question), column] += 1
+
+    def _other_readings(self, network, report):
+        readings = {}
+        try:
+            readings["closure"] = closure.symbolic_bounds(network, self._region_input, self._rng)
+        except closure.OnKink:
+            self.note("closure: none, x0 is on a kink")
+        if has_kinks(network):
+            self.note("balls: none, for relu")
+        else:
+            readings["balls"] = ball_bounds(network, self._rng)
+        return readings
+
+    def _compare(self, network, readings):
+        fast, states = readings["fast"], network.states
+        for (one, lower), (other, upper) in permutations(readings.items(), 2):
+            for name in fast:
+                if lower[name][0] > upper[name][1]:
+                    self.object_to(
+                        f"{name} is at least {lower[name][0]} ({one}) and at most {upper[name][1]} ({other})"
+                    )
+        # A search that stops short is no false proof, but the modular one should never need to.
+        is_thorough = _is_modular(network) and (network.x0 is not None or not has_kinks(network))
+        for engine, bounds in readings.items():
+            for name in fast:
+                if is_thorough and bounds[name][0] > fast[name][0]:
+                    self.object_to(f"{name} is {bounds[name][0]} ({engine}), and the fast engine found {fast[name][0]}")
+        if bounds := readings.get("closure"):
+            self.count("closure")
+            self.count("exact", all(bounds[name][0] == bounds[name][1] for name in fast))
+            self.note("closure: no information", all(bounds[name] == (0, states) for name in fast))
+        if bounds := readings.get("balls"):
+            self.count("balls")
+            self.count("equal", all(bounds[name][0] == fast[name][0] for name in fast))
+            self.note("balls: no information", not any(bounds[name][0] for name in fast))
+
+    def _check_smaller(self, network, minimality, lie_rank):
+        reduction = ratreal.reduce(network, keep_form=False, measure=False, seed=self.case.seed)
+        smaller, witness = reduction.network, minimality.witness
+        # Only among paper-form networks can a bound exceed the size of this one.
+        least = max(lie_rank, 0 if network.is_paper_form else minimality.lower_bound)
+        if smaller.states < least or minimality.upper_bound < lie_rank:
+            self.object_to(f"{least} states are needed, yet {min(smaller.states, minimality.upper_bound)} do")
+        if witness is not None and witness.is_paper_form < network.is_paper_form:
+            self.object_to("the witness is not in paper form")
+        if network.x0 is None:
+            start = self._rng.integers(-999, 1000, network.states).astype(object)
+            moved = reduction.map.z.matrix.fractions() @ start if smaller is not network else None
+            network, witness = replaced(network, x0=start), None
+            smaller = network if moved is None else replaced(smaller, x0=moved)
+        others = [other for other in (smaller, witness) if other is not None and other is not network]
+        self.count("maps", bool(others))
+        for other in others:
+            if not self._has_same_map(network, other):
+                self.object_to(f"a smaller network of {other.states} states has another input-output map")
+
+    def _has_same_map(self, network, other):
+        if _is_modular(network):
+            letters, _ = closure.letters_of(network, self._rng)
+            word = self._rng.integers(len(letters), size=_WORD_LENGTH)
+            try:
+                first, second = (closure.series(each, letters, word, self._region_input) for each in (network, other))
+            except closure.OnKink:
+                pass
+            else:
+                return first == second
+        return ratreal.compare(network, other, seed=self.case.seed).verdict != "refuted"
+
+
+def _is_modular(network):
+    return isinstance(network.activation, Logistic | PiecewiseLinear)
+
+
+def _region_input(network, certificate):
+    """The free input at which the fast engine took a relu network's region."""
+    if network.inputs is not None or not has_kinks(network):
+        return None
+    chosen = [trial["point"]["region_input"] for trial in certificate["trials"]]
+    return np.array(chosen[0] if chosen else [0] * network.input_count, dtype=object)
+
+
+def _fast_bounds(report):
+    bounds = {name: (r.rank, r.upper_bound) for name in QUESTIONS[:3] if (r := getattr(report, name))}
+    return bounds | {"lie_rank": (report.minimality.lie_rank, report.minimality.upper_bound)}
