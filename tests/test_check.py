@@ -41,7 +41,7 @@ def test_drift_adds_one_dimension_and_no_more():
     network = Network(A=np.diag([-1, -2, -3]), B=[1, 0, 0], C=[1, 1, 1], x0=[0, 1, 1], activation="identity")
     report = checked(network)
     assert bounds(report.accessibility) == ("refuted", 2, 2)
-    assert (report.minimality.verdict, report.minimality.lie_rank) == ("undecided", 2)
+    assert (report.minimality.verdict, report.minimality.lie_rank) == ("proved", 2)
 
 
 @pytest.mark.parametrize("leak", [0, -1])

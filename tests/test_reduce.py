@@ -137,8 +137,8 @@ def test_a_false_recipe_is_rejected(recipe):
 
 
 def test_a_monomial_count_proves_nothing_for_a_network_that_is_not_minimal():
-    minimal = ratreal.load(DATA / "small" / "k1_minimal_n3.json")
-    twins = replaced(ratreal.load("twins"), inputs=[1])
+    minimal = replaced(ratreal.load(DATA / "small" / "k1_minimal_n3.json"), activation="sigmoid")
+    twins = replaced(ratreal.load("twins"), inputs=[1], activation="sigmoid")
     certificate = ratreal.check(minimal, seed=0).certificate()
     assert (certificate["count"]["neurons"], certificate["count"]["weight"]) == (2, 15)
     forged = ratreal.check(twins, seed=0).certificate() | {"count": certificate["count"]}

@@ -27,7 +27,5 @@ def _source(system, rng):
 
 def _span(source, side):
     search = Search(source, side, source.system.network.states, Watch())
-    if side is Columns:
-        search.add_field()
     search.run()
     return search.span

@@ -48,7 +48,7 @@ class Case:
             if self.is_compiled:
                 stack.enter_context(patch("ratreal.jets.field.COMPILE_FROM", 0))
             if not self.glances:
-                stack.enter_context(patch("ratreal.analysis.ranks._GLANCE_SIZE", 0))
+                stack.enter_context(patch("ratreal.analysis.ranks.RankFinder.glance", lambda *_: False))
             yield used
 
     def __str__(self):

@@ -71,8 +71,11 @@ class _Hearing:
         self.note("compiled kernels forced on", self.case.is_compiled)
         self.note("bounds before any search", not self.case.glances)
         self.note("a prime in the weights was drawn", bool(primes & self.case.primes))
-        for name in ("reduction", "count", "linearisation", "conserved"):
+        for name in ("reduction", "count", "hankel", "poles"):
             self.note(f"certificate with {name}", certificate.get(name) is not None)
+        trials = certificate["trials"]
+        self.note("certificate with a linearised trial", any("linearised" in trial for trial in trials))
+        self.note("certificate with kicked jets", any("kicked" in b for t in trials for b in t["rows"] + t["columns"]))
 
     def _count_verdicts(self, network, report):
         verdicts = {name: result.verdict for name in QUESTIONS if (result := getattr(report, name))}

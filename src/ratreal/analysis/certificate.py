@@ -10,13 +10,14 @@ from ratreal.analysis.claims import Claims, claims_of, read_claims
 from ratreal.analysis.fields import FORMAT, KIND, fraction, integers, items, malformed, record
 from ratreal.analysis.monomials import Count
 from ratreal.analysis.reduction.recipe import Recipe
+from ratreal.analysis.sizes.draws import Draw
 from ratreal.models.fingerprint import fingerprint
 from ratreal.models.network import Network
 from ratreal.trials import BallPoint, Batch, Point, Trial
 
 Part = TypeVar("Part")
-# Fields that are left out when false.
-_FLAGS = frozenset({"kicked", "linearised"})
+# Fields that are left out when false or absent.
+_OPTIONAL = frozenset({"kicked", "linearised", "hankel", "poles"})
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,14 @@ class Evidence:
     trials: tuple[Trial, ...]
     subspaces: Witness
     reduction: Recipe | None
-    count: Count | None
+    count: Count | None = None
+    hankel: Draw | None = None
+    poles: Draw | None = None
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         header = {"kind": KIND, "format": FORMAT, "model": fingerprint(self.network), "claims": claims_of(report)}
-        return header | {name: _plain(getattr(self, name)) for name in _EVIDENCE}
+        evidence = {name: _plain(getattr(self, name)) for name in _EVIDENCE}
+        return header | {name: part for name, part in evidence.items() if part or name not in _OPTIONAL}
 
 
 def _plain(value: Any) -> Any:
@@ -40,7 +44,7 @@ def _plain(value: Any) -> Any:
         return _plain(value.links)
     if is_dataclass(value):
         parts = {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
-        return {name: part for name, part in parts.items() if part or name not in _FLAGS}
+        return {name: part for name, part in parts.items() if part or name not in _OPTIONAL}
     if isinstance(value, tuple):
         return list(map(_plain, value))
     return str(value) if isinstance(value, Fraction) else value
@@ -49,10 +53,9 @@ def _plain(value: Any) -> Any:
 def read_certificate(data: Mapping[str, Any], network: Network) -> tuple[Claims, Evidence]:
     if data.get("model") != fingerprint(network):
         raise Rejected("it was written for another model: a weight, x0, the inputs or the activation differ")
-    record(data, "the certificate", "kind", "format", "model", "claims", *_EVIDENCE)
-    return read_claims(data["claims"]), Evidence(
-        network, **{name: read(data[name], name) for name, read in _EVIDENCE.items()}
-    )
+    names = [name for name in _EVIDENCE if name in data or name not in _OPTIONAL]
+    record(data, "the certificate", "kind", "format", "model", "claims", *names)
+    return read_claims(data["claims"]), Evidence(network, **{name: _EVIDENCE[name](data[name], name) for name in names})
 
 
 Reader = Callable[[Any, str], Any]
@@ -60,7 +63,7 @@ Reader = Callable[[Any, str], Any]
 
 def _structure(kind: Callable[..., Part], **readers: Reader) -> Callable[[Any, str], Part]:
     def read(data: Any, what: str) -> Part:
-        names = [name for name in readers if name not in _FLAGS or (isinstance(data, Mapping) and name in data)]
+        names = [name for name in readers if name not in _OPTIONAL or (isinstance(data, Mapping) and name in data)]
         record(data, what, *names)
         return kind(**{name: readers[name](data[name], name) for name in names})
 
@@ -114,6 +117,7 @@ _ball_point = _structure(BallPoint, precision=_integer, state=_state)
 _batches = _each(
     _structure(Batch, key=_typed(str), count=_integer, order=_integer, blend=_integer, kicked=_typed(bool))
 )
+_draw = _optional(_structure(Draw, prime=_integer, key=_typed(str), region_input=_state))
 _SUBSPACES: dict[str, Reader] = {"ties": _ties, "observed": _span, "ties_from_x0": _ties, "reached": _span}
 _EVIDENCE: dict[str, Reader] = {
     "observe": _state,
@@ -129,4 +133,6 @@ _EVIDENCE: dict[str, Reader] = {
     ),
     "reduction": _optional(_structure(Recipe, **_SUBSPACES, shift=_vector, unit_gain=_vector, carrier=_typed(bool))),
     "count": _optional(_structure(Count, point=_modular_point, key=_typed(str), neurons=_integer, weight=_integer)),
+    "hankel": _draw,
+    "poles": _draw,
 }

@@ -74,7 +74,7 @@ def read_claims(data: Any) -> Claims:
 
 
 def check_claim(question: str, claim: Mapping[str, Any], least: int, most: int, full: int, counted: int = 0) -> None:
-    """`least` is the rank that the jets show. `counted` is a lower bound on the size from monomials."""
+    """`least` is the rank that the jets show. `counted` is a lower bound on the size by other means."""
     claimed_least, claimed_most = _range(claim)
     if not 0 <= claim.get("lie_rank", claimed_least) <= min(least, claimed_least) or claimed_least > max(
         least, counted

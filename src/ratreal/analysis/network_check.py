@@ -4,15 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ratreal.analysis import monomials
 from ratreal.analysis.bounds.finding import Finder
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.certificate import Evidence
-from ratreal.analysis.counting import best_count
 from ratreal.analysis.deficiency import chance_of_higher_rank
 from ratreal.analysis.ranks import RankFinder
 from ratreal.analysis.reduction.search import smallest_of_its_form
 from ratreal.analysis.report import QUESTIONS, Report
+from ratreal.analysis.sizes.search import SizeFinder
 from ratreal.analysis.verdicts import Findings
 from ratreal.errors import RatrealError
 from ratreal.models.activations import Logistic
@@ -41,9 +40,10 @@ def check_network(
         if "minimality" in questions and upper.lie_rank < network.states:
             found.take_reduction(*smallest_of_its_form(network, rng, watch))
         ranks.find(questions)
-        least = found.lower.lie_rank
-        if "minimality" in questions and least < found.minimal_size and monomials.applies_to(network):
-            found.count = best_count(network, least, found.minimal_size, rng, watch)
+        if "minimality" in questions:
+            SizeFinder(network, found.size, rng, watch).find(
+                found.lower, found.minimal_size, upper.network_from_x0.neurons
+            )
         is_open = found.lower.observability < upper.observability == network.states
         if "observability" in questions and is_open and isinstance(network.activation, Logistic):
             found.error_bound = chance_of_higher_rank(upper.network, found.lower.observability, rng, watch)
@@ -60,5 +60,7 @@ def check_network(
         **{question: getattr(found, question)() if question in questions else None for question in QUESTIONS},
         _summary=describe(network) + (", no x0" if network.x0 is None else ""),
         _footnote=_FOOTNOTE,
-        _evidence=Evidence(model, recorded, tuple(found.lower.trials), upper.witness, found.recipe, found.count),
+        _evidence=Evidence(
+            model, recorded, tuple(found.lower.trials), upper.witness, found.recipe, **found.size.evidence
+        ),
     )

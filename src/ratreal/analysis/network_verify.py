@@ -8,7 +8,7 @@ from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.certificate import Evidence, read_certificate
 from ratreal.analysis.claims import Claims, check_claim
 from ratreal.analysis.reduction.recipe import apply
-from ratreal.analysis.replay.counts import replay_count
+from ratreal.analysis.replay.counts import replay_size
 from ratreal.analysis.replay.trials import replay_trial
 from ratreal.models.network import Network, has_kinks, state_name
 from ratreal.models.recording import observing
@@ -27,7 +27,7 @@ def verify_network(model: Network, certificate: Mapping[str, Any]) -> tuple[Clai
 def _check_claims(network: Network, claims: Claims, evidence: Evidence) -> None:
     upper = replay(network, evidence.subspaces)
     smaller = network.states if evidence.reduction is None else apply(network, evidence.reduction).minimal_size
-    counted = 0 if evidence.count is None else replay_count(network, evidence.count)
+    counted = replay_size(network, evidence)
     anywhere = [replay_trial(network, trial) for trial in evidence.trials]
     # Without x0 the claims are on almost every state, and ranks at any one state bound those.
     at_x0 = [

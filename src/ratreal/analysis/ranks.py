@@ -18,6 +18,7 @@ from ratreal.trials import BallPoint, Point, Trial
 from ratreal.watch import Watch
 
 _GLANCE_SIZE = 64
+_THOROUGH_PRECISIONS = 2
 
 
 @dataclass
@@ -89,13 +90,13 @@ class RankFinder:
             if not any(gaps := self._gaps(questions, shares_point)):
                 break
             with self._points.system(attempt, at_x0=network.x0 is not None) as (point, system):
-                self._search_at_x0(point, self._source(system), *gaps)
+                self._search_at_x0(point, self._source(system, is_brief=_is_costly(point, attempt)), *gaps)
         if "observability" in questions and not shares_point:
             for attempt in self._points.attempts:
                 if found.observability == upper.observability:
                     break
                 with self._points.system(attempt, at_x0=False) as (point, system):
-                    self._search_generic(point, self._source(system))
+                    self._search_generic(point, self._source(system, is_brief=_is_costly(point, attempt)))
 
     def _search_at_x0(
         self,
@@ -165,6 +166,11 @@ class RankFinder:
                 self._points.region_input, self.found.kink = candidate, None
                 return True
         return False
+
+
+def _is_costly(point: Point | BallPoint, attempt: int) -> bool:
+    """Whether balls are so long that waiting out a plateau would take seconds in the smallest network."""
+    return isinstance(point, BallPoint) and attempt >= _THOROUGH_PRECISIONS
 
 
 def _paired(rows: Search, columns: Search) -> int:

@@ -1,16 +1,23 @@
 """From bounds to verdicts, each with a reason in this network's terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.bounds.witnesses import Basis
 from ratreal.analysis.directions import conserved_quantities, unseen_directions
-from ratreal.analysis.monomials import Count
 from ratreal.analysis.ranks import LowerBounds
 from ratreal.analysis.reduction.recipe import Recipe, Reducer
 from ratreal.analysis.report import MinimalityResult, ObservabilityResult, RankResult, Verdict, verdict_of
+from ratreal.analysis.sizes.search import SizeBound
 from ratreal.models.network import Network, has_kinks, state_name
 from ratreal.text import counted, listed
+
+_SIZE_REASONS = {
+    "start": "the output does not start at zero, which is too much",
+    "hankel": "the Hankel matrix of the output's derivatives has too large a rank",
+    "poles": "the output's time scales are too independent",
+    "count": "the output's derivatives are too independent",
+}
 
 
 @dataclass
@@ -21,7 +28,7 @@ class Findings:
     timed_out: bool = False
     recipe: Recipe | None = None
     smaller: Network | None = None
-    count: Count | None = None
+    size: SizeBound = field(default_factory=SizeBound)
 
     def take_reduction(self, reducer: Reducer, recipe: Recipe) -> None:
         if reducer.minimal_size < self._network.states:
@@ -130,16 +137,14 @@ class Findings:
 
     def minimality(self) -> MinimalityResult:
         rank, most, network = self.lower.lie_rank, self.minimal_size, self._network
-        least = rank if self.count is None else self.count.neurons + 1
+        least = max(rank, self.size.least)
         verdict = self._verdict(least, most)
         kind = " of the form x' = σ(Ax + Bu), y = Cx" if network.is_paper_form else ""
         if rank == network.states:
             reason = f"The Lie rank is full: no network with fewer states has this input-output map{self._from}."
         elif verdict == "proved":
-            reason = (
-                f"The Lie rank is only {rank}, but the output's derivatives are too independent "
-                f"for any smaller {network.activation.name} network{kind}{self._from}."
-            )
+            rivals = f"any smaller {network.activation.name} network{kind}{self._from}"
+            reason = f"The Lie rank is only {rank}, but {_SIZE_REASONS[self.size.method]} for {rivals}."
         elif verdict == "refuted":
             reason = f"A network of {counted(most, 'state')} has the same input-output map. See 'ratreal reduce'."
         elif rank == self.upper.lie_rank and not self.timed_out:

@@ -1,0 +1,67 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import ratreal
+from property_tests.campaign import closure
+from property_tests.campaign.__main__ import main
+from property_tests.campaign.cases import generate
+from property_tests.campaign.judge import judge
+from property_tests.reference import reference_ranks
+from ratreal.analysis.bounds.ledger import Ledger
+from ratreal.analysis.reduction import steps
+from ratreal.models.network import replaced
+
+
+def test_the_engines_agree_on_the_first_models(capsys):
+    assert main(["--models", "210", "--seed", "1"]) == 0
+    assert "210 models from index 0, seed 1" in capsys.readouterr().out
+
+
+def test_a_model_depends_on_its_seed_and_index_alone():
+    first = [str(generate(3, index)) for index in range(14)]
+    assert [str(generate(3, index)) for index in reversed(range(14))] == first[::-1]
+    assert len({*first, str(generate(4, 0))}) == 15
+
+
+def test_a_rank_that_is_too_high_is_caught_by_the_closure(monkeypatch, capsys):
+    honest = ratreal.check
+
+    def boastful(network, seed):
+        report = honest(network, seed=seed)
+        full = replace(report.accessibility, rank=network.states, upper_bound=network.states, verdict="proved")
+        return replace(report, accessibility=full)
+
+    monkeypatch.setattr(ratreal, "check", boastful)
+    assert main(["--models", "14"]) == 1
+    assert "(fast) and at most" in capsys.readouterr().out
+
+
+def test_a_bound_that_fools_check_and_verify_alike_is_caught_by_both_other_engines(monkeypatch):
+    monkeypatch.setattr(Ledger, "accessibility", property(lambda ledger: min(ledger.network.states, 1)))
+    found = " ".join(text for index in range(14) for text in judge(generate(0, index)).disagreements)
+    assert "(closure) and at most 1 (fast)" in found
+    assert "(balls) and at most 1 (fast)" in found
+
+
+def test_a_wrong_reduction_is_caught(monkeypatch):
+    honest = steps.restricted
+
+    def careless(network, span):
+        smaller, old_state = honest(network, span)
+        return replaced(smaller, b=None), old_state
+
+    monkeypatch.setattr(steps, "restricted", careless)
+    found = " ".join(text for index in range(2, 100, 7) for text in judge(generate(0, index)).disagreements)
+    assert "another input-output map" in found
+
+
+@pytest.mark.parametrize("index", range(0, 70, 7))
+def test_the_closure_brackets_the_ranks_in_floating_point(index):
+    network = replaced(generate(2, index).network(), activation="tanh")
+    network = replaced(network, inputs=np.eye(2, network.input_count), x0=np.arange(network.states) / 4)
+    bounds = closure.symbolic_bounds(network, None, np.random.default_rng(0))
+    slow = reference_ranks(network, network.x0.fractions(), network.states)
+    for name, rank in zip(("observability_at_x0", "accessibility", "lie_rank"), slow, strict=True):
+        assert bounds[name][0] <= rank <= bounds[name][1]
