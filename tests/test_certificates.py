@@ -62,7 +62,7 @@ def test_the_same_numbers_in_another_type_are_accepted():
     ],
 )
 def test_a_bad_prime_or_point_is_rejected(changes, cause):
-    network = replaced(small("generic_tanh_k2"), activation="sigmoid")
+    network = replaced(small("generic_tanh_k2"), L=np.diag([1, 2, 3]))
     certificate = certified(network)
     trial = certificate["trials"][0]
     for name, value in changes.items():

@@ -60,7 +60,7 @@ def test_a_long_chain_needs_high_orders():
 
 
 def test_one_input_value_needs_a_jet_as_long_as_the_network():
-    report = checked(dense_network(110, inputs=[1], activation="sigmoid"))
+    report = checked(dense_network(110, inputs=[1], L=np.diag(np.arange(110))))
     assert bounds(report.observability_at_x0) == ("proved", 110, 110)
     assert bounds(report.accessibility) == ("refuted", 1, 1)
 
@@ -83,7 +83,7 @@ def test_an_output_seen_only_under_one_input_value():
 
 
 def test_the_compiled_path_agrees_with_the_plain_verifier():
-    assert checked(dense_network(170, activation="sigmoid")).minimality.verdict == "proved"
+    assert checked(dense_network(170, L=np.diag(np.arange(170)))).minimality.verdict == "proved"
 
 
 def test_a_product_of_factors_is_never_rounded():
@@ -210,7 +210,7 @@ def test_the_time_limit_returns_the_bounds_so_far(monkeypatch):
         if status.startswith("observability at x0") and "order 4" in status:
             now[0] = 100.0
 
-    report = checked(dense_network(64, activation="sigmoid"), time_limit=10, progress=progress)
+    report = checked(dense_network(64, L=np.diag(np.arange(64))), time_limit=10, progress=progress)
     assert report.timed_out
     assert report.accessibility.verdict == "proved"
     assert bounds(report.observability_at_x0) == ("undecided", 18, 64)

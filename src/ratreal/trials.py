@@ -92,9 +92,11 @@ class Trial:
     """The jets that gave rows (observability) and columns (accessibility) at one point.
 
     If `linearised`, they are those of the linear network that bounds a tanh network's ranks from below.
+    If `saturated`, the rows also hold those that the limit of saturated neurons shows without jets.
     """
 
     point: Point | BallPoint
     rows: tuple[Batch, ...] = ()
     columns: tuple[Batch, ...] = ()
     linearised: bool = False
+    saturated: bool = False

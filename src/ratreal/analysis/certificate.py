@@ -17,7 +17,7 @@ from ratreal.trials import BallPoint, Batch, Point, Trial
 
 Part = TypeVar("Part")
 # Fields that are left out when false or absent.
-_OPTIONAL = frozenset({"kicked", "linearised", "hankel", "poles"})
+_OPTIONAL = frozenset({"kicked", "linearised", "saturated", "hankel", "poles"})
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,11 @@ _draw = _optional(_structure(Draw, prime=_integer, key=_typed(str), region_input
 _SUBSPACES: dict[str, Reader] = {"ties": _ties, "observed": _span, "ties_from_x0": _ties, "reached": _span}
 _EVIDENCE: dict[str, Reader] = {
     "observe": _state,
-    "trials": _each(_structure(Trial, point=_point, rows=_batches, columns=_batches, linearised=_typed(bool))),
+    "trials": _each(
+        _structure(
+            Trial, point=_point, rows=_batches, columns=_batches, linearised=_typed(bool), saturated=_typed(bool)
+        )
+    ),
     "subspaces": _structure(
         Witness,
         **_SUBSPACES,

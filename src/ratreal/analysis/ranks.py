@@ -14,6 +14,7 @@ from ratreal.models.activations import Logistic
 from ratreal.models.linearisation import linearised
 from ratreal.models.network import has_kinks
 from ratreal.models.regions import Kink, active_neurons
+from ratreal.models.saturation import saturated_rows
 from ratreal.trials import BallPoint, Point, Trial
 from ratreal.watch import Watch
 
@@ -111,26 +112,31 @@ class RankFinder:
         upper, watch = self._upper, self._watch
         rows = Search(source, Rows, upper.observability_at_x0, watch)
         columns = Search(source, Columns, upper.accessibility, watch)
+        is_saturated = False
         try:
             if needs_columns or needs_pairing:
                 watch.begin("accessibility")
                 columns.run()
             watch.begin("observability" if self._network.x0 is None else "observability at x0")
+            # Rows that are known to be full pair with every column.
+            needs_pairing &= self.found.observability_at_x0 < self._network.states
+            is_saturated = (needs_rows or needs_pairing) and _saturate(rows, point)
             if needs_rows:
                 rows.run()
             elif needs_pairing:
                 reachable = min(upper.lie_rank, columns.span.rank)
                 rows.run(lambda: rows.span.rank >= reachable and _paired(rows, columns) >= reachable)
         finally:
-            self._record(Trial(point, rows.batches, columns.batches, is_linearised), rows, columns)
+            self._record(Trial(point, rows.batches, columns.batches, is_linearised, is_saturated), rows, columns)
 
     def _search_generic(self, point: Point | BallPoint, source: JetSource) -> None:
         rows = Search(source, Rows, self._upper.observability, self._watch)
+        self._watch.begin("observability")
+        is_saturated = _saturate(rows, point)
         try:
-            self._watch.begin("observability")
             rows.run()
         finally:
-            self._record(Trial(point, rows.batches), rows, None)
+            self._record(Trial(point, rows.batches, saturated=is_saturated), rows, None)
 
     def _record(self, trial: Trial, rows: Search, columns: Search | None) -> None:
         found = self.found
@@ -171,6 +177,13 @@ class RankFinder:
 def _is_costly(point: Point | BallPoint, attempt: int) -> bool:
     """Whether balls are so long that waiting out a plateau would take seconds in the smallest network."""
     return isinstance(point, BallPoint) and attempt >= _THOROUGH_PRECISIONS
+
+
+def _saturate(rows: Search, point: Point | BallPoint) -> bool:
+    """Start the rows with those that need no jets, and say whether there are any."""
+    network = rows.system.network
+    known = saturated_rows(network, point.start(network)) if isinstance(point, Point) else None
+    return known is not None and rows.span.add(rows.system.field.view(known)) > 0
 
 
 def _paired(rows: Search, columns: Search) -> int:

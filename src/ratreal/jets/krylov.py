@@ -9,7 +9,7 @@ from ratreal.jets.operators import Operator
 from ratreal.models.rings import Array
 
 # One row at a time, a dense product waits for memory. This many rows keep BLAS busy.
-_LEAP_ROWS = 16
+_LEAP_ROWS = 32
 _ALWAYS_DENSE = 128
 
 
@@ -63,7 +63,7 @@ class Krylov:
     def _following(self, tick: Callable[[], None]) -> Array:
         jacobian, jets = self._jacobian, self._latest.shape[1]
         # Squaring J pays only in a long sequence.
-        if not jacobian.is_dense or self._known < max(_LEAP_ROWS, jacobian.size // 64):
+        if not jacobian.is_dense or self._known < _LEAP_ROWS:
             return jacobian.step(self._latest[-1], transposed=self._transposed)[None]
         exponent, power = jacobian.leap(_LEAP_ROWS // jets, tick)
         vectors = self._latest[-exponent:].reshape(-1, jacobian.size)

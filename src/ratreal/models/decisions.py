@@ -21,6 +21,11 @@ def is_zero(array: Exact) -> bool:
     return all_zero([array])
 
 
+def is_scalar(matrix: Exact) -> bool:
+    """Whether a matrix is stored as a multiple of the identity. False says nothing about a computed one."""
+    return is_zero(matrix.vector - matrix.vector[0]) if isinstance(matrix, Diagonal) else isinstance(matrix, Zeros)
+
+
 def all_zero(arrays: Sequence[Exact], tick: Tick = lambda: None) -> bool:
     """Whether every entry is exactly zero. `tick` is called between primes, and may raise to stop."""
     arrays = [array.vector if isinstance(array, Diagonal) else array for array in arrays]

@@ -9,7 +9,7 @@ from ratreal.errors import TooLarge
 from ratreal.models.activations import Activation, find_activation
 from ratreal.models.decisions import nonzero_entries
 from ratreal.models.exact import Diagonal, Exact, Zeros
-from ratreal.models.expressions import steps
+from ratreal.models.expressions import flattened
 from ratreal.models.network import ARRAY_NAMES, Network
 from ratreal.models.rings import Array, UnusablePrime
 from ratreal.primes import word_primes
@@ -40,9 +40,7 @@ def _activation_text(activation: Activation) -> str:
     if system is None or activation == find_activation(activation.name):
         return activation.name
     roots = [system.value, *system.derivatives, *system.at_zero, *(system.closed_forms or ())]
-    places = {step: place for place, step in enumerate(steps(roots))}
-    program = [(step.operation, [places[o] for o in step.operands], str(step.detail)) for step in places]
-    return json.dumps([program, [places[root] for root in roots]])
+    return json.dumps(flattened(roots, lambda step: str(step.detail)))
 
 
 def _array_digest(array: Exact) -> bytes:

@@ -7,8 +7,8 @@ import numpy as np
 from ratreal.analysis.bounds.merging import leaders_and_signs
 from ratreal.analysis.bounds.witnesses import Basis, Generators, Rejected, Span, Ties
 from ratreal.models.conversion import as_exact
-from ratreal.models.decisions import Tick, all_zero, is_zero, nonzero_rows
-from ratreal.models.exact import Diagonal, Exact, Stored, Zeros, concatenate, identity, ones
+from ratreal.models.decisions import Tick, all_zero, is_scalar, nonzero_rows
+from ratreal.models.exact import Exact, Stored, Zeros, concatenate, identity, ones
 from ratreal.models.inputs import first_input, input_differences
 from ratreal.models.network import Network
 from ratreal.models.rings import Array
@@ -43,9 +43,7 @@ class Closure:
 
     @property
     def linear_is_scalar(self) -> bool:
-        if isinstance(self.linear, Diagonal):
-            return is_zero(self.linear.vector - self.linear.vector[0])
-        return isinstance(self.linear, Zeros)
+        return is_scalar(self.linear)
 
     def generated_by(self, neurons: Array) -> Exact:
         return concatenate([self.seeds, self.rows if len(neurons) == len(self.rows) else self.rows[neurons]])

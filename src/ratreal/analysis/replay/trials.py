@@ -13,11 +13,13 @@ from ratreal.analysis.replay.modular import ModularJets
 from ratreal.analysis.replay.series import PlainJets
 from ratreal.models.activations import Logistic
 from ratreal.models.decisions import is_zero
+from ratreal.models.exact import Exact
 from ratreal.models.inputs import input_differences
 from ratreal.models.linearisation import linearised
 from ratreal.models.network import Network, has_kinks
 from ratreal.models.regions import Kink
 from ratreal.models.rings import UnusablePrime
+from ratreal.models.saturation import saturated_rows
 from ratreal.trials import BALL_DRAWS, MAX_PRECISION, BallPoint, Point, Trial
 
 _MOST_TERMS = 2**14
@@ -53,6 +55,13 @@ def _linear_network(network: Network, trial: Trial) -> Network:
     if linear is None or trial.point.state is not None:
         raise Rejected("only a tanh network whose linear terms rest at x0 can be linearised there")
     return linear
+
+
+def _saturated_rows(network: Network, point: Point | BallPoint) -> Exact:
+    rows = saturated_rows(network, point.start(network))
+    if rows is None:
+        raise Rejected("the limit of saturated neurons shows nothing for this network at this point")
+    return rows
 
 
 def _check_kicks(network: Network, trial: Trial) -> None:
@@ -91,7 +100,8 @@ def _check_sizes(network: Network, trial: Trial) -> None:
 def _ranks(jets: PlainJets, trial: Trial) -> Ranks:
     states = jets.network.states
     none = np.zeros((0, states), dtype=jets.dtype)
-    rows, outside = jets.independent(np.concatenate([none, *map(jets.rows, trial.rows)]))
+    known = jets.numbers(_saturated_rows(jets.network, trial.point)) if trial.saturated else none
+    rows, outside = jets.independent(np.concatenate([known, *map(jets.rows, trial.rows)]))
     columns, _ = jets.independent(np.concatenate([none, *map(jets.columns, trial.columns)]))
     paired = min(len(rows), len(columns))
     if paired and states not in (len(rows), len(columns)):
