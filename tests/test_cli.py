@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -7,6 +9,8 @@ import sys
 import numpy as np
 import pytest
 
+from ratreal.cli.main import COMMANDS, command_parser, main
+from ratreal.cli.terminal import fitted
 from tests.support import DATA
 
 
@@ -101,3 +105,39 @@ def test_no_file_is_named_dash(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run("check", "twins", "--certificate", "-").status == 2
     assert not list(tmp_path.iterdir())
+
+
+def test_an_error_fits_a_terminal_and_is_one_line_in_a_log(run, monkeypatch):
+    path = "results of the second run/with a longer time constant/model.rnn"
+    logged = run("check", path).err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    shown = run("check", path).err
+    assert (logged.count("\n"), shown.count("\n")) == (1, 2)
+    assert path in shown
+    assert max(map(len, shown.splitlines())) <= 80
+    assert shown.split() == logged.split()
+
+
+def test_fitting_leaves_json_commands_and_laid_out_lines_whole():
+    pieces = ['{"duration": 1, "u": [0, 1]}.', "'ratreal check --help'", "    x' = a  +  b + c + d\n         ^"]
+    text = fitted("Write the model's segment as {} See {} now\n{}".format(*pieces), 12)
+    assert all(piece in text for piece in pieces)
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_fits_a_screen_and_its_examples_parse(command, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    with pytest.raises(SystemExit):
+        main(["help", *command.split()])
+    lines = capsys.readouterr().out.splitlines()
+    assert max(map(len, lines)) <= 80
+    for _, name, *words in (shlex.split(line) for line in lines if re.match(r"  ratreal \w", line)):
+        assert command_parser(name).parse_args(words).run
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [(["chek"], "mean check?"), (["twins"], "'ratreal check twins'"), (["check", "flipflip"], "mean flipflop?")],
+)
+def test_a_slip_gets_a_suggestion(run, words, advice):
+    assert advice in run(*words).err

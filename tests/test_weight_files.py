@@ -1,5 +1,8 @@
+import argparse
+import collections
 import io
 import json
+import pickle
 import shlex
 import sys
 import zipfile
@@ -13,6 +16,7 @@ import torch
 from safetensors.torch import save_file
 
 import ratreal
+from ratreal.formats.weights import open_weights
 from ratreal.models.fingerprint import fingerprint
 from tests.support import DATA
 
@@ -134,3 +138,55 @@ def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ratreal.RatrealError, match="pip install torch"):
         ratreal.load(DATA / "trained" / "pendulum.rnn")
+
+
+@pytest.mark.parametrize("is_archive", [True, False])
+def test_a_training_checkpoint_may_hold_more_than_tensors(tmp_path, is_archive):
+    tree = {
+        "model": torch.nn.Linear(2, 2).state_dict() | {"w": torch.nn.Parameter(TENSORS["A"])},
+        "args": argparse.Namespace(tau=np.float32(0.5), folder=tmp_path, gain=3),
+        "readout": np.asfortranarray([[1, 2], [3, 4]], dtype=">i2"),
+        "start": [np.float64(0.25), np.int64(-1)],
+        "log": collections.defaultdict(list, loss=[np.float64(1)]),
+        "random": np.random.RandomState(0).get_state(),
+        "objects": np.array([None]),
+        "trap": Trap(tmp_path / "ran"),
+    }
+    torch.save(tree, tmp_path / "m.pt", _use_new_zipfile_serialization=is_archive)
+    trusted = set(torch.serialization.get_safe_globals())
+    equation = "x' = -x / args.tau + args.gain * model.w @ tanh(x); y = readout @ x; x(0) = start"
+    expected = ratreal.Network(A=np.eye(2), L=-2 * np.eye(2), W=3 * ARRAYS["A"], C=[[1, 2], [3, 4]], x0=[0.25, -1])
+    assert fingerprint(ratreal.load(tmp_path / "m.pt", equation=equation)) == fingerprint(expected)
+    for key in ("trap", "objects", "args.folder"):
+        with pytest.raises(ratreal.RatrealError, match=f"key '{key}': it holds"):
+            ratreal.load(tmp_path / "m.pt", equation=f"x' = {key} * x; y = x")
+    assert not (tmp_path / "ran").exists()
+    assert set(torch.serialization.get_safe_globals()) == trusted
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_outline_of_a_checkpoint_has_the_shapes_that_torch_finds(tmp_path):
+    matrix = torch.arange(6.0).reshape(2, 3)
+    noted = matrix.clone()
+    noted.note = "an attribute"
+    tensors = [matrix.T, matrix[1], matrix[0, 0], noted, matrix.to_sparse(), matrix.to_sparse_csr()]
+    tensors += [matrix.to(torch.float8_e4m3fn), matrix.to(torch.uint16), torch.nn.Parameter(matrix.to_sparse())]
+    torch.save(dict(enumerate(tensors)), tmp_path / "m.pt")
+    weights = open_weights(tmp_path / "m.pt")
+    assert list(weights.shapes.values()) == [tuple(tensor.shape) for tensor in tensors]
+    assert [weights.array(key).shape for key in weights.shapes] == list(weights.shapes.values())
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda path: torch.save(torch.nn.Linear(2, 2), path), "holds a torch.nn.modules.linear.Linear.*state_dict"),
+        (lambda path: path.write_bytes(pickle.dumps(ARRAYS)), "torch.save did not write it"),
+        (lambda path: zipfile.ZipFile(path, "w").close(), "damaged"),
+    ],
+    ids=["module", "pickle", "archive"],
+)
+def test_other_pickles_are_refused(tmp_path, write, message):
+    write(tmp_path / "m.pkl")
+    with pytest.raises(ratreal.RatrealError, match=message):
+        ratreal.load(tmp_path / "m.pkl")

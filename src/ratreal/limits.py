@@ -9,6 +9,7 @@ MAX_DIMENSION = 16_384
 MAX_ENTRIES = MAX_DIMENSION**2
 MAX_INPUT_VALUES = 4_096
 MAX_NESTING = 100
+MAX_AXES = 64
 MAX_KEYS = 100_000
 MAX_EXPONENT = 1_000
 MAX_DIGITS = 4_000
@@ -25,6 +26,8 @@ def shape_text(shape: Sequence[int]) -> str:
 
 
 def check_shape(shape: Sequence[int]) -> None:
+    if len(shape) > MAX_AXES:
+        raise RatrealError(f"an array is nested past the limit of {MAX_AXES} axes. A matrix needs two.")
     if max(shape, default=0) > MAX_DIMENSION or math.prod(shape) > MAX_ENTRIES:
         raise RatrealError(
             f"an array that is {shape_text(shape)} is past the limit of {MAX_DIMENSION:,} states, neurons, "

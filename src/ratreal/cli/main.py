@@ -76,7 +76,7 @@ def _add_command(parser: argparse.ArgumentParser, name: str) -> None:
     command.add_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print only JSON on standard output")
     parser.set_defaults(run=command.run)
-    if examples := getattr(command, "EXAMPLES", ()):
+    if examples := getattr(command, "HELP_EXAMPLES", ()):
         parser.epilog = "examples:" + "".join(f"\n  ratreal {example}" for example in examples)
 
 

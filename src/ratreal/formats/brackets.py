@@ -31,10 +31,10 @@ class Brackets(PostLex):
     def process(self, stream: Iterator[Token]) -> Iterator[Token]:
         opened, follows_operand = [_Bracket(0)], False
         for token in stream:
-            if token == "\n" and len(opened) > 1:
+            if token.value == "\n" and len(opened) > 1:
                 continue
             if token.type in _OPENING:
-                only_groups = token == "(" and not follows_operand
+                only_groups = token.value == "(" and not follows_operand
                 opened.append(_Bracket(opened[-1].outer + opened[-1].waiting + (not only_groups)))
             elif token.type in _CLOSING and len(opened) > 1:
                 opened.pop()
@@ -52,7 +52,7 @@ def _count(token: Token, bracket: _Bracket, follows_operand: bool) -> None:
         bracket.waiting = 1
     elif token.type not in _OPERAND_ENDS:
         bracket.waiting = 0
-        bracket.commas += token == ","
+        bracket.commas += token.value == ","
 
 
 def _check(token: Token, opened: list[_Bracket]) -> None:

@@ -36,6 +36,14 @@ class Evaluator:
                 self._known[node] = signals.tidied(self._compute(node))
         return self._known[node]
 
+    def shape(self, node: Node) -> tuple[int, ...]:
+        """That of a key comes from the file's header, so that sizes can be refused before any number is read."""
+        if isinstance(node, syntax.Transpose):
+            return self.shape(node.parts[0])[::-1]
+        is_key = isinstance(node, syntax.Quoted) or (isinstance(node, syntax.Name) and node.text not in self.names)
+        shape = self._weights.shapes.get(getattr(node, "text", "")) if is_key and self._weights else None
+        return shape if shape and 0 not in shape else self.value(node).shape
+
     def constant(self, node: Node, role: str) -> Exact:
         value = self.value(node)
         if isinstance(value, Signal):

@@ -20,6 +20,7 @@ _JSON_FAULTS = {
     r",?\s*$": "it ends too early or with a trailing comma. Look for a missing bracket, or copy it again.",
     r";": "it has a semicolon. Separate items by commas, and put nothing after the last.",
     r",?(//|/\*|#)": "it has a comment. Remove it.",
+    r"```": "it is inside a Markdown fence. Remove the lines of ```.",
     r",?'": 'it has single quotes. Use "double" ones.',
     r",?(-?\.|\+|/)": 'this number is not in JSON\'s form. Write 0.5, 1.0 or "1/3".',
     r",?(True|False|None)": "this is Python's spelling. Write true, false or null.",
@@ -74,6 +75,11 @@ def parse_json(content: bytes, decimal: Callable[[str], Any] = Decimal) -> Any:
         raise RatrealError(f"the brackets are nested past the limit of {MAX_NESTING}. Arrays need two.") from None
     except (ValueError, InvalidOperation):
         raise RatrealError(f"a number is past the limit of {MAX_DIGITS:,} digits. Rescale the model.") from None
+
+
+def whole_or_decimal(text: str) -> int | Decimal:
+    """Some languages write every number with a point."""
+    return int(text[:-2]) if text.endswith(".0") else Decimal(text)
 
 
 def _json_fault(error: json.JSONDecodeError) -> str:

@@ -16,9 +16,9 @@ from ratreal.models.scalars import MINUS_SIGNS, parse_number
 # Signs and quotes are accepted in their typographic forms too, as they come when pasted from a paper.
 _GRAMMAR = r"""
 start: _statement? (_END _statement?)*
-_statement: (weights | directive | equation) ","?
+_statement: (weights | equation) ","? | directive
 weights: WEIGHTS
-directive: KEYWORD item ("," item)*
+directive: KEYWORD item ("," item)* ","?
 ?item: listed | listed ("in" | "∈") (set | sum) -> membership
 ?listed: name | QUOTED -> quoted
     | OPEN_ARRAY _list _CLOSE_ARRAY -> array

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from ratreal.formats import signals, syntax
 from ratreal.formats.evaluation import Evaluator
@@ -23,50 +24,67 @@ def build_network(statements: Statements, weights: Weights | None) -> Network:
     if weights is not None:
         weights.check_shapes(key for key in statements.named_keys() if key in weights.shapes)
     evaluator = Evaluator(weights)
+    varying = _define_constants(statements, evaluator)
+    states, inputs, rows = _sizes_and_input_values(statements, evaluator, varying)
+    evaluator.names |= {"x": Signal.of("x", states), "u": Signal.of("u", inputs)}
+    for name, node in varying.items():
+        evaluator.names[name] = evaluator.value(node)
+    arrays = _weights(statements, evaluator, states, inputs)
+    if (start := statements.roles.get("x(0)")) is not None:
+        arrays["x0"] = _initial_state(evaluator.constant(start, "x(0)"), states, start)
+    values = statements.input_values
+    with nullcontext() if values is None else pointing_at(values.offset):
+        return Network(**arrays, inputs=rows, activation=evaluator.activation or IDENTITY)
+
+
+def _define_constants(statements: Statements, evaluator: Evaluator) -> dict[str, Node]:
+    """Returns the other definitions, which use x or u."""
     varying: dict[str, Node] = {}
     for name, node in statements.definitions_in_order().items():
         if any(used in ("x", "u") or used in varying for used in names_in(node)):
             varying[name] = node
         else:
             evaluator.names[name] = evaluator.value(node)
-
-    field, start, values = statements.roles["x'"], statements.roles.get("x(0)"), statements.input_values
-    for fixed, role in ((start, "x(0)"), (values, "the input values")):
+    for fixed, role in ((statements.roles.get("x(0)"), "x(0)"), (statements.input_values, "the input values")):
         if fixed is not None and not names_in(fixed).isdisjoint({"x", "u", *varying}):
             raise TextError(fixed.offset, f'{role} cannot depend on x or u. To mean a key, quote it: "x".')
-    listed = None if values is None else evaluator.constant(values, "the input values")
-    clues = SizeClues(evaluator, varying)
-    states = clues.states(field, start)
-    width = listed.shape[1] if listed is not None and listed.ndim == 2 else None
-    inputs = clues.inputs(states, width)
-    check_shape((states, inputs))
-    if values is not None and not clues.uses_input:
-        raise TextError(values.offset, "input values are listed, but no equation uses u. Use u, or drop this line.")
+    return varying
 
-    evaluator.names |= {"x": Signal.of("x", states), "u": Signal.of("u", inputs)}
-    for name, node in varying.items():
-        evaluator.names[name] = evaluator.value(node)
+
+def _sizes_and_input_values(
+    statements: Statements, evaluator: Evaluator, varying: dict[str, Node]
+) -> tuple[int, int, Exact | None]:
+    values, clues = statements.input_values, SizeClues(evaluator, varying)
+    states = clues.states(statements.roles["x'"], statements.roles.get("x(0)"))
+    shape = () if values is None else evaluator.shape(values)
+    inputs = clues.inputs(states, shape[1] if len(shape) == 2 else None)
+    check_shape((states, inputs))
+    if values is None:
+        return states, inputs, None
+    if not clues.uses_input:
+        raise TextError(values.offset, "input values are listed, but no equation uses u. Use u, or drop this line.")
+    with pointing_at(values.offset):
+        if not isinstance(values, syntax.SetLiteral):
+            check_input_count(max(shape[:1], default=1))
+        listed = evaluator.constant(values, "the input values")
+        is_range = isinstance(values, syntax.SetLiteral) and listed.ndim == 1
+        return states, inputs, _combinations(listed, inputs) if is_range else listed
+
+
+def _weights(statements: Statements, evaluator: Evaluator, states: int, inputs: int) -> dict[str, Exact]:
     velocity, output = (_signal(evaluator, statements.roles[role]) for role in ("x'", "y"))
     if velocity.size != states:
         problem = f"x' is {shape_text(velocity.shape)}, but the weights take {states} states. Check the shapes."
-        raise TextError(field.offset, problem)
-
+        raise TextError(statements.roles["x'"].offset, problem)
     layers = evaluator.layers
     neurons = [(index, layer.size) for index, layer in enumerate(layers)]
     check_shape((sum(size for _, size in neurons),))
     x, u = [("x", states)], [("u", inputs)]
-    arrays = {
+    return {
         **dict(zip("ABb", (_block(layers, x), _block(layers, u), _offsets(layers)), strict=True)),
         **dict(zip("LWEd", _parts(velocity, x, neurons, u), strict=True)),
         **dict(zip("CHDe", _parts(output, x, neurons, u), strict=True)),
     }
-    if start is not None:
-        arrays["x0"] = _initial_state(evaluator.constant(start, "x(0)"), states, start)
-    if values is None or listed is None:
-        return Network(**arrays, activation=evaluator.activation or IDENTITY)
-    with pointing_at(values.offset):
-        rows = _input_rows(listed, inputs, isinstance(values, syntax.SetLiteral))
-        return Network(**arrays, inputs=rows, activation=evaluator.activation or IDENTITY)
 
 
 def _signal(evaluator: Evaluator, node: Node) -> Signal:
@@ -98,10 +116,8 @@ def _initial_state(value: Exact, states: int, node: Node) -> Exact:
     return vector.broadcast_to((states,))
 
 
-def _input_rows(listed: Exact, inputs: int, is_set: bool) -> Exact:
+def _combinations(listed: Exact, inputs: int) -> Exact:
     """A set of numbers is the range of each input on its own."""
-    if not is_set or listed.ndim != 1:
-        return listed
     levels = list(dict.fromkeys(listed.fractions().tolist()))
     check_input_count(len(levels) ** min(inputs, 64))
     return as_exact(list(itertools.product(levels, repeat=inputs)))

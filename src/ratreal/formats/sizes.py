@@ -37,11 +37,11 @@ class SizeClues:
 
     def states(self, field: Node, start: Node | None) -> int:
         size = self.size(field)
+        if self._multiplied.get("x"):
+            return self._multiplied["x"]
         start_size = 1 if start is None else self._evaluator.constant(start, "x(0)").size
         clues = [self._added.get("x"), self._scaled.get("x", (1,))[0], _length(size), start_size]
-        return self._multiplied.get("x") or next(
-            (clue for clue in clues if isinstance(clue, int) and clue > 1), self._indexed["x"]
-        )
+        return next((clue for clue in clues if isinstance(clue, int) and clue > 1), self._indexed["x"])
 
     def inputs(self, states: int, listed_width: int | None) -> int:
         if "u" in self._multiplied:
@@ -64,7 +64,7 @@ class SizeClues:
 
     def size(self, node: Node) -> _Size:
         if not self._is_varying(node):
-            return self._evaluator.value(node).shape
+            return self._evaluator.shape(node)
         match node:
             case syntax.Name():
                 self.uses_input |= node.text == "u"

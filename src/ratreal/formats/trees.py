@@ -7,13 +7,11 @@ from typing import Any
 
 from ratreal.errors import RatrealError
 from ratreal.formats.files import unique_keys
-from ratreal.limits import MAX_KEYS, MAX_NESTING
+from ratreal.limits import MAX_AXES, MAX_KEYS, MAX_NESTING
 from ratreal.models.exact import Shape
 
 # The shape of each key, and a function that reads one.
 Contents = tuple[dict[str, Shape], Callable[[str], Any]]
-
-_MOST_AXES = 32
 
 
 def nested(outline: Any, load: Callable[[], Any], wanted: str) -> Contents:
@@ -43,7 +41,7 @@ def _leaves(tree: Mapping[Any, Any]) -> dict[str, Any]:
 
 def _shape_of(value: Any) -> Shape:
     shape: list[int] = []
-    while isinstance(value, list | tuple) and len(shape) < _MOST_AXES:
+    while isinstance(value, list | tuple) and len(shape) <= MAX_AXES:
         shape.append(len(value))
         value = value[0] if value else None
     return (*shape, *getattr(value, "shape", ()))

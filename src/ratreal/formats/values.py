@@ -1,6 +1,8 @@
 """The values of a simulation's options: states and parameters, typed or in a file, and the times."""
 
+import math
 import re
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 from ratreal.errors import RatrealError
 from ratreal.formats.files import file_size, read_json, unique_keys
 from ratreal.formats.syntax import QUOTES
+from ratreal.formats.weights import npy_header
 from ratreal.models.rings import Array
 from ratreal.models.scalars import parse_number
 
@@ -21,11 +24,14 @@ def names_a_file(text: str) -> bool:
     return text.lower().endswith((".json", ".npy"))
 
 
-def read_values(path: Path) -> Any:
+def read_values(path: Path, check_count: Callable[[int], None]) -> Any:
+    """`check_count` may refuse an array by its number of entries, before it is read."""
     if path.suffix.lower() == ".json":
         return read_json(path)
     file_size(path)
     try:
+        with path.open("rb") as file:
+            check_count(math.prod(npy_header(file)[0]))
         return np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise RatrealError(f"this is not a plain NumPy array ({error}). Write it with numpy.save.") from None

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -92,18 +92,22 @@ def _json(path: Path) -> Contents:
     return nested(read_json(path, len), lambda: read_json(path), 'an object such as {"A": [[1, 0], [0, 1]]}')
 
 
+def npy_header(file: IO[bytes]) -> tuple[Shape, np.dtype[Any]]:
+    is_short = np.lib.format.read_magic(file) == (1, 0)
+    shape, _, dtype = (np.lib.format.read_array_header_1_0 if is_short else np.lib.format.read_array_header_2_0)(file)
+    return shape, dtype
+
+
 def _npz(path: Path) -> Contents:
     headers = {}
     with zipfile.ZipFile(path) as archive:
         members = unique_keys((info.filename.removesuffix(".npy"), info) for info in archive.infolist())
         for key, info in members.items():
             with archive.open(info) as member:
-                is_short = np.lib.format.read_magic(member) == (1, 0)
-                read_header = np.lib.format.read_array_header_1_0 if is_short else np.lib.format.read_array_header_2_0
-                headers[key] = read_header(member)
+                headers[key] = npy_header(member)
 
     def read(key: str) -> Any:
-        shape, _, dtype = headers[key]
+        shape, dtype = headers[key]
         if dtype.hasobject:
             raise RatrealError("it holds pickled Python objects, which are never loaded. Save it as numbers.")
         check_bytes(members[key].file_size, MAX_ARCHIVE_BYTES, "Check a smaller network.")

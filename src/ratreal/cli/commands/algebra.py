@@ -12,7 +12,7 @@ from ratreal.plots import check_plot_name, figure_bytes
 from ratreal.symbolic.embeddings import KINDS
 from ratreal.symbolic.graph import graphml
 
-EXAMPLES = ("algebra one_ulp --relation 'L1^2 y1_1'",)
+HELP_EXAMPLES = ("algebra one_ulp --relation 'L1^2 y1_1'",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

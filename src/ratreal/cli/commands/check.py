@@ -7,7 +7,7 @@ from ratreal.cli.common import FAILED, add_certificate, add_model, add_seed, loa
 from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import complain, progress_line
 
-EXAMPLES = (
+HELP_EXAMPLES = (
     "check flipflop --certificate proof.json",
     "check sir --only observability",
     'check model.pt --equation "x\' = -x + W @ tanh(x); y = C @ x"',

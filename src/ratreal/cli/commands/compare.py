@@ -6,7 +6,7 @@ from ratreal.cli.terminal import progress_line
 from ratreal.errors import RatrealError
 from ratreal.models.kinds import require_network
 
-EXAMPLES = ("compare duffing duffing_pruned",)
+HELP_EXAMPLES = ("compare duffing duffing_pruned",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import ratreal
 from ratreal.cli.common import add_model, add_seed, load_model, show
 from ratreal.cli.terminal import progress_line
 
-EXAMPLES = ("criteria twins",)
+HELP_EXAMPLES = ("criteria twins",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

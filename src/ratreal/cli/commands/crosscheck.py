@@ -5,7 +5,7 @@ from ratreal.cli.common import FAILED, add_model, add_seed, load_model, show
 from ratreal.cli.terminal import progress_line
 from ratreal.models.kinds import require_network
 
-EXAMPLES = ("crosscheck twins",)
+HELP_EXAMPLES = ("crosscheck twins",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

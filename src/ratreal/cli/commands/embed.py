@@ -6,7 +6,7 @@ from ratreal.cli.exporting import add_export, chosen_target, print_json
 from ratreal.formats.exports import WRITERS
 from ratreal.symbolic.embeddings import KINDS
 
-EXAMPLES = ("embed one_ulp --kind aux", "embed one_ulp -o system.sing")
+HELP_EXAMPLES = ("embed one_ulp --kind aux", "embed one_ulp -o system.sing")
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from ratreal.errors import RatrealError, located
 from ratreal.formats.saving import check_suffix
 from ratreal.models.kinds import require_network
 
-EXAMPLES = ("reduce duffing_pruned -o smaller.json",)
+HELP_EXAMPLES = ("reduce duffing_pruned -o smaller.json",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from ratreal.cli.common import add_certificate, add_model, add_seed, load_model,
 from ratreal.cli.terminal import progress_line
 from ratreal.models.kinds import require_network
 
-EXAMPLES = ("sensors twins",)
+HELP_EXAMPLES = ("sensors twins",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -20,7 +20,7 @@ from ratreal.numeric.schedules import as_schedule
 from ratreal.numeric.schemes import SCHEMES
 from ratreal.plots import check_plot_name, figure_bytes
 
-EXAMPLES = ("simulate flipflop --time 4 --every 0.5", "simulate twins --time 2 --x0 -1,0.5,0 --states -o run.csv")
+HELP_EXAMPLES = ("simulate flipflop --time 4 --every 0.5", "simulate twins --time 2 --x0 -1,0.5,0 --states -o run.csv")
 _OUTPUT_TYPES = (".csv", ".npz", ".json")
 
 
@@ -67,8 +67,8 @@ def run(arguments: Namespace) -> int:
             model,
             times=evenly_spaced(end, every),
             schedule=None if arguments.schedule is None else _schedule(arguments.schedule, model, float(end)),
-            x0=_values("--x0", arguments.x0),
-            parameters=_values("--parameters", arguments.parameters),
+            x0=_values("--x0", arguments.x0, count),
+            parameters=_values("--parameters", arguments.parameters, count),
             **{name: getattr(arguments, name) for name in ("tolerance", "scheme", "step", "threads")},
             progress=progress,
         )
@@ -99,11 +99,14 @@ def _schedule(name: str, model: Network | OdeModel, end: float) -> Any:
     return schedule
 
 
-def _values(flag: str, text: str | None) -> Any:
+def _values(flag: str, text: str | None, times: int) -> Any:
     if text is None:
         return None
-    with located(text if names_a_file(text) else flag):
-        return read_values(Path(text)) if names_a_file(text) else typed_values(text, flag == "--parameters")
+    if names_a_file(text):
+        with located(text):
+            return read_values(Path(text), lambda entries: check_samples(entries * times))
+    with located(flag):
+        return typed_values(text, needs_names=flag == "--parameters")
 
 
 def _deliver(result: Simulation, arguments: Namespace) -> None:

@@ -6,7 +6,7 @@ from ratreal.cli.terminal import progress_line
 from ratreal.models.kinds import require_network
 from ratreal.plots import check_plot_name, figure_bytes
 
-EXAMPLES = ("spectrum twins --plot spectrum.png",)
+HELP_EXAMPLES = ("spectrum twins --plot spectrum.png",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import progress_line
 
 _MEBIBYTES = {"": 1, "k": 2**-10, "m": 1, "g": 2**10, "t": 2**20}
-EXAMPLES = (
+HELP_EXAMPLES = (
     "sweep 'runs/**/*.rnn' -o results.jsonl --csv results.csv",
     "sweep --sizes 8,16 --sparsity 0.5,0.9 --seeds 100 -o random.jsonl",
 )

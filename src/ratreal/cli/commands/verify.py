@@ -4,9 +4,9 @@ from pathlib import Path
 import ratreal
 from ratreal.cli.common import FAILED, add_model, load_model, show
 from ratreal.errors import located
-from ratreal.formats.files import read_json
+from ratreal.formats.files import read_json, whole_or_decimal
 
-EXAMPLES = ("check twins --certificate proof.json", "verify twins proof.json")
+HELP_EXAMPLES = ("check twins --certificate proof.json", "verify twins proof.json")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,6 +17,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     model = load_model(arguments).model
     with located(arguments.certificate):
-        result = ratreal.verify(model, read_json(Path(arguments.certificate)))
+        result = ratreal.verify(model, read_json(Path(arguments.certificate), whole_or_decimal))
     show(arguments, result)
     return 0 if result.valid else FAILED

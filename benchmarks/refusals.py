@@ -1,0 +1,48 @@
+"""The CPU time that the command takes to refuse input past each limit, with 1 GiB of address space.
+
+python -m benchmarks.refusals [WORD]    # only the cases whose group or name has this word
+"""
+
+import re
+import resource
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+from benchmarks.timing import machine, print_table
+from tests.refusals import cases, piped_file, run_capped
+
+
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def refusal_seconds(case):
+    """From the start of Python to its end. Infinite if the answer is not the refusal."""
+    with tempfile.TemporaryDirectory() as name:
+        case.write(folder := Path(name))
+        with piped_file(case, folder) as source:
+            start = children_seconds()
+            done = run_capped(["-m", "ratreal", *case.words], cwd=folder, stdin=source)
+            seconds = children_seconds() - start
+    if done.returncode == 2 and re.search(case.cause, done.stderr) and "Traceback" not in done.stderr:
+        return seconds
+    print(f"{case.name}: status {done.returncode} after {seconds:.1f} s: {done.stderr[-300:]}", file=sys.stderr)
+    return float("inf")
+
+
+def main(word=""):
+    print(machine())
+    times = defaultdict(list)
+    for group, distance, case in cases():
+        if word in group or word in case.name:
+            times[group].append((refusal_seconds(case), f"{case.name}, {distance} past"))
+            print(f"{times[group][-1][0]:.2f} s  {times[group][-1][1]}", file=sys.stderr)
+    rows = [(group, len(found), f"{max(found)[0]:.2f}", max(found)[1]) for group, found in times.items()]
+    print_table(("Limits on", "Cases", "Worst CPU seconds", "Worst case"), rows)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
