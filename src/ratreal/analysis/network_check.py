@@ -38,7 +38,7 @@ def check_network(
             outputs, from_x0 = bool(questions - {"accessibility"}), bool(questions - {"observability"})
             Finder(upper, rng, watch).find(outputs=outputs, x0=from_x0)
         if "minimality" in questions and upper.lie_rank < network.states:
-            found.take_reduction(*smallest_of_its_form(network, rng, watch))
+            found.take_reduction(*smallest_of_its_form(upper, rng, watch))
         ranks.find(questions)
         if "minimality" in questions:
             SizeFinder(network, found.size, rng, watch).find(

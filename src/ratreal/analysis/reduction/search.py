@@ -1,5 +1,6 @@
 """Finding the recipe that shrinks a network most."""
 
+from copy import copy
 from dataclasses import replace
 from fractions import Fraction
 
@@ -8,8 +9,9 @@ import numpy as np
 from ratreal.analysis.bounds.finding import Finder
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.bounds.lifter import Lifter
-from ratreal.analysis.bounds.witnesses import Basis, Rejected
-from ratreal.analysis.reduction.recipe import Recipe, Reducer, Vector
+from ratreal.analysis.bounds.merging import folded
+from ratreal.analysis.bounds.witnesses import NO_TIES, Basis, Generators, Rejected, Span
+from ratreal.analysis.reduction.recipe import Recipe, Reducer, Vector, apply
 from ratreal.models.conversion import as_exact
 from ratreal.models.decisions import is_zero, nonzero_pattern
 from ratreal.models.exact import Exact, concatenate, ones
@@ -18,26 +20,25 @@ from ratreal.watch import Watch
 
 
 def shrink(
-    network: Network, rng: np.random.Generator, watch: Watch, *, paper_form: bool, from_x0: bool = True
+    network: Network, rng: np.random.Generator, watch: Watch, *, paper_form: bool, bounds: Ledger | None = None
 ) -> tuple[Reducer, Recipe]:
-    """With `paper_form`, only steps that leave each state its own neuron are taken. A bias may remain."""
-    watch.begin("reducing")
-    reducer, reach = Reducer(network), Ledger(network, watch.tick)
-    # A linear network has one neuron a state in any basis.
-    is_neuronwise = paper_form and reach.network is network
-    finder = Finder(reach, rng, watch, coordinates=True)
-    if not is_neuronwise:
-        finder.find_ties()
-    if network.x0 is not None and from_x0:
-        # Unless σ(0) = 0, opposite or resting neurons drift apart at a constant rate.
-        finder.find_reached((1,) if is_neuronwise and network.activation.value_at_zero != 0 else None)
-    reducer.restrict(reach)
+    """With `paper_form`, only steps that leave each state its own neuron are taken. A bias may remain.
 
-    sight = Ledger(reducer.network, watch.tick)
-    if not is_neuronwise:
+    `bounds` holds the subspaces of a check, which are not looked for again where they will serve.
+    """
+    watch.begin("reducing")
+    # A linear network has one neuron a state in any basis.
+    is_neuronwise = paper_form and folded(network) is network
+    reach = _reach(network, rng, watch, is_neuronwise, bounds)
+    reducer = Reducer(network)
+    reducer.restrict(reach)
+    if is_neuronwise:
+        sight = _upstream_of_outputs(reducer.network, watch)
+    elif bounds is not None and reducer.network is bounds.network and _has_coordinates(bounds.witness.observed):
+        sight = bounds
+    else:
+        sight = Ledger(reducer.network, watch.tick)
         Finder(sight, rng, watch, coordinates=True).find_observed()
-    elif len(upstream := _upstream_of_outputs(reducer.network)) < reducer.network.states:
-        sight.accept_observed(Basis(upstream, ()))
     reducer.divide(sight)
 
     found = reach.witness
@@ -48,25 +49,54 @@ def shrink(
     return reducer, recipe
 
 
-def smallest_of_its_form(network: Network, rng: np.random.Generator, watch: Watch) -> tuple[Reducer, Recipe]:
+def _reach(
+    network: Network, rng: np.random.Generator, watch: Watch, is_neuronwise: bool, bounds: Ledger | None
+) -> Ledger:
+    """The ties, and the subspace that x0 reaches."""
+    if bounds is None or (is_neuronwise and bounds.network_from_x0 is not network):
+        reach = Ledger(network, watch.tick)
+        if not is_neuronwise:
+            Finder(reach, rng, watch).find_ties()
+    elif network.x0 is not None and _has_coordinates(bounds.witness.reached):
+        return bounds
+    else:
+        reach = copy(bounds)
+        reach.accept_reached(NO_TIES, None)
+    if network.x0 is not None:
+        # Unless σ(0) = 0, opposite or resting neurons drift apart at a constant rate.
+        signs = (1,) if is_neuronwise and network.activation.value_at_zero != 0 else None
+        Finder(reach, rng, watch, coordinates=True).find_reached(signs)
+    return reach
+
+
+def _has_coordinates(span: Span | None) -> bool:
+    """Generators that come without their relations may be too many."""
+    return not isinstance(span, Generators) or span.relations is not None
+
+
+def smallest_of_its_form(bounds: Ledger, rng: np.random.Generator, watch: Watch) -> tuple[Reducer, Recipe]:
     """The witness against minimality. A bias that a paper-form network cannot absorb costs it one neuron."""
-    reducer, recipe = shrink(network, rng, watch, paper_form=network.is_paper_form)
+    network = bounds.original
+    reducer, recipe = shrink(network, rng, watch, paper_form=network.is_paper_form, bounds=bounds)
     if reducer.network.is_paper_form or not network.is_paper_form:
         return reducer, recipe
     if network.activation.value_at_zero != 0:  # no neuron rests, but dropping neurons never makes a bias
-        return shrink(network, rng, watch, paper_form=True, from_x0=False)
+        recipe = Recipe(observed=_upstream_of_outputs(network, watch).witness.observed)
+        return apply(network, recipe), recipe
     recipe = replace(recipe, carrier=True)
     reducer.finish(recipe)
     return reducer, recipe
 
 
-def _upstream_of_outputs(network: Network) -> tuple[int, ...]:
+def _upstream_of_outputs(network: Network, watch: Watch) -> Ledger:
     feeds = nonzero_pattern(network.A)
     seen = frontier = nonzero_pattern(network.C).any(axis=0)
     while frontier.any():
         frontier = feeds[frontier].any(axis=0) & ~seen
         seen = seen | frontier
-    return tuple(np.flatnonzero(seen).tolist())
+    sight = Ledger(network, watch.tick)
+    sight.accept_observed(None if seen.all() else Basis(tuple(np.flatnonzero(seen).tolist()), ()))
+    return sight
 
 
 def _absorbing(network: Network, recipe: Recipe, rng: np.random.Generator, watch: Watch) -> Recipe:
