@@ -109,6 +109,34 @@ def test_the_dimension_of_the_roots_is_that_found_by_trying_every_combination():
         assert 5 ** root_dimension(nmod_poly([*coefficients, 1], 5)) == len(span)
 
 
+@pytest.mark.parametrize("activation", ["tanh", "sigmoid"])
+def test_free_inputs_show_every_neuron_of_a_low_rank_network(activation):
+    rng = np.random.default_rng(0)
+    m, n = rng.integers(1, 99, (2, 30, 2))
+    common = {"A": m @ n.T, "C": np.eye(30)[0], "x0": rng.integers(-9, 9, 30), "activation": activation}
+    network = Network(**common, B=np.arange(1, 31))
+    bounds, certificate = minimality(network)
+    assert (bounds, certificate["claims"]["minimality"]["lie_rank"]) == (("proved", 30, 30), 3)
+    certificate["claims"]["minimality"]["lie_rank"] = 0
+    certificate["subspaces"] = ratreal.check(dense_network(3)).certificate()["subspaces"]
+    assert ratreal.verify(network, forged(certificate, network))
+    clone, flip = np.eye(30, dtype=int)[[*range(29), 1]], np.diag([1] * 29 + [-1])
+    for changes in (
+        {"inputs": [0, 1]},
+        {"B": np.arange(30)},
+        {"A": (m @ n.T) * (np.arange(30) != 7)},
+        {"A": flip @ clone @ m @ n.T, "B": flip @ clone @ np.arange(1, 31)},
+    ):
+        other = replaced(network, **changes)
+        assert not ratreal.verify(other, forged(certificate, other))
+
+
+def test_free_inputs_show_a_bias_that_costs_a_neuron():
+    twins = {"A": [[1, 2], [1, 2]], "B": [1, 1], "x0": [0, 1]}
+    assert minimality(Network(**twins, C=[1, 0]))[0] == ("proved", 2, 2)
+    assert minimality(Network(**twins, C=[2, 4]))[0] == ("refuted", 1, 1)
+
+
 def test_a_constant_output_needs_a_state_in_paper_form_alone():
     assert minimality(Network(A=[[0]], C=[2], x0=[3]))[0] == ("proved", 1, 1)
     assert minimality(Network(A=[[0]], C=[2], x0=[0]))[0] == ("refuted", 0, 0)

@@ -71,7 +71,7 @@ class _Hearing:
         self.note("compiled kernels forced on", self.case.is_compiled)
         self.note("bounds before any search", not self.case.glances)
         self.note("a prime in the weights was drawn", bool(primes & self.case.primes))
-        for name in ("reduction", "count", "hankel", "poles"):
+        for name in ("reduction", "count", "hankel", "neurons", "poles"):
             self.note(f"certificate with {name}", certificate.get(name) is not None)
         trials = certificate["trials"]
         self.note("certificate with a linearised trial", any("linearised" in trial for trial in trials))

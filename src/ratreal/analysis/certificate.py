@@ -17,7 +17,7 @@ from ratreal.trials import BallPoint, Batch, Point, Trial
 
 Part = TypeVar("Part")
 # Fields that are left out when false or absent.
-_OPTIONAL = frozenset({"kicked", "linearised", "saturated", "hankel", "poles"})
+_OPTIONAL = frozenset({"kicked", "linearised", "saturated", "hankel", "neurons", "poles"})
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Evidence:
     reduction: Recipe | None
     count: Count | None = None
     hankel: Draw | None = None
+    neurons: Draw | None = None
     poles: Draw | None = None
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
@@ -138,5 +139,6 @@ _EVIDENCE: dict[str, Reader] = {
     "reduction": _optional(_structure(Recipe, **_SUBSPACES, shift=_vector, unit_gain=_vector, carrier=_typed(bool))),
     "count": _optional(_structure(Count, point=_modular_point, key=_typed(str), neurons=_integer, weight=_integer)),
     "hankel": _draw,
+    "neurons": _draw,
     "poles": _draw,
 }

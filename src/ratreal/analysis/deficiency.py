@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from ratreal.analysis.bounds.lifter import random_word_prime
 from ratreal.jets.field import Field
 from ratreal.jets.sensitivities import Rows
 from ratreal.jets.system import SlopeRule, System, logistic_slope
@@ -31,7 +32,7 @@ _WORST_TRIAL = 0.7
 
 class _FreshNeurons(System):
     def __init__(self, network: Network, rng: np.random.Generator) -> None:
-        prime = word_primes()[rng.integers(len(word_primes()))]
+        prime = random_word_prime(rng)
         super().__init__(network, Field(prime), as_exact(rng.integers(prime, size=network.states)))
         self._rng = rng
 

@@ -41,9 +41,7 @@ def check_network(
             found.take_reduction(*smallest_of_its_form(upper, rng, watch))
         ranks.find(questions)
         if "minimality" in questions:
-            SizeFinder(network, found.size, rng, watch).find(
-                found.lower, found.minimal_size, upper.network_from_x0.neurons
-            )
+            SizeFinder(upper, found.size, rng, watch).find(found.lower, found.minimal_size)
         is_open = found.lower.observability < upper.observability == network.states
         if "observability" in questions and is_open and isinstance(network.activation, Logistic):
             found.error_bound = chance_of_higher_rank(upper.network, found.lower.observability, rng, watch)

@@ -27,7 +27,7 @@ def verify_network(model: Network, certificate: Mapping[str, Any]) -> tuple[Clai
 def _check_claims(network: Network, claims: Claims, evidence: Evidence) -> None:
     upper = replay(network, evidence.subspaces)
     smaller = network.states if evidence.reduction is None else apply(network, evidence.reduction).minimal_size
-    counted = replay_size(network, evidence)
+    counted = replay_size(upper, evidence)
     anywhere = [replay_trial(network, trial) for trial in evidence.trials]
     # Without x0 the claims are on almost every state, and ranks at any one state bound those.
     at_x0 = [

@@ -15,6 +15,7 @@ from ratreal.text import counted, listed
 _SIZE_REASONS = {
     "start": "the output does not start at zero, which is too much",
     "hankel": "the Hankel matrix of the output's derivatives has too large a rank",
+    "neurons": "the output's response to the input shows too much",
     "poles": "the output's time scales are too independent",
     "count": "the output's derivatives are too independent",
 }

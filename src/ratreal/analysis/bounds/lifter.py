@@ -21,6 +21,10 @@ _MOST_PRIMES = 512
 _LIFTING_WORK = 2**32
 
 
+def random_word_prime(rng: np.random.Generator) -> int:
+    return word_primes()[rng.integers(len(word_primes()))]
+
+
 class Lifter:
     """`field` is the prime that proposes. It is replaced whenever a proposal turns out false."""
 
@@ -73,4 +77,4 @@ class Lifter:
                     yield echelon
 
     def _new_field(self) -> Field:
-        return field_for(word_primes()[self._rng.integers(len(word_primes()))], self._size)
+        return field_for(random_word_prime(self._rng), self._size)

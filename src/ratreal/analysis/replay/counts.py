@@ -1,44 +1,40 @@
 """The lower bound on a network's size that a certificate shows beside the Lie rank."""
 
+from collections.abc import Callable
+
 from ratreal.analysis import monomials
+from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.certificate import Evidence
 from ratreal.analysis.monomials import Count
 from ratreal.analysis.replay.modular import ModularJets
 from ratreal.analysis.replay.trials import check_state, rejecting_bad_points
-from ratreal.analysis.sizes import hankel, poles
+from ratreal.analysis.sizes import hankel, neurons, poles
 from ratreal.analysis.sizes.draws import Draw
 from ratreal.analysis.sizes.start import needs_a_state
 from ratreal.models.network import Network, has_kinks
 from ratreal.primes import word_primes
 
 
-def replay_size(network: Network, evidence: Evidence) -> int:
-    return max(
-        int(needs_a_state(network)),
-        0 if evidence.hankel is None else _replay_hankel(network, evidence.hankel),
-        0 if evidence.poles is None else _replay_poles(network, evidence.poles),
-        0 if evidence.count is None else _replay_count(network, evidence.count),
-    )
-
-
-def _replay_hankel(network: Network, draw: Draw) -> int:
-    if not hankel.applies_to(network):
-        raise Rejected("a Hankel rank holds only for identity networks, and for relu networks with x0")
-    _check_draw(network, draw)
+def replay_size(bounds: Ledger, evidence: Evidence) -> int:
+    network = bounds.original
+    sizes = [int(needs_a_state(network))]
     with rejecting_bad_points():
-        return hankel.hankel_rank(network, draw)
+        if draw := evidence.hankel:
+            _check_draw(network, draw, hankel.applies_to, "identity networks, and relu networks with x0")
+            sizes.append(hankel.hankel_rank(network, draw))
+        if draw := evidence.neurons:
+            _check_draw(network, draw, neurons.applies_to, "tanh and sigmoid networks in paper form with free inputs")
+            sizes.append(neurons.size_from_neurons(bounds.network_from_x0, draw))
+        if draw := evidence.poles:
+            _check_draw(network, draw, poles.applies_to, "tanh networks in paper form")
+            sizes.append(poles.root_dimension(poles.pole_polynomial(network, draw)))
+    return max(*sizes, 0 if evidence.count is None else _replay_count(network, evidence.count))
 
 
-def _replay_poles(network: Network, draw: Draw) -> int:
-    if not poles.applies_to(network):
-        raise Rejected("a bound from poles holds only for tanh networks in paper form")
-    _check_draw(network, draw)
-    with rejecting_bad_points():
-        return poles.root_dimension(poles.pole_polynomial(network, draw))
-
-
-def _check_draw(network: Network, draw: Draw) -> None:
+def _check_draw(network: Network, draw: Draw, applies_to: Callable[[Network], bool], kinds: str) -> None:
+    if not applies_to(network):
+        raise Rejected(f"its bound on the size holds only for {kinds}, of a limited size")
     if draw.prime not in word_primes():
         raise Rejected(f"{draw.prime} is not a prime of 20 bits")
     width = network.input_count if has_kinks(network) and network.inputs is None else None

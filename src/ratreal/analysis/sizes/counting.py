@@ -22,7 +22,6 @@ _CHEAP_DIMENSIONS = 400
 
 def best_count(network: Network, least: int, most: int, rng: np.random.Generator, watch: Watch) -> Count | None:
     """A count that rules out as many neurons as it can, from `least` to `most` - 1."""
-    watch.begin("counting monomials")
     points = Points(network, rng)
     inputs = _INPUTS_TRIED if network.inputs is None else min(_INPUTS_TRIED, 3 * len(network.inputs) - 2)
     for neurons in range(min(most - 1, network.output_count + 16), least - 1, -1):

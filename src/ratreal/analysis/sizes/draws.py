@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ratreal.models.conversion import as_exact
 from ratreal.models.exact import Exact
 from ratreal.models.network import Network
+from ratreal.models.rings import Array
 from ratreal.trials import Batch
 
 
@@ -21,3 +24,9 @@ class Draw:
         if network.x0 is not None:
             return network.x0
         return as_exact(Batch(self.key, 1, 0, 1).draw("state", (network.states,), self.prime)[0])
+
+
+def rank_modulo(matrix: Array, prime: int) -> int:
+    from flint import nmod_mat
+
+    return nmod_mat(len(matrix), matrix.shape[1], (matrix.astype(np.int64) % prime).ravel().tolist(), prime).rank()

@@ -8,7 +8,7 @@ than at x0, and no lower than it is modulo a prime.
 
 import numpy as np
 
-from ratreal.analysis.sizes.draws import Draw
+from ratreal.analysis.sizes.draws import Draw, rank_modulo
 from ratreal.models.activations import PiecewiseLinear
 from ratreal.models.conversion import as_exact
 from ratreal.models.decisions import Tick, is_zero
@@ -28,12 +28,8 @@ def applies_to(network: Network) -> bool:
 
 
 def hankel_rank(network: Network, draw: Draw, tick: Tick = lambda: None) -> int:
-    from flint import nmod_mat
-
     system = _Switched(network, draw)
-    rows, columns = system.rows(tick), system.columns(tick)
-    entries = system.ring.matmul(rows, columns.T).astype(np.int64) % draw.prime
-    return nmod_mat(len(rows), len(columns), entries.ravel().tolist(), draw.prime).rank()
+    return rank_modulo(system.ring.matmul(system.rows(tick), system.columns(tick).T), draw.prime)
 
 
 class _Switched:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ratreal.analysis.sizes.draws import Draw
+from ratreal.analysis.sizes.draws import Draw, rank_modulo
 from ratreal.models.activations import TANH
 from ratreal.models.exact import View
 from ratreal.models.network import Network
@@ -49,13 +49,11 @@ def root_dimension(polynomial: "nmod_poly") -> int:
 
     The degree must be below p, so that the first power forgets multiplicities.
     """
-    from flint import nmod_mat, nmod_poly
+    from flint import nmod_poly
 
-    degree, prime = polynomial.degree(), polynomial.modulus()
-    if degree < 1:
-        return 0
-    power, entries = nmod_poly([0, 1], prime), []
-    for _ in range(degree):
+    degree, prime = max(polynomial.degree(), 0), polynomial.modulus()
+    power, powers = nmod_poly([0, 1], prime), np.zeros((degree, degree), dtype=np.int64)
+    for row in powers:
         power = power.pow_mod(prime, polynomial)
-        entries += [int(power[index]) for index in range(degree)]
-    return nmod_mat(degree, degree, entries, prime).rank()
+        row[: len(power)] = list(map(int, power.coeffs()))
+    return rank_modulo(powers, prime)
