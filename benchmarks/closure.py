@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 
 import ratreal
-from benchmarks.ranks import random_weights
+from benchmarks.networks import random_weights
 from benchmarks.timing import cpu_seconds, machine, print_table, seconds_within
 
 SYMPY_SECONDS = 60

@@ -4,22 +4,16 @@ python -m benchmarks.ranks [SIZE ...]
 """
 
 import sys
-import tracemalloc
 from functools import partial
 
 import numpy as np
 
 import ratreal
-from benchmarks.timing import cpu_seconds, machine, print_table, product_seconds, seconds_within
+from benchmarks.networks import random_weights
+from benchmarks.timing import cpu_seconds, machine, print_table, seconds_within
 
 SYMPY_SECONDS = 60
 EULER_STEP = 0.05
-
-
-def random_weights(size):
-    rng = np.random.default_rng(size)
-    shapes = {"A": (size, size), "B": (size, 1), "C": (1, size), "x0": (size,)}
-    return {name: (rng.standard_normal(shape) / np.sqrt(size)).astype(np.float32) for name, shape in shapes.items()}
 
 
 def svd_rank(weights):
@@ -63,24 +57,16 @@ def rows(sizes):
     for size in sizes:
         weights = random_weights(size)
         network = ratreal.Network(**weights, inputs=[0, 1])
-        product = product_seconds(size)
         seconds, report = cpu_seconds(partial(ratreal.check, network, seed=0))
         assert report.minimality.verdict == "proved"
-        tracemalloc.start()
-        ratreal.check(network, seed=0)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        verify_seconds, verification = cpu_seconds(partial(ratreal.verify, network, report.certificate()), 1)
-        assert verification
         svd_seconds, rank = cpu_seconds(partial(svd_rank, weights), 1)
         slow = seconds_within(SYMPY_SECONDS, sympy_rank, size) if is_sympy_in else None
         sympy_cell = f"{slow:.3g}" if slow else f"over {SYMPY_SECONDS}" if is_sympy_in else ""
         is_sympy_in = slow is not None
-        figures = f"{seconds:.3g}", f"{seconds / product:,.0f}", f"{peak / 2**20:.0f}", f"{verify_seconds:.3g}"
-        yield size, *figures, sympy_cell, f"{svd_seconds:.3g}", rank
+        yield size, f"{seconds:.2g}", sympy_cell, f"{svd_seconds:.2g}", rank
 
 
 if __name__ == "__main__":
     print(f"{machine()}; CPU seconds on one thread\n")
-    header = ["n", "check, s", "products", "peak MiB", "verify, s", "SymPy, s", "SVD, s", "SVD's rank"]
-    print_table(header, rows([int(size) for size in sys.argv[1:]] or [2, 3, 4, 16, 32, 64, 128, 256, 512, 1024]))
+    header = ["n", "check, s", "SymPy, s", "SVD, s", "SVD's rank"]
+    print_table(header, rows([int(size) for size in sys.argv[1:]] or [2, 3, 4, 16, 64, 256, 512, 1024]))

@@ -9,7 +9,7 @@ import tracemalloc
 import numpy as np
 
 import ratreal
-from benchmarks.ranks import random_weights
+from benchmarks.networks import random_weights
 from benchmarks.timing import cpu_seconds, machine, print_table
 
 

@@ -3,6 +3,7 @@
 import multiprocessing
 import platform
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,19 @@ def seconds_within(limit, work, *arguments):
     return answers.get()
 
 
+def _with_peak(work, *arguments):
+    result = work(*arguments)
+    # Not getrusage, whose peak a process inherits from its parent.
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return result, 1024 * int(status["VmHWM"].split()[0])
+
+
+def with_peak_memory(work, *arguments):
+    """The result of `work` in a process of its own, and that process's peak resident bytes. Linux only."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak, work, *arguments).result()
+
+
 def product_seconds(size):
     """One size × size float64 matrix product."""
     left, right = np.random.default_rng(0).standard_normal((2, size, size))
@@ -49,7 +63,7 @@ def product_seconds(size):
         for _ in range(calls):
             left @ right
 
-    return cpu_seconds(multiply, 5)[0] / calls
+    return cpu_seconds(multiply, 10 if size <= 1024 else 3)[0] / calls
 
 
 def machine():

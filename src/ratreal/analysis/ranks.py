@@ -1,16 +1,15 @@
 """Lower bounds: jets at x0 and at generic points, with other primes or more precision while a gap remains."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ratreal.analysis.bounds.ledger import Ledger
-from ratreal.jets.points import Points
+from ratreal.jets.points import Points, is_modular
 from ratreal.jets.search import JetSource, Search
 from ratreal.jets.sensitivities import Columns, Rows
 from ratreal.jets.system import System
-from ratreal.models.activations import Logistic
 from ratreal.models.linearisation import linearised
 from ratreal.models.network import has_kinks
 from ratreal.models.regions import Kink, active_neurons
@@ -60,14 +59,14 @@ class RankFinder:
     def glance(self, questions: Collection[str]) -> bool:
         """Try the searches that cost less than the upper bounds. Returns whether they show the ranks to be full."""
         network = self._network
-        if not isinstance(network.activation, Logistic):
+        if not is_modular(network) or has_kinks(network):
             return False
         if (linear := linearised(network)) is not None:
             with Points(linear, self._rng).system(0, at_x0=True) as (point, system):
                 self._search_at_x0(point, self._source(system), *self._gaps(questions, True), is_linearised=True)
         if any(gaps := self._gaps(questions, True)):
             with self._points.system(0, at_x0=network.x0 is not None) as (point, system):
-                if system.can_spread or network.states + network.neurons <= _GLANCE_SIZE:
+                if system.can_spread or system.is_affine or network.states + network.neurons <= _GLANCE_SIZE:
                     self._search_at_x0(point, self._source(system, is_brief=True), *gaps)
         return not any(self._gaps(questions, True))
 
@@ -87,17 +86,26 @@ class RankFinder:
             return
         # The rank at a relu network's x0 stands for its whole region; elsewhere it is unknown.
         shares_point = network.x0 is None or has_kinks(network)
-        for attempt in self._points.attempts:
+        for attempt in self._attempts():
             if not any(gaps := self._gaps(questions, shares_point)):
                 break
             with self._points.system(attempt, at_x0=network.x0 is not None) as (point, system):
                 self._search_at_x0(point, self._source(system, is_brief=_is_costly(point, attempt)), *gaps)
         if "observability" in questions and not shares_point:
-            for attempt in self._points.attempts:
+            for attempt in self._attempts():
                 if found.observability == upper.observability:
                     break
                 with self._points.system(attempt, at_x0=False) as (point, system):
                     self._search_generic(point, self._source(system, is_brief=_is_costly(point, attempt)))
+
+    def _attempts(self) -> Iterator[int]:
+        """In a large network, where a search is dear, a second prime that finds nothing new is the last."""
+        is_dear = self._network.states + self._network.neurons > _GLANCE_SIZE and is_modular(self._network)
+        for attempt in self._points.attempts:
+            known = len(self.found.trials)
+            yield attempt
+            if is_dear and attempt and len(self.found.trials) == known:
+                return
 
     def _search_at_x0(
         self,

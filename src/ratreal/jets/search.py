@@ -21,6 +21,7 @@ from ratreal.watch import Watch
 _FIRST_ORDERS = 32
 _FIRST_BLEND = 3
 _WIDEST_FREE_BLEND = 12
+_FEW_JETS = 32
 _BLOCK_ROWS = 128
 _WIDEST_BLOCK = 512
 # Entries in one series array of a batch, and in the history of one sweep.
@@ -127,15 +128,21 @@ class Search:
         last_growth = 1 if self.system.can_spread else -1
         top = min(_FIRST_ORDERS, 3 * (states + neurons) + 8)
         while order <= (top := min(top, EXACT_TERMS // blend - 1)):
-            count = max(1, min(count, _ENTRY_BUDGET // ((top + 1) * blend * max(neurons, 1))))
+            most = max(1, min(self._first_count(blend), _ENTRY_BUDGET // ((top + 1) * blend * max(neurons, 1))))
+            count = min(count, most)
             side = self._side(self._source.jets(f"{label}.{order}", count, top, blend))
-            while order <= top:
+            while order <= top and count == side.jets.batch.count:
                 orders, growth = self._advance(side, order, pace)
                 order, pace = orders.stop, growth / len(orders)
                 last_growth = max(last_growth, orders[-1]) if growth else last_growth
                 if self._is_done or self._has_stalled(order, last_growth, top):
                     return
-            count, top = min(self._first_count(blend), math.ceil(1.5 * pace) + 1), 2 * top
+                # Every jet is extended whether it is used or not, so start afresh if they are too few or far too many.
+                if pace == count and 2 * count <= most:
+                    count = min(most, 4 * count)
+                elif order > top or (order >= 8 and count > max(_FEW_JETS, 16 * pace)):
+                    count = math.ceil(1.5 * pace) + 1
+            top *= 2 if order > top else 1
 
     @property
     def _ends(self) -> int:
@@ -145,7 +152,7 @@ class Search:
     def _first_count(self, blend: int) -> int:
         states = self._network.states
         # NumPy's cost for each call hides that of a few more jets, unless every entry is a Python object.
-        few = 8 if self.system.field.dtype is object else 32
+        few = 8 if self.system.field.dtype is object else _FEW_JETS
         pooled = max(min(states, few), (self._wanted if self.system.can_spread else states) // 8)
         # With one trajectory, or one Jacobian, jets differ only in their ends.
         return pooled if blend > 1 and not self.system.is_affine else max(1, min(pooled, self._ends))

@@ -1,5 +1,7 @@
 """Ties and closures modulo a prime. These only propose: a prime can make unequal weights look equal."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ratreal.analysis.bounds import closures
@@ -8,7 +10,7 @@ from ratreal.analysis.bounds.merging import allowed_signs
 from ratreal.analysis.bounds.witnesses import Ties
 from ratreal.jets.echelon import Echelon
 from ratreal.jets.field import Field
-from ratreal.jets.operators import operator
+from ratreal.jets.operators import Operator, operator
 from ratreal.models.conversion import as_exact
 from ratreal.models.decisions import Tick
 from ratreal.models.exact import Zeros, ones
@@ -17,6 +19,7 @@ from ratreal.models.network import Network, replaced
 from ratreal.models.rings import Array
 
 _PROBES = 4
+_BLOCK_ROWS = 64
 
 
 class Closed:
@@ -42,7 +45,13 @@ class Closed:
             fresh = self.span.basis(known)
             rows = self._brought_in(self._gate(fresh))
             if self._linear is not None:
-                rows = np.concatenate([rows, self._linear(fresh)])
+                rows = np.concatenate([rows, *self._images(self._linear, fresh)])
+
+    def _images(self, linear: Operator, fresh: Array) -> Iterator[Array]:
+        """The rows' images, and then powers on the last of them: elimination is slow for a few rows at a time."""
+        yield (images := linear(fresh))
+        for _ in range(min(self.span.rank // 4, _BLOCK_ROWS, self.span.width - self.span.rank) - len(fresh)):
+            yield (images := linear(images[-1:]))
 
     def _brought_in(self, signals: Array) -> Array:
         woken = signals.any(axis=0) & ~self.live
