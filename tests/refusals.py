@@ -41,13 +41,13 @@ class Case:
                 (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def run_capped(arguments, **options):
+def run_capped(arguments, cap=CAP, **options):
     """Python under the cap, with as many threads as it would have by default."""
     environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     return subprocess.run(
         [sys.executable, *map(str, arguments)],
         env=environment,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (cap, cap)),
         capture_output=True,
         text=True,
         timeout=300,

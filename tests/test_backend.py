@@ -239,7 +239,7 @@ BAD_REQUESTS = {
     b'{"command": "check", "model": "twins", "help": true}': "no field 'help'",
     b'{"command": "check", "model": "twins", "seed": NaN}': "--seed",
     b'{"command": "check", "model": "twins", "seed": true}': "not a value",
-    b'{"command": "check", "model": {"A": [[1, 2]], "C": [1]}}': "model: A is",
+    b'{"command": "check", "model": {"A": [[1, 2]], "C": [1]}}': "model: C is",
     b'{"command": "reduce", "model": "twins", "any_form": "no"}': "true or false",
     b'{"command": "verify", "model": "twins", "certificate": {"a": 1}}': "certificate.json: ",
 }

@@ -65,6 +65,12 @@ def test_a_model_within_the_limits_that_does_not_fit_says_so(tmp_path):
         assert (status, "needs more memory" in message) == (2, True), message
 
 
+@pytest.mark.parametrize("mebibytes", [260, 360])
+def test_no_room_for_a_library_is_a_message_and_no_hang(mebibytes):
+    done = refusals.run_capped(["-m", "ratreal", "simulate", "twins", "--time", 1], mebibytes * 2**20)
+    assert (done.returncode, "needs more memory" in done.stderr) in [(2, True), (0, False)], done.stderr
+
+
 @pytest.mark.parametrize(
     "field",
     ["(" * 5_000 + "x" + ")" * 5_000, "-(" * 98 + "x" + ")" * 98, "x" + " + -x * 2^-1^1" * 1_500],

@@ -16,10 +16,10 @@ class TooLarge(RatrealError):
 
 def is_out_of_memory(error: BaseException) -> bool:
     """PyTorch, memory maps, threads and the loader of shared libraries each report it in their own way."""
-    return isinstance(error, MemoryError) or (
-        isinstance(error, OSError | ImportError | RuntimeError | SystemError)
-        and any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY)
-    )
+    if not isinstance(error, OSError | ImportError | RuntimeError | SystemError):
+        return isinstance(error, MemoryError)
+    is_reworded = error.__context__ is not None and is_out_of_memory(error.__context__)
+    return is_reworded or any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY)
 
 
 @contextmanager

@@ -66,7 +66,7 @@ def load_model(arguments: Namespace, *outputs: str | None) -> Loaded:
     """The model, once it is clear that each output file can be written without harm to an input."""
     loaded = read_model(arguments.model, arguments.equation, arguments.format, arguments.input_name)
     for warning in loaded.model.warnings:
-        complain(f"{_title(arguments)}: warning: {warning}", [arguments.model])
+        complain(f"{model_name(arguments)}: warning: {warning}", [arguments.model])
     for output in outputs:
         if output is not None:
             with located(output):
@@ -74,7 +74,7 @@ def load_model(arguments: Namespace, *outputs: str | None) -> Loaded:
     return loaded
 
 
-def _title(arguments: Namespace) -> str:
+def model_name(arguments: Namespace) -> str:
     return str(arguments.input_name if arguments.model == "-" else arguments.model)
 
 
@@ -89,7 +89,7 @@ def show(arguments: Namespace, result: Result, loaded: Loaded | None = None) -> 
         print(json.dumps(result.to_json()))
         return
     if loaded is not None:
-        print(f"{_title(arguments)}{' (a shipped example)' if loaded.is_example else ''}")
+        print(f"{model_name(arguments)}{' (a shipped example)' if loaded.is_example else ''}")
     print(result)
 
 

@@ -11,6 +11,7 @@ from difflib import get_close_matches
 from importlib import import_module
 
 from ratreal import __version__
+from ratreal.cli.memory import prepare_for_cap
 from ratreal.cli.parsing import Parser
 from ratreal.cli.terminal import complain
 from ratreal.errors import RatrealError, is_out_of_memory
@@ -45,8 +46,6 @@ commands:
 {commands}"""
 _EPILOG = """Try 'ratreal check flipflop', then 'ratreal COMMAND --help'.
 Exit status: 0 the job ran, 1 a verification or --require failed, 2 bad input."""
-# Address space that OpenBLAS reserves is wasted under a cap, and past the cap it hangs or ends the process.
-_CAP_FOR_A_THREAD = 2**29
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:
@@ -97,22 +96,14 @@ def failure(error: Exception) -> tuple[str, int]:
     return f"internal error ({type(error).__name__}: {error!s:.200}). Please report it, with the model.", INTERNAL
 
 
-def _fit_threads_to_memory() -> None:
-    if sys.platform == "linux":
-        import resource
-
-        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-            os.environ.setdefault("OMP_NUM_THREADS", str(max(1, min(cap // _CAP_FOR_A_THREAD, os.cpu_count() or 1))))
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     if words[0] == "help":
         words = [*words[1:], "--help"]
-    _fit_threads_to_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        prepare_for_cap()
         arguments = _parser(words[0]).parse_args(words)
         status: int = arguments.run(arguments)
         sys.stdout.flush()

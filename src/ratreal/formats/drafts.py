@@ -39,53 +39,62 @@ def needs_equation(weights: Weights) -> RatrealError:
     return RatrealError("\n".join(lines))
 
 
-def draft_equations(all_shapes: Mapping[str, Shape]) -> list[str]:
-    shapes = {
-        key: shape
-        for key, shape in all_shapes.items()
-        if 1 <= len(shape) <= 2 and key.isprintable() and '"' not in key and not _BOOKKEEPING.search(key)
-    }
-    matrices = {key: shape for key, shape in shapes.items() if len(shape) == 2 and not _START.search(key)}
-    if not matrices:
-        return []
-    size = max(max(shape) for shape in matrices.values())
-    sided = {key: shape for key, shape in matrices.items() if size in shape}
+class _Parts:
+    """The keys that may be weights, each matrix to be taken once. `size` is the longest side of any."""
 
-    def take(pattern: re.Pattern[str] | None, axis: int) -> str | None:
-        """An unused matrix, turned so that it has `size` along `axis`."""
-        for key in sorted(sided, key=lambda key: sided[key][axis] != size):
+    def __init__(self, shapes: Mapping[str, Shape]) -> None:
+        self._shapes = {
+            key: shape
+            for key, shape in shapes.items()
+            if 1 <= len(shape) <= 2 and key.isprintable() and '"' not in key and not _BOOKKEEPING.search(key)
+        }
+        matrices = {key: shape for key, shape in self._shapes.items() if len(shape) == 2 and not _START.search(key)}
+        self.size = max(map(max, matrices.values()), default=0)
+        self.unused = {key: shape for key, shape in matrices.items() if self.size in shape}
+
+    def square(self) -> str | None:
+        squares = (key for key, shape in self.unused.items() if shape == (self.size, self.size))
+        if (key := min(squares, key=_is_named_for_an_end, default=None)) is None:
+            return None
+        del self.unused[key]
+        return _written(key)
+
+    def matrix(self, axis: int, pattern: re.Pattern[str] | None = None) -> str | None:
+        """Turned so that it has `size` along `axis`."""
+        for key in sorted(self.unused, key=lambda key: self.unused[key][axis] != self.size):
             if pattern is None or pattern.search(key):
-                return _written(key) + ("" if sided.pop(key)[axis] == size else ".T")
+                return _written(key) + ("" if self.unused.pop(key)[axis] == self.size else ".T")
         return None
 
-    def vectors(pattern: re.Pattern[str], length: int) -> list[str]:
-        fits = (
-            key for key, shape in shapes.items() if math.prod(shape) == max(shape) == length and key not in ("B", "E")
-        )
-        return [_written(key) for key in fits if pattern.search(key)]
+    def vectors(self, pattern: re.Pattern[str], length: int) -> list[str]:
+        fits = (key for key, shape in self._shapes.items() if math.prod(shape) == max(shape) == length)
+        return [_written(key) for key in fits if key not in ("B", "E") and pattern.search(key)]
 
-    squares = sorted((key for key, shape in sided.items() if shape == (size, size)), key=_is_named_for_an_end)
-    recurrent = _written(squares[0]) if squares else None
-    sided.pop(squares[0] if squares else "", None)
-    into, out = take(_INPUT, 0), take(_OUTPUT, 1)
-    bias = "".join(f" + {key}" for key in vectors(_BIAS, size))
+    def biases(self, length: int, most: int | None = None) -> str:
+        return "".join(f" + {key}" for key in self.vectors(_BIAS, length)[:most])
+
+    def output_offset(self, readout: str) -> str:
+        key = readout.removesuffix(".T")
+        outputs = next((min(shape) for name, shape in self._shapes.items() if _written(name) == key), self.size)
+        return "" if outputs == self.size else self.biases(outputs, 1)
+
+
+def draft_equations(shapes: Mapping[str, Shape]) -> list[str]:
+    parts = _Parts(shapes)
+    recurrent, into, out = parts.square(), parts.matrix(0, _INPUT), parts.matrix(1, _OUTPUT)
+    bias = parts.biases(parts.size)
     if recurrent is None:
-        widths = {min(shape) for shape in sided.values()}
-        tall, wide = take(None, 0), take(None, 1)
+        widths = set(map(min, parts.unused.values()))
+        tall, wide = parts.matrix(0), parts.matrix(1)
         if tall is None or wide is None or len(widths) > 1:
             return []
         if not (into or out):
-            outer_bias = "".join(f" + {key}" for key in vectors(_BIAS, min(widths)))
-            return [f"x' = {wide} @ tanh({tall} @ x{bias}){outer_bias}; y = x"]
+            return [f"x' = {wide} @ tanh({tall} @ x{bias}){parts.biases(min(widths))}; y = x"]
         recurrent = f"{tall} @ {wide}"
-    into, out = into or take(None, 0), out or take(None, 1)
+    into, out = into or parts.matrix(0), out or parts.matrix(1)
     drive = (f" + {into} @ u" if into else "") + bias
-    start = f"; x(0) = {next(iter(vectors(_START, size)), '0')}"
-    readout = f"{out} @ " if out else ""
-    outputs = next(
-        (min(shape) for key, shape in matrices.items() if _written(key) == (out or "").removesuffix(".T")), size
-    )
-    offset = "".join(f" + {key}" for key in vectors(_BIAS, outputs)[:1] if outputs != size)
+    readout, offset = (f"{out} @ ", parts.output_offset(out)) if out else ("", "")
+    start = f"; x(0) = {next(iter(parts.vectors(_START, parts.size)), '0')}"
     return [
         f"x' = -x + tanh({recurrent} @ x{drive}); y = {readout}x{offset}{start}",
         f"x' = -x + {recurrent} @ tanh(x){drive}; y = {readout}tanh(x){offset}{start}",

@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from fractions import Fraction
-from itertools import count
 from typing import NamedTuple
 
 from ratreal.errors import RatrealError
 from ratreal.limits import MAX_EXPONENT, MAX_TEXT_BYTES, check_bytes
 from ratreal.models.expressions import Expression, evaluate, steps, symbol, symbols_in
+from ratreal.models.notation import fresh_names
 from ratreal.models.ode import OdeModel
 from ratreal.models.ode_conversion import from_system
 from ratreal.models.systems import RationalSystem
@@ -73,7 +73,7 @@ def _directives(model: OdeModel) -> list[str]:
 def _texts(roots: list[Expression], taken: set[str]) -> tuple[dict[Expression, str], list[str]]:
     """The text of each root, and the helpers that stand for terms that recur or would be too long or deep."""
     uses = Counter([*set(roots), *(operand for step in steps(roots) for operand in step.operands)])
-    fresh = (name for index in count(1) if (name := f"w{index}") not in taken)
+    fresh = fresh_names("w", taken)
     helpers = []
 
     def rule(step: Expression, operands: list[_Piece]) -> _Piece:

@@ -1,15 +1,15 @@
 """The one grammar of model text. It builds a tree and never evaluates anything."""
 
-import re
 from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
+from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 from ratreal.errors import RatrealError
 from ratreal.formats import syntax
 from ratreal.formats.brackets import Brackets
+from ratreal.formats.diagnosis import explained
 from ratreal.formats.syntax import QUOTES, Node, TextError
 from ratreal.models.scalars import MINUS_SIGNS, parse_number
 
@@ -158,40 +158,5 @@ def parse(text: str) -> list[Node]:
     try:
         statements: Any = _parser().parse(text + "\n")
     except UnexpectedInput as error:
-        raise _explained(error, text) from None
+        raise explained(error, text) from None
     return list(statements)
-
-
-def _explained(error: UnexpectedInput, text: str) -> TextError:
-    offset = min(error.pos_in_stream or 0, len(text))
-    token = error.token if isinstance(error, UnexpectedToken) else None
-    found = text[offset : offset + 1] if token is None else str(token)
-    if found in ("=", "") or found.endswith(":") or "=" in text[offset:].partition("\n")[0].partition(";")[0]:
-        before = re.sub(r'#.*|"[^"\n]*"', lambda match: " " * len(match[0]), text[: offset + (found == "")])
-        opened: list[int] = []
-        for bracket in re.finditer(r"[][(){}]", before):
-            opened = opened[:-1] if bracket[0] in ")]}" else [*opened[-100:], bracket.start()]
-        if opened:
-            return TextError(opened[-1], "this bracket is not closed. Close it, and pass arguments without names.")
-    if found in ("\n", ";", ""):
-        return TextError(offset, "the statement ends too early. Write NAME = EXPRESSION; a \\ continues a line.")
-    if re.search(r"(?<![\w.])\d+\.$", text[max(0, offset - 40) : offset]):
-        return TextError(offset, 'a key that starts with a digit needs quotes, as in "0.weight".')
-    statement = re.split(r"[\n;]", text[:offset])[-1].strip()
-    if re.search(r"\d,\d", text[max(0, offset - 2) : offset + 2]):
-        remedy = "Write decimals with a point."
-    elif found == "(" and statement.endswith("'"):
-        remedy = "Write derivatives and states without (t)."
-    elif found == ":" or text.startswith(("in ", "in{", "∈"), offset):
-        remedy = "The only declarations are 'inputs:', 'outputs:' and 'weights:', as in inputs: u in {0, 1}"
-    elif re.match(r"outputs\s*:", statement):
-        remedy = "List names here, and define an expression on a line of its own."
-    elif found[0] in "ˆ⁻⁰¹²³⁴⁵⁶⁷⁸⁹":
-        remedy = "Write a power with ^, as in x^2 or x^-1."
-    elif found[0] in QUOTES:
-        remedy = "Quotes go in pairs around a name, and only a state on the left takes a prime."
-    elif re.match(r"[\w(]", found):
-        remedy = "Put * between factors, or @ for a matrix, and each statement on a line of its own."
-    else:
-        remedy = "Expressions have + - * / ^, brackets, numbers and names; quote any other name."
-    return TextError(offset, f"unexpected {found[:30]!r}. {remedy}")

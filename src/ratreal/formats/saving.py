@@ -14,9 +14,9 @@ from ratreal.limits import MAX_DIGITS, MAX_JSON_BYTES
 from ratreal.models.activations import PiecewiseLinear, find_activation
 from ratreal.models.conversion import as_exact
 from ratreal.models.decisions import is_zero, nonzero_entries
-from ratreal.models.exact import Exact, Zeros, identity
+from ratreal.models.exact import Exact, Zeros
 from ratreal.models.kinds import require_network
-from ratreal.models.network import ARRAY_NAMES, Network
+from ratreal.models.network import ARRAY_NAMES, Network, has_unit_W
 from ratreal.models.rings import Array
 from ratreal.models.scalars import fraction_text
 
@@ -57,8 +57,7 @@ def check_suffix(path: Path) -> None:
 
 def _needed_arrays(network: Network) -> dict[str, Exact]:
     """Those that are not at their defaults, and enough others to fix every size."""
-    has_unit_W = network.states == network.neurons and is_zero(network.W - identity(network.states))
-    carriers = {"A", "C", "x0"} | (set() if has_unit_W else {"W", "L"} if network.neurons == 0 else {"W"})
+    carriers = {"A", "C", "x0"} | (set() if has_unit_W(network) else {"W", "L"} if network.neurons == 0 else {"W"})
     if network.input_count:
         carriers |= {"inputs", "B" if network.neurons else "E" if network.states else "D"}
     arrays = {name: array for name in ARRAY_NAMES if (array := getattr(network, name)) is not None}

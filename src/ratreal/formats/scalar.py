@@ -8,15 +8,13 @@ from ratreal.errors import RatrealError
 from ratreal.formats import syntax
 from ratreal.formats.syntax import Node, TextError
 from ratreal.models.activations import ACTIVATIONS, PiecewiseLinear, find_activation
-from ratreal.models.expressions import ARITHMETIC, FUNCTIONS, PI, Expression, call, number, symbol
-from ratreal.models.functions import absolute, power, real_call
+from ratreal.models.expressions import ARITHMETIC, FUNCTIONS, PI, Expression, number, symbol
+from ratreal.models.functions import REWRITTEN, absolute, power, real_call
 
 _SPELLED_OUT: dict[str, Callable[[Expression], Expression]] = {
     "ln": lambda z: real_call("log", z),
     "abs": absolute,
-    "tan": lambda z: call("sin", z) / call("cos", z),
-    "sinh": lambda z: (call("exp", z) - call("exp", -z)) / 2,
-    "cosh": lambda z: (call("exp", z) + call("exp", -z)) / 2,
+    **{name: REWRITTEN[name] for name in ("tan", "sinh", "cosh")},
 }
 
 

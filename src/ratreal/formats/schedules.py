@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -47,12 +48,13 @@ def _from_csv(text: str, inputs: Sequence[str]) -> list[tuple[Fraction, list[Fra
         if len(cells) <= max(used) or any(cell for column, cell in enumerate(cells) if column not in named):
             hint = " With decimal commas, separate the cells by semicolons." if delimiter == "," else ""
             raise RatrealError(f"line {line}: its cells do not match the header's. Give one for each column.{hint}")
-    marks = _decimal_marks([cells[column] for _, cells in rows for column in used], delimiter)
+    marks = _decimal_marks({cells[column] for _, cells in rows for column in used}, delimiter)
+    number = cache(lambda cell: _number(cell, marks))
     segments = []
     for line, cells in rows:
         try:
-            duration, *values = (_number(cells[column], marks) for column in used)
-            if duration < 0:
+            duration, *values = [number(cells[column]) for column in used]
+            if duration.numerator < 0:
                 raise RatrealError("the duration is negative. Give a time of 0 or more.")
         except RatrealError as error:
             raise RatrealError(f"line {line}: {error}") from None
@@ -134,7 +136,7 @@ def _columns(header: list[str], inputs: Sequence[str]) -> list[int]:
     return [duration, *others]
 
 
-def _decimal_marks(cells: list[str], delimiter: str) -> set[str]:
+def _decimal_marks(cells: set[str], delimiter: str) -> set[str]:
     """The marks that are seen, or can be taken, to be decimal in this file."""
     plain = "".join(_ungrouped(cell) for cell in cells if not _MAYBE_THOUSANDS.fullmatch(cell))
     marks = {mark for mark in ".," if mark in plain}

@@ -161,5 +161,9 @@ def with_source(network: Network, text: str) -> Network:
     return copy
 
 
+def has_unit_W(network: Network) -> bool:
+    return network._has_unit_W
+
+
 def has_kinks(network: Network) -> bool:
     return isinstance(network.activation, PiecewiseLinear) and network.activation.has_kink

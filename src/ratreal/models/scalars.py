@@ -16,6 +16,7 @@ PLAIN_MINUS = str.maketrans(dict.fromkeys(MINUS_SIGNS, "-"))
 _DECIMAL = r"\s*([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)\s*"
 _QUOTIENT = re.compile(f"{_DECIMAL}(?:/{_DECIMAL})?")
 _PLAIN_QUOTIENT = re.compile(rf"(-?[0-9]{{1,{MAX_DIGITS}}})(?:/([1-9][0-9]{{0,{MAX_DIGITS - 1}}}))?")
+_SHORT_DECIMAL = re.compile(r"(-?[0-9]{1,30})\.([0-9]{1,30})")
 _OUT_OF_RANGE = (
     f"a number is past the limits of {MAX_DIGITS:,} digits and exponent ±{MAX_EXPONENT:,}. Rescale the model."
 )
@@ -47,6 +48,8 @@ def parse_number(text: str) -> Fraction:
         raise RatrealError(_OUT_OF_RANGE)
     if plain := _PLAIN_QUOTIENT.fullmatch(text):
         return Fraction(int(plain[1]), int(plain[2] or 1))
+    if short := _SHORT_DECIMAL.fullmatch(text):
+        return Fraction(int(short[1] + short[2]), 10 ** len(short[2]))
     match = _QUOTIENT.fullmatch(text.translate(PLAIN_MINUS))
     if not match:
         raise RatrealError(f'{text!r:.40} is not a number. Write an integer, a decimal with a point, or "1/3".')

@@ -3,9 +3,19 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 import ratreal
 from ratreal.analysis.report import QUESTIONS
-from ratreal.cli.common import FAILED, add_certificate, add_model, add_seed, load_model, question_names, show_certified
+from ratreal.cli.common import (
+    FAILED,
+    add_certificate,
+    add_model,
+    add_seed,
+    load_model,
+    model_name,
+    question_names,
+    show_certified,
+)
 from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import complain, progress_line
+from ratreal.errors import located
 
 HELP_EXAMPLES = (
     "check flipflop --certificate proof.json",
@@ -43,7 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     loaded = load_model(arguments, arguments.certificate)
-    with progress_line() as progress:
+    with progress_line() as progress, located(model_name(arguments)):
         report = ratreal.check(
             loaded.model,
             only=arguments.only + arguments.require if arguments.only else None,

@@ -6,7 +6,7 @@ from typing import Any
 
 from ratreal.analysis.simulate import check_samples, simulate
 from ratreal.analysis.simulation import Simulation, columns, summary, table
-from ratreal.cli.common import add_model, load_model, save
+from ratreal.cli.common import add_model, load_model, model_name, save
 from ratreal.cli.terminal import complain, progress_line
 from ratreal.errors import RatrealError, located
 from ratreal.formats.files import check_destination, file_size
@@ -123,7 +123,7 @@ def _deliver(result: Simulation, arguments: Namespace) -> None:
             complain(note)
     else:
         details = [f"Written to {name}." for name in files] or ["", *table(result, arguments.states)]
-        print(arguments.model, summary(result), *details, sep="\n")
+        print(model_name(arguments), summary(result), *details, sep="\n")
 
 
 def _content(result: Simulation, suffix: str, states: bool) -> str | bytes:
