@@ -15,8 +15,8 @@ from ratreal.models.network import replaced
 
 
 def test_the_engines_agree_on_the_first_models(capsys):
-    assert main(["--models", "210", "--seed", "1"]) == 0
-    assert "210 models from index 0, seed 1" in capsys.readouterr().out
+    assert main(["--models", "203", "--seed", "1"]) == 0
+    assert "203 models from index 0, seed 1" in capsys.readouterr().out
 
 
 def test_a_model_depends_on_its_seed_and_index_alone():

@@ -27,7 +27,7 @@ class Case:
     arguments: dict
     seed: int
     is_compiled: bool
-    glances: bool
+    takes_shortcuts: bool
     primes: frozenset = frozenset()
 
     def network(self):
@@ -47,8 +47,9 @@ class Case:
                 stack.enter_context(patch.object(Residues, "__init__", recording))
             if self.is_compiled:
                 stack.enter_context(patch("ratreal.jets.field.COMPILE_FROM", 0))
-            if not self.glances:
+            if not self.takes_shortcuts:
                 stack.enter_context(patch("ratreal.analysis.ranks.RankFinder.glance", lambda *_: False))
+                stack.enter_context(patch("ratreal.analysis.ranks.saturated_rows", lambda *_: None))
             yield used
 
     def __str__(self):

@@ -69,12 +69,13 @@ class _Hearing:
 
     def _note_paths(self, certificate, primes):
         self.note("compiled kernels forced on", self.case.is_compiled)
-        self.note("bounds before any search", not self.case.glances)
+        self.note("shortcuts off, and bounds first", not self.case.takes_shortcuts)
         self.note("a prime in the weights was drawn", bool(primes & self.case.primes))
         for name in ("reduction", "count", "hankel", "neurons", "poles"):
             self.note(f"certificate with {name}", certificate.get(name) is not None)
         trials = certificate["trials"]
-        self.note("certificate with a linearised trial", any("linearised" in trial for trial in trials))
+        for name in ("linearised", "saturated"):
+            self.note(f"certificate with a {name} trial", any(name in trial for trial in trials))
         self.note("certificate with kicked jets", any("kicked" in b for t in trials for b in t["rows"] + t["columns"]))
 
     def _count_verdicts(self, network, report):

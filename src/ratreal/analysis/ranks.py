@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ratreal.analysis.bounds.ledger import Ledger
+from ratreal.analysis.rounding import is_delicate
 from ratreal.jets.points import Points, is_modular
 from ratreal.jets.search import JetSource, Search
 from ratreal.jets.sensitivities import Columns, Rows
@@ -150,12 +151,18 @@ class RankFinder:
         found = self.found
         if not trial.linearised:
             found.highest_order = max(found.highest_order, rows.highest_order, columns.highest_order if columns else 0)
+        ranks = rows.span.rank, *((columns.span.rank, _paired(rows, columns)) if columns else (0, 0))
+        hidden = None
+        if isinstance(trial.point, BallPoint) and is_delicate([rows, columns or rows], trial.point.precision):
+            from ratreal.analysis.replay.trials import replay_trial
+
+            repeated = replay_trial(self._network, trial)
+            ranks, hidden = (repeated.rows, repeated.columns, repeated.paired), sorted(repeated.outside_rows)
         # Among spans of one rank, a special point or a linearisation may hold axes that the generic span does not.
-        merit = rows.span.rank, trial.point.state is not None, not trial.linearised
+        merit = ranks[0], trial.point.state is not None, not trial.linearised
         if is_best_span := merit > self._best_span:
-            found.hidden, self._best_span = rows.span.missing_axes(), merit
-        ranks = (columns.span.rank, _paired(rows, columns)) if columns else (0, 0)
-        if found.record(self._network.states, rows.span.rank, *ranks, at_x0=columns is not None) or is_best_span:
+            found.hidden, self._best_span = rows.span.missing_axes() if hidden is None else hidden, merit
+        if found.record(self._network.states, *ranks, at_x0=columns is not None) or is_best_span:
             found.trials.append(trial)
 
     def _source(self, system: System, *, is_brief: bool = False) -> JetSource:
