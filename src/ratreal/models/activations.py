@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from ratreal.errors import RatrealError
 from ratreal.models.differential import DifferentialSystem, Z, from_closed_forms, xi_name
-from ratreal.models.expressions import PI, call, substitute, symbol
+from ratreal.models.expressions import PI, call, symbol
 from ratreal.models.scalars import parse_number
 
 
@@ -35,7 +35,7 @@ class Activation:
     def slope_at_zero(self) -> Fraction | None:
         """σ'(0), if it exists and is rational."""
         system = self.system
-        return None if system is None else substitute([system.slope], system.named(system.at_zero))[0].rational
+        return None if system is None else system.put(system.slope, system.at_zero).rational
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -1,6 +1,7 @@
 """Rechecking the certificate of an ODE model: no search, and nothing taken on trust."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ratreal.analysis.bounds.witnesses import Rejected
@@ -46,6 +47,8 @@ def _lower_bound(question: str, problems: Problems, trial: Trial) -> int:
         raise Rejected(f"for {question} it treats functions as independent that may not be")
     if trial.length > longest_jet(program):
         raise Rejected(f"the jet for {question} is longer than any search would take")
+    if not program.initial:  # each experiment's rows are complete by then, however many there are
+        trial = replace(trial, length=min(trial.length, len(problems.model.states + problems.model.parameters) + 1))
     try:
         return replayed_rank(question, program, trial)
     except Singular:

@@ -1,5 +1,6 @@
 """The plain jets in ball arithmetic. A neuron's series is σ's own Taylor series composed with z(t) - z(0)."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,9 @@ class BallJets(PlainJets):
         start = point.start(network)
         super().__init__(network, start)
         self.system = network.activation.system
+        # A search raises the precision or else reaches far, and a forgery that does both would run for hours.
+        size = network.states + network.neurons
+        self._highest_order = 4 * size + 24 if point.precision > 8 * size + 256 else math.inf
         self.offsets = self.numbers(network.A @ start + network.b)
 
     def numbers(self, array: Exact) -> Array:
@@ -56,6 +60,8 @@ class BallJets(PlainJets):
         return Balls().matmul(rows, matrix)
 
     def neurons(self, batch: Batch, choices: Array, inputs: Array, length: int) -> Neurons:
+        if batch.order > self._highest_order:
+            raise Rejected("a batch of jets is too long to repeat at this precision")
         system, arguments = self.system, self.offsets + self.times(inputs, "B.T")
         sigma = OnlineSeries([system.value])
         xi = taylor_terms(system, enclose_all(system.at(Z), arguments), length)
