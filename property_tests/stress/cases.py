@@ -103,7 +103,10 @@ def sensors_case(rng):
 
     def is_observable(states, effort=1):
         model, generic = series.as_equations(network, states), found.report.observability.scope is None
-        return series.ranks(model, 0, effort=effort, generic=generic, low=-1).observability_at_x0 == network.states
+        return (
+            series.ranks(model, 0, effort=effort, generic=generic, low=-1, counts_x0=True).observability
+            == network.states
+        )
 
     with suppress(series.Undefined):
         for states in combinations(range(network.states), found.lower_bound - 1) if found.lower_bound else ():

@@ -158,8 +158,11 @@ def draw(rng, low, high):
     return arb(rng.uniform(low, high))
 
 
-def ranks(model, seed, *, effort=1, low=0.3, experiments=1, generic=False):
-    """At a point drawn from `low` to 2, under two inputs. With `generic`, known initial values are ignored."""
+def ranks(model, seed, *, effort=1, low=0.3, experiments=1, generic=False, counts_x0=False):
+    """At a point drawn between `low` and 2, under two inputs.
+
+    With `generic`, known initial values are ignored. With `counts_x0` they hold, but their states count as unknown.
+    """
     rng, variables = random.Random(seed), model.states + model.parameters
     terms = len(variables) + 1 + 5 * (any(model.initial) and not generic)
     if effort > 1:
@@ -181,6 +184,7 @@ def ranks(model, seed, *, effort=1, low=0.3, experiments=1, generic=False):
                 for name, slopes in chain.items():
                     unknown[-1][name] += sum(row[state] * s[0] for state, s in zip(known, slopes, strict=True))
         paired = [{place: sum(row[s] * c[s] for s in c) for place, c in enumerate(columns)} for row in rows]
+        unknown = whole if counts_x0 else unknown
         seen, names = rank(unknown), list(dict.fromkeys(name for row in unknown for name in row))
         hidden = [name for name in names if seen < len(names) and rank([*unknown, {name: arb(1)}]) > seen]
         return Ranks(seen, rank(whole), rank(columns), rank(paired), frozenset(hidden))

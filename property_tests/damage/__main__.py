@@ -1,0 +1,43 @@
+"""python -m property_tests.damage [--models N] [--seed S] [--edits N]"""
+
+import argparse
+import faulthandler
+import random
+import resource
+import sys
+import time
+from itertools import islice
+
+from property_tests.damage.judging import Damager
+from property_tests.damage.subjects import subjects
+
+_MEMORY = 2 * 2**30
+
+
+def main():
+    parser = argparse.ArgumentParser(description=sys.modules[__package__].__doc__)
+    parser.add_argument("--models", type=int, default=60)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--edits", type=int, default=200, help="of each certificate, the least tried first")
+    parser.add_argument("--near-misses", type=int, default=8, help="other models that get each one's evidence")
+    parser.add_argument("--inflate", type=int, default=10, help="certificates that are made as costly as possible")
+    arguments = parser.parse_args()
+    # A large allocation then fails, and an abort inside FLINT shows where it came from.
+    resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
+    faulthandler.enable()
+    rng, start = random.Random(arguments.seed), time.process_time()
+    chosen = list(islice(subjects(rng), arguments.models))
+    damager = Damager(chosen, rng, lambda fault: print(f"FAULT: {fault}\n", flush=True))
+    for subject in chosen:
+        damager.damage(subject, arguments.edits, arguments.near_misses)
+    for subject in chosen[: arguments.inflate]:
+        damager.inflate(subject)
+    fields = {field for field, _ in damager.covered}
+    print(f"{len(chosen)} models, {damager.covered.total()} edits of {len(fields)} fields")
+    print("".join(f"  {outcome}: {count}\n" for outcome, count in damager.outcomes.most_common()), end="")
+    print(f"{len(damager.faults)} faults in {time.process_time() - start:.0f} s")
+    return int(bool(damager.faults))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

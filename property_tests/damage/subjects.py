@@ -1,0 +1,96 @@
+"""Models with their honest certificates, near misses of them, and what is true of each."""
+
+import json
+import re
+from contextlib import suppress
+from functools import cache, cached_property
+
+import ratreal
+from property_tests.stress import models, series
+from ratreal.analysis.ode.certificate import fingerprint as ode_fingerprint
+from ratreal.analysis.report import QUESTIONS
+from ratreal.formats.ode import read_ode
+from ratreal.models.fingerprint import fingerprint
+from tests.support import DATA
+
+# Generated models seldom need these parts of a certificate: a moved point, and powers that start from 0.
+_RARE = (
+    "x' = k*sqrt(x - 300); y = x",
+    "inputs: u; x' = b*u - k*x; y = v*x^n/(K^n + x^n); x(0) = 0",
+    "t' = 1; y1 = t; y2 = atan(t - a) + atan(1/(t - a)); y3 = a*b",
+    "inputs: u; x' = u*v; v' = -u*v; y = x*v; x(0) = 3; v(0) = 1",
+)
+_MOST_EXPERIMENTS = 3
+
+
+class Subject:
+    def __init__(self, model, **options):
+        self.model, self._options = model, options
+        self.is_network = isinstance(model, ratreal.Network)
+        self.digest = (fingerprint if self.is_network else ode_fingerprint)(model)
+        self.truth = cache(self._truth)
+
+    @cached_property
+    def report(self):
+        return ratreal.check(self.model, seed=0, **self._options)
+
+    @cached_property
+    def certificate(self):
+        return json.loads(json.dumps(self.report.certificate()))
+
+    def near_miss(self, rng):
+        """A model of the same shape, for which this one's evidence almost holds."""
+        if self.is_network:
+            return Subject(models.mutated(rng, self.model), **self._options)
+        text = self.model.source
+        operands = re.finditer(r"(?<=[-+*/=(] )\w+\b(?!\()|(?<=[*/])\w+\b(?!\()", text)
+        if (token := rng.choice([*operands] or [None])) is None:
+            return self
+        other = rng.choice([*self.model.states, *self.model.parameters, "0", "1", f"({token[0]} + 1)"])
+        with suppress(ratreal.RatrealError):
+            return Subject(read_ode(text[: token.start()] + other + text[token.end() :]), **self._options)
+        return self
+
+    def _truth(self, observe, experiments, effort=1):
+        """Ranks by the slow computation, and the hidden variables. None where it has no point to work at."""
+        model = series.as_equations(self.model, observe) if self.is_network else self.model
+        points = []
+        for seed, low in enumerate((0.3, -2, -2, -2, 900) if experiments <= _MOST_EXPERIMENTS else ()):
+            with suppress(series.Undefined):
+                points.append(series.ranks(model, seed, low=low, effort=effort, experiments=experiments))
+            if points and self.is_network:
+                break
+        if not points:
+            return None
+        truth = {name: max(getattr(ranks, name) for ranks in points) for name in QUESTIONS}
+        truth |= {"hidden": frozenset().union(*(ranks.hidden for ranks in points))}
+        if self.is_network:
+            # A network's observability is on its whole state, at a generic point unless x0 picks a region.
+            is_generic = "relu" not in self.model.activation.name
+            with suppress(series.Undefined):
+                anywhere = series.ranks(model, 0, low=-1, effort=effort, generic=is_generic, counts_x0=True)
+                return truth | {"observability": anywhere.observability, "hidden": anywhere.hidden}
+            return None
+        return truth
+
+
+def subjects(rng):
+    """Without end: the kept tricky networks and some rare cases, among generated ones."""
+    kept = [ratreal.load(path) for path in sorted((DATA / "small").glob("*.json")) if path.stem != "expected"]
+    kept += map(read_ode, _RARE)
+    rng.shuffle(kept)
+    while True:
+        if kept:
+            yield Subject(kept.pop())
+        network = models.network(rng, rng.choice(models.NETWORK_KINDS))
+        if rng.random() < 0.15:
+            with suppress(ratreal.RatrealError):
+                yield Subject(network, observe=ratreal.sensors(network, seed=0).states)
+        else:
+            yield Subject(network)
+        with suppress(ratreal.RatrealError):
+            subject = Subject(
+                read_ode(models.ode_text(rng, rng.choice(models.ODE_KINDS))), experiments=rng.choice([1, 1, 2])
+            )
+            if subject.certificate:
+                yield subject

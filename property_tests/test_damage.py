@@ -1,0 +1,44 @@
+import random
+from itertools import islice
+
+import pytest
+
+import ratreal
+from property_tests.damage.edits import Donors, edits, field_of, places
+from property_tests.damage.judging import Damager
+from property_tests.damage.subjects import Subject, subjects
+
+
+def damaged(chosen, most_edits, near_misses):
+    damager = Damager(chosen, random.Random(0), pytest.fail)
+    for subject in chosen:
+        damager.damage(subject, most_edits, near_misses)
+    return damager
+
+
+def test_no_damage_passes_off_a_false_claim():
+    damager = damaged(list(islice(subjects(random.Random(0)), 6)), 60, 2)
+    assert min(damager.outcomes[outcome] for outcome in ("accepted", "rejected", "error")) > 0
+
+
+def test_every_field_is_edited():
+    certificate = Subject(ratreal.load("twins")).certificate | {"future": [{"field": 3}]}
+    made = list(edits(certificate, Donors([certificate]), random.Random(0)))
+    assert {edit.field for edit in made} >= {field_of(path) for path, _ in places(certificate) if path}
+    assert {edit.value for edit in made if edit.field == "future.*.field" and "perturb" in edit.kind} >= {2, 4, -3}
+
+
+@pytest.mark.parametrize(
+    ("name", "check", "careless"),
+    [
+        ("twins", "ratreal.analysis.bounds.ledger.check_ties", lambda *_: None),
+        ("predator_prey", "ratreal.analysis.ode.verify.holds", lambda *_: True),
+        ("predator_prey", "ratreal.analysis.ode.verify.replayed_rank", lambda *_: 99),
+    ],
+    ids=["ties", "scalings", "ranks"],
+)
+def test_a_careless_verifier_is_caught(name, check, careless, monkeypatch):
+    subject = Subject(ratreal.load(name))
+    monkeypatch.setattr(check, careless)
+    with pytest.raises(pytest.fail.Exception, match="is false"):
+        damaged([subject], 0, 40)
