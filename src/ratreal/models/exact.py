@@ -274,6 +274,10 @@ class _MatrixProduct(_Product):
 
 
 def _rearrange(values: Array, how: str, argument: Any) -> Array:
+    match argument:
+        # Several times faster than indexing, and keeps the rows contiguous.
+        case (slice(start=None, stop=None, step=None), np.ndarray(ndim=1) as columns) if columns.dtype.kind == "i":
+            return values.take(columns, axis=1)
     if how == "index":
         return np.asarray(values[argument], dtype=values.dtype)
     return np.asarray(getattr(np, how)(values, argument))

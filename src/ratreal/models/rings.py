@@ -103,8 +103,11 @@ class Residues(Ring):
         return self.reduce(residues * self.inverse(self.integers(denominators)))
 
     def integers(self, values: Array) -> Array:
-        wide = values if values.dtype.itemsize == 8 or values.dtype == object else values.astype(np.int64)
-        return self.reduce(np.asarray(wide % self.prime, dtype=np.float64))
+        if values.dtype.itemsize == 8 or values.dtype == object:
+            return self.reduce(np.asarray(values % self.prime, dtype=np.float64))
+        exact = values.astype(np.float64)
+        # Selections and signs, the usual bytes, are residues as they stand.
+        return exact if values.dtype.itemsize == 1 and self.prime > 512 else self.reduce(exact)
 
     def reduce(self, values: Array) -> Array:
         multiples = np.asarray(values * (1 / self.prime))
