@@ -13,12 +13,13 @@ from hypothesis import strategies as st
 
 import ratreal
 from ratreal import maps
-from ratreal.analysis.criteria.weights import coordinate_subspace, has_trivial_kernel
+from ratreal.analysis.criteria.weights import has_trivial_kernel
 from ratreal.jets.balls import BallSpan
 from ratreal.models.activations import ACTIVATIONS
 from ratreal.models.balls import enclose
 from ratreal.models.expressions import derivative, substitute
 from ratreal.models.network import replaced
+from ratreal.models.paths import coordinate_subspace
 from ratreal.strategies import networks
 from ratreal.symbolic.traits import is_injective
 

@@ -11,12 +11,12 @@ def cause_of(network, report, question):
             return "relu without x0"
         if "kink of" in result.reason:
             return "relu on a kink"
-        if question != "minimality" or report.observability.verdict != "proved":
+        if any(each.rank < each.upper_bound for each in (report.observability_at_x0, report.accessibility)):
             return "relu, short in the region of x0"
     if question != "minimality":
         return "no flat subspace explains the rank" if _is_exact(network) else "balls fall short of the bound"
     if network.activation.name == "identity" or has_kinks(network):
-        return "short Lie rank: linear at x0"
+        return "short Lie rank: identity or relu"
     form = "paper form" if network.is_paper_form else "general form"
     if report.accessibility.upper_bound <= 1:
         name = network.activation.name if _is_exact(network) else "others"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError
 from ratreal.extras import optional
 from ratreal.models.activations import ACTIVATIONS, Activation, as_activation
@@ -34,8 +35,8 @@ def activations(*, kinks: bool = False) -> st.SearchStrategy[Activation]:
 
 def weights(*, max_value: int = 3, max_denominator: int = 2) -> st.SearchStrategy[Fraction]:
     """Rationals of size at most `max_value`. Shrinks towards 0, then 1, -1 and other small integers."""
-    _check_count("max_value", max_value, 1)
-    _check_count("max_denominator", max_denominator, 1)
+    checked_integer("max_value", max_value, 1)
+    checked_integer("max_denominator", max_denominator, 1)
     return st.builds(Fraction, st.integers(-max_value, max_value), st.integers(1, max_denominator))
 
 
@@ -69,12 +70,12 @@ def networks(
     Shrinks towards one tanh neuron in paper form with zero weights, and drops what it can: x0, input values.
     A failing example is printed as the `Network(...)` call that makes it.
     """
-    _check_count("min_states", min_states, 1)
-    _check_count("max_states", max_states, max(min_states, 2 if structure in ("tied", "cloned") else 1))
-    _check_count("min_input_values", min_input_values, 1)
-    _check_count("max_input_values", max_input_values, min_input_values)
-    _check_count("max_inputs", max_inputs, 1)
-    _check_count("max_outputs", max_outputs, 1)
+    checked_integer("min_states", min_states, 1)
+    checked_integer("max_states", max_states, max(min_states, 2 if structure in ("tied", "cloned") else 1))
+    checked_integer("min_input_values", min_input_values, 1)
+    checked_integer("max_input_values", max_input_values, min_input_values)
+    checked_integer("max_inputs", max_inputs, 1)
+    checked_integer("max_outputs", max_outputs, 1)
     if not isinstance(elements, st.SearchStrategy | None):
         raise RatrealError(f"elements is {elements!r:.40}. Give a strategy, such as weights(max_value=5).")
     if not isinstance(activation, st.SearchStrategy):
@@ -107,13 +108,6 @@ class _Options:
     inputs: st.SearchStrategy[str]
     x0: st.SearchStrategy[bool]
     number: st.SearchStrategy[Fraction]
-
-
-def _check_count(name: str, value: object, least: int) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise RatrealError(
-            f"{name} is {value!r:.40}. With the other options, it must be an integer of {least} or more."
-        )
 
 
 def _choice(name: str, value: Any, allowed: tuple[Any, ...]) -> st.SearchStrategy[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.fields import integers, items, malformed, record
 from ratreal.analysis.report import verdict_of
-from ratreal.text import bounds_text
+from ratreal.text import bounds_text, spaced
 
 CLAIM_FIELDS = {
     "observability": ("verdict", "rank", "upper_bound", "unobservable"),
@@ -43,9 +43,7 @@ class Verification:
         lines = [self.reason]
         for question, claim in self.claims.items():
             noun = "states needed:" if question == "minimality" else "rank"
-            lines.append(
-                f"  {question.replace('_', ' '):<21}{claim['verdict']:<11}{noun} {bounds_text(*_range(claim))}"
-            )
+            lines.append(f"  {spaced(question):<21}{claim['verdict']:<11}{noun} {bounds_text(*_range(claim))}")
         return "\n".join(lines)
 
 

@@ -1,6 +1,5 @@
 """The smaller network with the same input-output map."""
 
-import textwrap
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -16,7 +15,7 @@ from ratreal.analysis.reduction.search import shrink
 from ratreal.models.kinds import require_network
 from ratreal.models.network import Network, state_name
 from ratreal.seeds import resolve_seed
-from ratreal.text import counted, listed
+from ratreal.text import counted, listed, wrapped
 from ratreal.watch import Watch
 
 _NEEDS_BIAS = (
@@ -63,8 +62,8 @@ class Reduction:
         if not self.removals:
             return f"{lines[0]}\nNothing can be removed by the reductions that ratreal knows."
         for removal in self.removals:
-            lines += textwrap.wrap(_removal_text(removal), 80, initial_indent="  ", subsequent_indent="    ")
-        lines += textwrap.wrap(_NEEDS_BIAS, 80) if self.needs_bias else []
+            lines += wrapped(_removal_text(removal), 2, hanging=2)
+        lines += wrapped(_NEEDS_BIAS) if self.needs_bias else []
         lines += ["The new state z and the old state x:", repr(self.map)] if repr(self.map) else []
         if self.output_difference is not None:
             lines.append(f"In simulation the outputs differ by {self.output_difference:.1e}; exactly, they are equal.")

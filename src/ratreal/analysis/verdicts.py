@@ -13,10 +13,10 @@ from ratreal.models.network import Network, has_kinks, state_name
 from ratreal.text import counted, listed
 
 _SIZE_REASONS = {
-    "start": "the output does not start at zero, which is too much",
-    "hankel": "the Hankel matrix of the output's derivatives has too large a rank",
-    "neurons": "the output's response to the input shows too much",
-    "poles": "the output's time scales are too independent",
+    "start": "the output is not zero",
+    "hankel": "the output's Hankel matrix has full rank",
+    "neurons": "the response to the input tells the neurons apart",
+    "poles": "the output's time scales are independent",
     "count": "the output's derivatives are too independent",
 }
 
@@ -144,12 +144,16 @@ class Findings:
         if rank == network.states:
             reason = f"The Lie rank is full: no network with fewer states has this input-output map{self._from}."
         elif verdict == "proved":
-            rivals = f"any smaller {network.activation.name} network{kind}{self._from}"
-            reason = f"The Lie rank is only {rank}, but {_SIZE_REASONS[self.size.method]} for {rivals}."
+            reason = (
+                f"The Lie rank is only {rank}, but {_SIZE_REASONS[self.size.method]}: "
+                f"no smaller {network.activation.name} network{kind} has this input-output map{self._from}."
+            )
         elif verdict == "refuted":
             reason = f"A network of {counted(most, 'state')} has the same input-output map. See 'ratreal reduce'."
         elif rank == self.upper.lie_rank and not self.timed_out:
             reason = f"The Lie rank is {rank}, which is only a lower bound, and no smaller network{kind} is known."
+            if self.upper.accessibility == 1 and not self._scope:
+                reason += " The state follows a single curve, so an input that steers it would help."
         else:
             reason = self._gap("Only a full Lie rank or a smaller network would decide.")
         return MinimalityResult(

@@ -19,13 +19,13 @@ from ratreal.analysis.criteria.system import (
     without_relation,
 )
 from ratreal.analysis.criteria.vanishing import Vanishing
-from ratreal.analysis.criteria.weights import coordinate_subspace
 from ratreal.analysis.directions import vanishing_forms
 from ratreal.analysis.dynamics import dynamics_of
 from ratreal.analysis.embed import embed
 from ratreal.analysis.report import Report
 from ratreal.models.expressions import Expression, substitute, symbol
 from ratreal.models.network import Network, has_kinks, replaced, state_name
+from ratreal.models.paths import coordinate_subspace
 from ratreal.models.sums import total
 from ratreal.text import bounds_text, listed
 from ratreal.watch import Watch

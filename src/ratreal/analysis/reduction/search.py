@@ -13,9 +13,10 @@ from ratreal.analysis.bounds.merging import folded
 from ratreal.analysis.bounds.witnesses import NO_TIES, Basis, Generators, Rejected, Span
 from ratreal.analysis.reduction.recipe import Recipe, Reducer, Vector, apply
 from ratreal.models.conversion import as_exact
-from ratreal.models.decisions import is_zero, nonzero_pattern
+from ratreal.models.decisions import is_zero
 from ratreal.models.exact import Exact, concatenate, ones
 from ratreal.models.network import Network
+from ratreal.models.paths import coordinate_subspace
 from ratreal.watch import Watch
 
 
@@ -89,13 +90,9 @@ def smallest_of_its_form(bounds: Ledger, rng: np.random.Generator, watch: Watch)
 
 
 def _upstream_of_outputs(network: Network, watch: Watch) -> Ledger:
-    feeds = nonzero_pattern(network.A)
-    seen = frontier = nonzero_pattern(network.C).any(axis=0)
-    while frontier.any():
-        frontier = feeds[frontier].any(axis=0) & ~seen
-        seen = seen | frontier
-    sight = Ledger(network, watch.tick)
-    sight.accept_observed(None if seen.all() else Basis(tuple(np.flatnonzero(seen).tolist()), ()))
+    sight, unseen = Ledger(network, watch.tick), coordinate_subspace(network)
+    if unseen:
+        sight.accept_observed(Basis(tuple(np.delete(np.arange(network.states), unseen).tolist()), ()))
     return sight
 
 

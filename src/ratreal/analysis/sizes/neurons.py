@@ -2,7 +2,7 @@
 
 For a Lie derivative g of the outputs, the map gives dg · W σ(z + Bu) as a function of u. Its complex
 poles show each neuron k that the input drives, that differs from the others by more than a sign,
-and that has dg · W_k ≠ 0 (Sussmann, 1992). The double poles of the next derivative then show every
+and that has dg · W_k ≠ 0. The double poles of the next derivative then show every
 such neuron that feeds k. Any rival has a neuron with the argument ±z_k for each of these. In paper
 form those arguments and y are linear in its state, so the rank of their values bounds its size too.
 """
