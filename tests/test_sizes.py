@@ -3,6 +3,7 @@
 import copy
 import itertools
 import json
+from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -11,6 +12,10 @@ from flint import nmod_poly
 
 import ratreal
 from ratreal import Network
+from ratreal.analysis.bounds.witnesses import Basis, Generators, Witness
+from ratreal.analysis.certificate import _OPTIONAL
+from ratreal.analysis.monomials import Count
+from ratreal.analysis.reduction.recipe import Recipe
 from ratreal.analysis.sizes.poles import root_dimension
 from ratreal.models.fingerprint import fingerprint
 from ratreal.models.network import replaced
@@ -135,6 +140,11 @@ def test_free_inputs_show_a_bias_that_costs_a_neuron():
     twins = {"A": [[1, 2], [1, 2]], "B": [1, 1], "x0": [0, 1]}
     assert minimality(Network(**twins, C=[1, 0]))[0] == ("proved", 2, 2)
     assert minimality(Network(**twins, C=[2, 4]))[0] == ("refuted", 1, 1)
+
+
+def test_no_nested_field_of_a_certificate_shares_the_name_of_an_optional_one():
+    nested = {field.name for kind in (Count, Generators, Basis, Recipe, Witness) for field in fields(kind)}
+    assert not nested & _OPTIONAL
 
 
 def test_a_constant_output_needs_a_state_in_paper_form_alone():

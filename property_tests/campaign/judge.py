@@ -4,6 +4,7 @@ import json
 import traceback
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -42,6 +43,7 @@ class _Hearing:
     def __init__(self, case):
         self.case, self.outcome = case, Outcome()
         self._rng = np.random.default_rng(case.seed + 1)
+        self._steer = lambda network: network
 
     def object_to(self, what):
         self.outcome.disagreements.append(f"model {self.case.index}: {what}\n  {self.case}")
@@ -61,8 +63,11 @@ class _Hearing:
             self.object_to(verification.reason)
         self._note_paths(certificate, primes)
         self._count_verdicts(network, report)
-        self._region_input = _region_input(network, certificate)
-        readings = {"fast": _fast_bounds(report)} | self._other_readings(network, report)
+        # The ranks of a relu network are those of the regions that the fast engine chose.
+        if "input_values" in certificate:
+            self._steer = partial(replaced, inputs=certificate["input_values"])
+        self._region_input = _region_input(self._steer(network), certificate)
+        readings = {"fast": _fast_bounds(report)} | self._other_readings(self._steer(network))
         self._compare(network, readings)
         if report.minimality.lie_rank < network.states:
             self._check_smaller(network, report.minimality, max(each["lie_rank"][0] for each in readings.values()))
@@ -71,7 +76,7 @@ class _Hearing:
         self.note("compiled kernels forced on", self.case.is_compiled)
         self.note("shortcuts off, and bounds first", not self.case.takes_shortcuts)
         self.note("a prime in the weights was drawn", bool(primes & self.case.primes))
-        for name in ("reduction", "count", "hankel", "neurons", "poles"):
+        for name in ("reduction", "count", "hankel", "distinct", "poles", "input_values"):
             self.note(f"certificate with {name}", certificate.get(name) is not None)
         trials = certificate["trials"]
         for name in ("linearised", "saturated"):
@@ -87,7 +92,7 @@ class _Hearing:
                 column = "minimality" if question == "minimality" else "ranks"
                 self.outcome.counts["undecided", cause_of(network, report, question), column] += 1
 
-    def _other_readings(self, network, report):
+    def _other_readings(self, network):
         readings = {}
         try:
             readings["closure"] = closure.symbolic_bounds(network, self._region_input, self._rng)
@@ -139,7 +144,7 @@ class _Hearing:
         others = [other for other in (smaller, witness) if other is not None and other is not network]
         self.count("maps", bool(others))
         for other in others:
-            if not self._has_same_map(network, other):
+            if not self._has_same_map(self._steer(network), self._steer(other)):
                 self.object_to(f"a smaller network of {other.states} states has another input-output map")
 
     def _has_same_map(self, network, other):

@@ -11,18 +11,22 @@ from ratreal.analysis.fields import FORMAT, KIND, fraction, integers, items, mal
 from ratreal.analysis.monomials import Count
 from ratreal.analysis.reduction.recipe import Recipe
 from ratreal.analysis.sizes.draws import Draw
+from ratreal.analysis.steering import Values
 from ratreal.models.fingerprint import fingerprint
 from ratreal.models.network import Network
 from ratreal.trials import BallPoint, Batch, Point, Trial
 
 Part = TypeVar("Part")
 # Fields that are left out when false or absent.
-_OPTIONAL = frozenset({"kicked", "linearised", "saturated", "hankel", "neurons", "poles"})
+_OPTIONAL = frozenset({"kicked", "linearised", "saturated", "hankel", "distinct", "poles", "input_values"})
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """`observe` lists the states that replace the outputs of `network`, if any do."""
+    """`observe` lists the states that replace the outputs of `network`, if any do.
+
+    The `trials` and the `hankel` matrix use only the `input_values`, if there are any.
+    """
 
     network: Network
     observe: tuple[int, ...] | None
@@ -31,8 +35,9 @@ class Evidence:
     reduction: Recipe | None
     count: Count | None = None
     hankel: Draw | None = None
-    neurons: Draw | None = None
+    distinct: Draw | None = None
     poles: Draw | None = None
+    input_values: Values | None = None
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         header = {"kind": KIND, "format": FORMAT, "model": fingerprint(self.network), "claims": claims_of(report)}
@@ -139,6 +144,7 @@ _EVIDENCE: dict[str, Reader] = {
     "reduction": _optional(_structure(Recipe, **_SUBSPACES, shift=_vector, unit_gain=_vector, carrier=_typed(bool))),
     "count": _optional(_structure(Count, point=_modular_point, key=_typed(str), neurons=_integer, weight=_integer)),
     "hankel": _draw,
-    "neurons": _draw,
+    "distinct": _draw,
     "poles": _draw,
+    "input_values": _optional(_each(_each(fraction))),
 }

@@ -6,7 +6,6 @@ import numpy as np
 
 from ratreal.analysis.bounds.finding import Finder
 from ratreal.analysis.bounds.ledger import Ledger
-from ratreal.analysis.certificate import Evidence
 from ratreal.analysis.deficiency import chance_of_higher_rank
 from ratreal.analysis.ranks import RankFinder
 from ratreal.analysis.reduction.search import smallest_of_its_form
@@ -40,6 +39,7 @@ def check_network(
         if "minimality" in questions and upper.lie_rank < network.states:
             found.take_reduction(*smallest_of_its_form(upper, rng, watch))
         ranks.find(questions)
+        found.lower = ranks.in_other_regions(questions)
         if "minimality" in questions:
             SizeFinder(upper, found.size, rng, watch).find(found.lower, found.minimal_size)
         is_open = found.lower.observability < upper.observability == network.states
@@ -58,7 +58,5 @@ def check_network(
         **{question: getattr(found, question)() if question in questions else None for question in QUESTIONS},
         _summary=describe(network) + (", no x0" if network.x0 is None else ""),
         _footnote=_FOOTNOTE,
-        _evidence=Evidence(
-            model, recorded, tuple(found.lower.trials), upper.witness, found.recipe, **found.size.evidence
-        ),
+        _evidence=found.evidence(model, recorded),
     )

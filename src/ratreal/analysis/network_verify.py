@@ -10,6 +10,7 @@ from ratreal.analysis.claims import Claims, check_claim
 from ratreal.analysis.reduction.recipe import apply
 from ratreal.analysis.replay.counts import replay_size
 from ratreal.analysis.replay.trials import replay_trial
+from ratreal.analysis.steering import check_values, steered_by
 from ratreal.models.network import Network, has_kinks, state_name
 from ratreal.models.recording import observing
 
@@ -27,8 +28,10 @@ def verify_network(model: Network, certificate: Mapping[str, Any]) -> tuple[Clai
 def _check_claims(network: Network, claims: Claims, evidence: Evidence) -> None:
     upper = replay(network, evidence.subspaces)
     smaller = network.states if evidence.reduction is None else apply(network, evidence.reduction).minimal_size
+    check_values(network, evidence.input_values)
     counted = replay_size(upper, evidence)
-    anywhere = [replay_trial(network, trial) for trial in evidence.trials]
+    steered = steered_by(network, evidence.input_values)
+    anywhere = [replay_trial(steered, trial) for trial in evidence.trials]
     # Without x0 the claims are on almost every state, and ranks at any one state bound those.
     at_x0 = [
         ranks

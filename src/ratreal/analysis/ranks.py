@@ -7,6 +7,7 @@ import numpy as np
 
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.rounding import is_delicate
+from ratreal.analysis.steering import Values, other_values, steered_by
 from ratreal.jets.points import Points, is_modular
 from ratreal.jets.search import JetSource, Search
 from ratreal.jets.sensitivities import Columns, Rows
@@ -34,10 +35,15 @@ class LowerBounds:
     trials: list[Trial] = field(default_factory=list)
     highest_order: int = 0
     kink: list[int] | None = None
+    input_values: Values | None = None
+
+    @property
+    def ranks(self) -> tuple[int, int, int, int]:
+        return self.observability, self.observability_at_x0, self.accessibility, self.lie_rank
 
     def record(self, states: int, rows: int, columns: int, paired: int, at_x0: bool) -> bool:
         """Take in one trial's ranks, and say whether they improve on any."""
-        before = self.observability, self.observability_at_x0, self.accessibility, self.lie_rank
+        before = self.ranks
         self.observability = max(self.observability, rows)
         if at_x0:
             self.observability_at_x0 = max(self.observability_at_x0, rows)
@@ -45,15 +51,15 @@ class LowerBounds:
             # Two subspaces of an n-dimensional space and its dual pair to at least this, over the reals.
             overlap = self.observability_at_x0 + self.accessibility - states
             self.lie_rank = max(self.lie_rank, paired, overlap)
-        return before != (self.observability, self.observability_at_x0, self.accessibility, self.lie_rank)
+        return before != self.ranks
 
 
 class RankFinder:
     """Fills `found`, which stays valid when the time limit cuts a search short."""
 
-    def __init__(self, ledger: Ledger, rng: np.random.Generator, watch: Watch) -> None:
-        self._network, self._upper, self._rng, self._watch = ledger.original, ledger, rng, watch
-        self.found = LowerBounds(hidden=list(range(self._network.states)))
+    def __init__(self, ledger: Ledger, rng: np.random.Generator, watch: Watch, values: Values | None = None) -> None:
+        self._network, self._upper, self._rng, self._watch = steered_by(ledger.original, values), ledger, rng, watch
+        self.found = LowerBounds(hidden=list(range(self._network.states)), input_values=values)
         self._points = Points(self._network, rng)
         self._best_span = 0, True, True
 
@@ -98,6 +104,16 @@ class RankFinder:
                     break
                 with self._points.system(attempt, at_x0=False) as (point, system):
                     self._search_generic(point, self._source(system, is_brief=_is_costly(point, attempt)))
+
+    def in_other_regions(self, questions: Collection[str]) -> LowerBounds:
+        """`found`, or the ranks of a relu network under other input values if those are better throughout."""
+        values = other_values(self._network, self._rng) if any(self._gaps(questions, True)) else None
+        if values is None:
+            return self.found
+        other = RankFinder(self._upper, self._rng, self._watch, values)
+        other.find(questions)
+        gains = np.subtract(other.found.ranks, self.found.ranks)
+        return other.found if gains.min() >= 0 and gains.any() else self.found
 
     def _attempts(self) -> Iterator[int]:
         """In a large network, where a search is dear, a second prime that finds nothing new is the last."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.bounds.witnesses import Basis
+from ratreal.analysis.certificate import Evidence
 from ratreal.analysis.directions import conserved_quantities, unseen_directions
 from ratreal.analysis.ranks import LowerBounds
 from ratreal.analysis.reduction.recipe import Recipe, Reducer
@@ -15,7 +16,7 @@ from ratreal.text import counted, listed
 _SIZE_REASONS = {
     "start": "the output is not zero",
     "hankel": "the output's Hankel matrix has full rank",
-    "neurons": "the response to the input tells the neurons apart",
+    "distinct": "the response to the input tells the neurons apart",
     "poles": "the output's time scales are independent",
     "count": "the output's derivatives are too independent",
 }
@@ -34,6 +35,12 @@ class Findings:
     def take_reduction(self, reducer: Reducer, recipe: Recipe) -> None:
         if reducer.minimal_size < self._network.states:
             self.recipe, self.smaller = recipe, reducer.network
+
+    def evidence(self, model: Network, observe: tuple[int, ...] | None) -> Evidence:
+        trials, values = tuple(self.lower.trials), self.lower.input_values
+        return Evidence(
+            model, observe, trials, self.upper.witness, self.recipe, input_values=values, **self.size.evidence
+        )
 
     @property
     def minimal_size(self) -> int:

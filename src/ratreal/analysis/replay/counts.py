@@ -12,6 +12,7 @@ from ratreal.analysis.replay.trials import check_state, rejecting_bad_points
 from ratreal.analysis.sizes import hankel, neurons, poles
 from ratreal.analysis.sizes.draws import Draw
 from ratreal.analysis.sizes.start import needs_a_state
+from ratreal.analysis.steering import steered_by
 from ratreal.models.network import Network, has_kinks
 from ratreal.primes import word_primes
 
@@ -21,9 +22,10 @@ def replay_size(bounds: Ledger, evidence: Evidence) -> int:
     sizes = [int(needs_a_state(network))]
     with rejecting_bad_points():
         if draw := evidence.hankel:
-            _check_draw(network, draw, hankel.applies_to, "identity networks, and relu networks with x0")
-            sizes.append(hankel.hankel_rank(network, draw))
-        if draw := evidence.neurons:
+            steered = steered_by(network, evidence.input_values)
+            _check_draw(steered, draw, hankel.applies_to, "identity networks, and relu networks with x0")
+            sizes.append(hankel.hankel_rank(steered, draw))
+        if draw := evidence.distinct:
             _check_draw(network, draw, neurons.applies_to, "tanh and sigmoid networks in paper form with free inputs")
             sizes.append(neurons.size_from_neurons(bounds.network_from_x0, draw))
         if draw := evidence.poles:

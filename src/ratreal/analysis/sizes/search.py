@@ -15,6 +15,7 @@ from ratreal.analysis.sizes import hankel, neurons, poles
 from ratreal.analysis.sizes.counting import best_count
 from ratreal.analysis.sizes.draws import Draw
 from ratreal.analysis.sizes.start import needs_a_state
+from ratreal.analysis.steering import steered_by
 from ratreal.models.rings import UnusablePrime
 from ratreal.trials import Point
 from ratreal.watch import Watch
@@ -53,10 +54,11 @@ class SizeFinder:
             point = ranks.trials[0].point
             assert isinstance(point, Point)
             watch.begin("the Hankel matrix")
-            self._try("hankel", lambda draw: hankel.hankel_rank(network, draw, watch.tick), most, point.region_input)
+            steered = steered_by(network, ranks.input_values)
+            self._try("hankel", lambda draw: hankel.hankel_rank(steered, draw, watch.tick), most, point.region_input)
         if found.least < most and neurons.applies_to(network):
             watch.begin("telling neurons apart")
-            self._try("neurons", lambda draw: neurons.size_from_neurons(self._merged, draw), most)
+            self._try("distinct", lambda draw: neurons.size_from_neurons(self._merged, draw), most)
         # The last two hold against networks with biases too, of which the one with merged neurons is one.
         most = min(most, self._merged.neurons)
         if found.least < most and poles.applies_to(network):
