@@ -12,6 +12,7 @@ from property_tests.stress.cases import CASES, Disagreement
     ("name", "count", "expected"),
     [
         ("ode", 60, {"proved", "refuted", "undecided"}),
+        ("powers", 15, {"proved", "refuted"}),
         ("compare", 25, {"proved", "refuted"}),
         ("sensors", 10, {"smallest"}),
     ],

@@ -1,4 +1,4 @@
-"""python -m property_tests.stress [--models N] [--seed S] [--only ode|compare|sensors]"""
+"""python -m property_tests.stress [--models N] [--seed S] [--only ode|powers|compare|sensors]"""
 
 import argparse
 import random

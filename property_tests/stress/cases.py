@@ -71,6 +71,15 @@ def _contradictions(results, slow):
             yield f"the hidden variables are {sorted(slow.hidden)}, against {result}", True
 
 
+def powers_case(rng):
+    model, solved = map(read_ode, models.powers_from_zero(rng))
+    report = ratreal.check(model, seed=rng.getrandbits(32), only="observability")
+    require(ratreal.verify(model, report.certificate()).valid, "the certificate is rejected", model)
+    found, rank = report.observability, series.rank_over_time(solved.modes[0].outputs[0], model.parameters, 0)
+    require(found.rank <= rank <= (found.likely_rank or found.upper_bound), f"the rank is {rank}: {found}", model)
+    return [found.verdict] + ["undecided, at the true rank"] * (found.verdict == "undecided" and found.rank == rank)
+
+
 def compare_case(rng):
     first = models.network(rng, rng.choice(models.NETWORK_KINDS), has_x0=True)
     if rng.random() < 0.15:
@@ -117,4 +126,4 @@ def sensors_case(rng):
     return [*outcomes, "not confirmed"]
 
 
-CASES = {"ode": ode_case, "compare": compare_case, "sensors": sensors_case}
+CASES = {"ode": ode_case, "powers": powers_case, "compare": compare_case, "sensors": sensors_case}

@@ -102,6 +102,16 @@ def ode_text(rng, kind):
     return "\n".join(lines + [f"{state}(0) = {start}" for state, start in starts.items()])
 
 
+def powers_from_zero(rng):
+    """A model with unknown powers of states that start at 0, and its output in closed form, with t as a parameter."""
+    bases = ["x", "x", "v", "(2*v)", "(x/b)", "(x*x)", "(1 + x)", "b"]
+    factors = [*(f"{base}^{exponent}" for base in bases for exponent in "nnm"), "x", "w", "w", "a", "a", "b", "n"]
+    terms = ("*".join(rng.choices(factors, k=rng.randint(1, 3))) for _ in range(rng.randint(1, 3)))
+    output = f"y = {rng.choice([' + ', ' - ']).join(terms)}"
+    equations = "x' = 1; v' = x; w' = a*x^n; x(0) = 0; v(0) = 0; w(0) = 0"
+    return f"{equations}; {output}", f"outputs: y, x, v, w; x = t; v = t^2/2; w = a*t^(n + 1)/(n + 1); {output}"
+
+
 def network(rng, kind, *, has_x0=None, most_states=3):
     states, is_paper_form = rng.randint(1, most_states), rng.random() < 0.5
     neurons, inputs, outputs = states if is_paper_form else rng.randint(1, 3), rng.choice([1, 1, 2]), rng.choice([1, 2])

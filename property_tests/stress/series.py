@@ -239,6 +239,16 @@ def rank(rows):
     return len(pivots)
 
 
+def rank_over_time(output, names, seed):
+    """Of the gradients of a formula in t and the `names`, at as many times."""
+    rng = random.Random(seed)
+    with precision(400, 1):
+        values = {name: arb_series([draw(rng, 1, 3)]) for name in names}
+        slopes = [derivative([output], {name: 1})[0] for name in names]
+        rows = [series_of(slopes, values | {"t": arb_series([draw(rng, 0.1, 2)])}) for _ in names]
+        return rank([{name: slope[0] for name, slope in zip(names, row, strict=True)} for row in rows])
+
+
 def outputs_differ(first, second, seed):
     """Whether two models without parameters show different Taylor terms under one random input."""
     terms = len(first.states) + len(second.states) + 4

@@ -49,13 +49,14 @@ def _ranges_where_smooth(program: Sequence[Expression], constants: Collection[st
     found: dict[Expression, Range] = {}
     fixed: set[Expression] = set()
     for step in program:
-        if step.detail in constants if step.operation == "symbol" else fixed.issuperset(step.operands):
+        is_symbol = step.operation == "symbol"
+        if (step.detail in constants) if is_symbol else fixed.issuperset(step.operands):
             fixed.add(step)
-        if step.operation == "symbol" or step in fixed:
+        if is_symbol or step in fixed:
             found[step] = LINE
         if step.operation in ("log", "sqrt") and step.operands[0].operation == "symbol":
             found[step] = POSITIVE if step.operation == "sqrt" else LINE
-        elif step.operation != "symbol" and all(operand in found for operand in step.operands):
+        elif not is_symbol and all(operand in found for operand in step.operands):
             with suppress(Singular):
                 found[step] = range_of(step, [found[operand] for operand in step.operands])
     return found
