@@ -79,7 +79,7 @@ class Donors:
 def edits(data, donors, rng):
     for path, value in places(data):
         if isinstance(value, dict):
-            yield Edit((*path, "extra"), "insert", 1)
+            yield Edit((*path, "extra"), "invent", 1)
             for key in sorted(donors.keys[field_of(path)] - set(value)):
                 yield from (Edit((*path, key), "insert", new) for new in donors.some((*path, key), rng, 2))
         if path:

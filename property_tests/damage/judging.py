@@ -42,13 +42,14 @@ class Damager:
         self.faults, self.outcomes, self.covered = [], Counter(), Counter()
 
     def damage(self, subject, most_edits, near_misses):
-        """The edits that have been tried least come first."""
+        """Optional fields of other certificates come first, each a kind of proof, and then the edits tried least."""
         honest = subject.certificate
         if not self._verified(subject, honest, "no damage"):
             self._fault(subject, "no damage", "the honest certificate is rejected")
         possible = list(edits(honest, self._donors, self._rng))
         self._rng.shuffle(possible)
-        for edit in sorted(possible, key=lambda edit: self.covered[edit.field, edit.kind])[:most_edits]:
+        possible.sort(key=lambda edit: 0 if edit.kind == "insert" else 1 + self.covered[edit.field, edit.kind])
+        for edit in possible[:most_edits]:
             self.covered[edit.field, edit.kind] += 1
             self._attack(subject, edit.applied(honest), f"{edit.kind} at {edit.path}", edit.path[0] != "claims")
         for _ in range(near_misses):

@@ -5,13 +5,15 @@ import re
 from contextlib import suppress
 from functools import cache, cached_property
 
+import numpy as np
+
 import ratreal
 from property_tests.stress import models, series
 from ratreal.analysis.ode.certificate import fingerprint as ode_fingerprint
 from ratreal.analysis.report import QUESTIONS
 from ratreal.formats.ode import read_ode
 from ratreal.models.fingerprint import fingerprint
-from tests.support import DATA
+from tests.support import DATA, dense_network
 
 # Generated models seldom need these parts of a certificate: a moved point, and powers that start from 0.
 _RARE = (
@@ -19,6 +21,12 @@ _RARE = (
     "inputs: u; x' = b*u - k*x; y = v*x^n/(K^n + x^n); x(0) = 0",
     "t' = 1; y1 = t; y2 = atan(t - a) + atan(1/(t - a)); y3 = a*b",
     "inputs: u; x' = u*v; v' = -u*v; y = x*v; x(0) = 3; v(0) = 1",
+)
+# And these: the bounds on the size with one input value, and the shortcuts to a rank.
+_RARE_NETWORKS = (
+    *({"inputs": [1], "activation": name} for name in ("tanh", "sigmoid", "identity", "relu")),
+    {"inputs": None, "B": None, "E": [1, 0, 2], "L": -np.eye(3), "activation": "sigmoid"},
+    {"inputs": None, "A": [[1, 1, 1], [2, 2, 2], [3, 3, 3]]},
 )
 _MOST_EXPERIMENTS = 3
 
@@ -77,7 +85,7 @@ class Subject:
 def subjects(rng):
     """Without end: the kept tricky networks and some rare cases, among generated ones."""
     kept = [ratreal.load(path) for path in sorted((DATA / "small").glob("*.json")) if path.stem != "expected"]
-    kept += map(read_ode, _RARE)
+    kept += [*map(read_ode, _RARE), *(dense_network(3, **changes) for changes in _RARE_NETWORKS)]
     rng.shuffle(kept)
     while True:
         if kept:
