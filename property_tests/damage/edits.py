@@ -24,6 +24,7 @@ _OTHER_TYPES = (
     {},
     {"": 0},
 )
+_REPEATS = 20_000
 _NUMBERS = (0, 1, 2, 7, 23, 100, 2**13, 2**14, 2**20, 2**62 - 57, 2**63, 10**5000, -(2**62) + 1)
 _FRACTIONS = ("0", "1/0", "1e999999999", "9" * 4000, f"1/{'9' * 4000}", "1/1048343", "١", " 1")
 
@@ -118,3 +119,4 @@ def _rearranged(value, rng):
         yield from (("swap", swapped), ("copy a neighbour", copied))
     if isinstance(value, list) and value:
         yield from (("duplicate", value + value), ("duplicate one", [*value, rng.choice(value)]))
+        yield "repeat", value[:1] * _REPEATS

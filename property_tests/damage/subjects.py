@@ -13,6 +13,8 @@ from ratreal.analysis.ode.certificate import fingerprint as ode_fingerprint
 from ratreal.analysis.report import QUESTIONS
 from ratreal.formats.ode import read_ode
 from ratreal.models.fingerprint import fingerprint
+from ratreal.models.network import has_kinks, replaced
+from ratreal.models.regions import is_off_kinks
 from tests.support import DATA, dense_network
 
 # Generated models seldom need these parts of a certificate: a moved point, and powers that start from 0.
@@ -27,6 +29,7 @@ _RARE_NETWORKS = (
     *({"inputs": [1], "activation": name} for name in ("tanh", "sigmoid", "identity", "relu")),
     {"inputs": None, "B": None, "E": [1, 0, 2], "L": -np.eye(3), "activation": "sigmoid"},
     {"inputs": None, "A": [[1, 1, 1], [2, 2, 2], [3, 3, 3]]},
+    {"inputs": [0, 1, -2], "x0": [0, 0, 0], "activation": "relu"},
 )
 _MOST_EXPERIMENTS = 3
 
@@ -61,7 +64,7 @@ class Subject:
 
     def _truth(self, observe, experiments, effort=1):
         """Ranks by the slow computation, and the hidden variables. None where it has no point to work at."""
-        model = series.as_equations(self.model, observe) if self.is_network else self.model
+        model = series.as_equations(_off_kinks(self.model), observe) if self.is_network else self.model
         points = []
         for seed, low in enumerate((0.3, -2, -2, -2, 900) if experiments <= _MOST_EXPERIMENTS else ()):
             with suppress(series.Undefined):
@@ -74,12 +77,20 @@ class Subject:
         truth |= {"hidden": frozenset().union(*(ranks.hidden for ranks in points))}
         if self.is_network:
             # A network's observability is on its whole state, at a generic point unless x0 picks a region.
-            is_generic = "relu" not in self.model.activation.name
+            is_generic = not has_kinks(self.model)
             with suppress(series.Undefined):
                 anywhere = series.ranks(model, 0, low=-1, effort=effort, generic=is_generic, counts_x0=True)
                 return truth | {"observability": anywhere.observability, "hidden": anywhere.hidden}
             return None
         return truth
+
+
+def _off_kinks(network):
+    """Without the input values that put x0 on a kink, where there are no ranks."""
+    if not has_kinks(network):
+        return network
+    values = [list(value) for value in network.inputs.fractions() if is_off_kinks(network, value)]
+    return replaced(network, inputs=values) if values else network
 
 
 def subjects(rng):

@@ -12,7 +12,7 @@ import numpy as np
 from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.models.decisions import is_zero
 from ratreal.models.network import Network, has_kinks, replaced
-from ratreal.models.regions import Kink, active_neurons
+from ratreal.models.regions import is_off_kinks
 
 Values = tuple[tuple[Fraction, ...], ...]
 
@@ -30,17 +30,9 @@ def other_values(network: Network, rng: np.random.Generator) -> Values | None:
         width = network.input_count
         draws = [rng.integers(-99, 100, width) * _SCALES[index % len(_SCALES)] for index in range(width + 4)]
         candidates = [[Fraction(sign * int(entry), 32) for entry in draw] for draw in draws for sign in (1, -1)]
-    smooth = (value for value in dict.fromkeys(map(tuple, candidates)) if _is_smooth(network, value))
+    smooth = (value for value in dict.fromkeys(map(tuple, candidates)) if is_off_kinks(network, value))
     values = tuple(islice(smooth, _MOST_VALUES))
     return values if values and (network.inputs is None or len(values) < len(network.inputs)) else None
-
-
-def _is_smooth(network: Network, value: tuple[Fraction, ...]) -> bool:
-    try:
-        active_neurons(steered_by(network, (value,)), None)
-    except Kink:
-        return False
-    return True
 
 
 def steered_by(network: Network, values: Values | None) -> Network:

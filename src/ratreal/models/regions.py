@@ -1,11 +1,14 @@
 """The linear region of a relu network that holds x0."""
 
+from collections.abc import Sequence
+from fractions import Fraction
+
 import numpy as np
 
 from ratreal.models.conversion import as_exact
 from ratreal.models.decisions import signs
 from ratreal.models.exact import View, ones
-from ratreal.models.network import Network
+from ratreal.models.network import Network, replaced
 from ratreal.models.rings import Array, Support
 
 
@@ -35,3 +38,12 @@ def active_neurons(network: Network, region_input: tuple[int, ...] | None) -> Ar
     if on_kink.any():
         raise Kink(np.flatnonzero(on_kink).tolist())
     return np.asarray(sides > 0)
+
+
+def is_off_kinks(network: Network, value: Sequence[Fraction]) -> bool:
+    """Whether x0 is inside a linear region under this input value."""
+    try:
+        active_neurons(replaced(network, inputs=as_exact(list(value))[None]), None)
+    except Kink:
+        return False
+    return True

@@ -11,9 +11,8 @@ from ratreal.analysis.comparison.one_sided import held_at
 from ratreal.jets.points import Points, is_modular, system_at
 from ratreal.jets.switching import output_series
 from ratreal.jets.system import System
-from ratreal.models.conversion import as_exact
 from ratreal.models.network import Network, has_kinks, replaced
-from ratreal.models.regions import Kink, active_neurons
+from ratreal.models.regions import is_off_kinks
 from ratreal.models.rings import UnusablePrime
 from ratreal.watch import Watch
 
@@ -47,9 +46,10 @@ class DifferenceSearch:
         self._networks, self._rng, self._watch = (first, second), rng, watch
         self.in_balls = not (is_modular(first) and is_modular(second))
         values = _candidates(first, rng)
-        smooth = [value for value in values if all(_is_smooth(n, value, self.in_balls) for n in self._networks)]
+        kinked = list(filter(has_kinks, self._networks))
+        smooth = [] if kinked and self.in_balls else [v for v in values if all(is_off_kinks(n, v) for n in kinked)]
         self._words = _WordSearch(first, second, smooth, rng, watch) if smooth else None
-        self._held = [value for value in values if value not in smooth][:_MOST_HELD]
+        self._held = sorted(set(values) - set(smooth))[:_MOST_HELD]
         self.highest_order = 0
 
     def up_to(self, order: int) -> Difference | None:
@@ -150,13 +150,3 @@ def _candidates(network: Network, rng: np.random.Generator) -> list[Value]:
     width = network.input_count
     rows = [[0] * width, [16] * width, *rng.integers(-40, 41, (_RANDOM_VALUES, width)).tolist()]
     return list(dict.fromkeys(tuple(Fraction(entry, 16) for entry in row) for row in rows))
-
-
-def _is_smooth(network: Network, value: Value, in_balls: bool) -> bool:
-    if not has_kinks(network):
-        return True
-    try:
-        active_neurons(replaced(network, inputs=as_exact(list(value))[None]), None)
-    except Kink:
-        return False
-    return not in_balls
