@@ -58,6 +58,8 @@ def test_the_same_numbers_in_another_type_are_accepted():
         ({"state": [1, 2, 3]}, "jets show"),
         ({"prime": 11, "base": 3, "rows": [{"key": "k", "count": 1, "order": 11, "blend": 2}]}, "below the prime"),
         ({"rows": [{"key": "k", "count": 1, "order": 10**9, "blend": 2}]}, "out of range"),
+        ({"rows": [{"key": "k", "count": 1, "order": 1, "blend": 3}]}, "out of range"),
+        ({"rows": [{"key": "k", "count": 1, "order": 1, "blend": 2}] * 5}, "more batches"),
         ({"rows": []}, "jets show"),
     ],
 )

@@ -89,11 +89,13 @@ def check_state(network: Network, state: tuple[int, ...] | None) -> None:
 
 def _check_sizes(network: Network, trial: Trial) -> None:
     check_state(network, trial.point.state)
+    highest = min(_MOST_TERMS, 8 * (network.states + network.neurons) + 128)
+    widest = max(network.states, network.input_count) + 1 if network.inputs is None else len(network.inputs)
+    # Each batch that a search lists raised the rank.
+    if max(len(trial.rows), len(trial.columns)) > network.states + 1:
+        raise Rejected("a trial has more batches of jets than any search lists")
     for batch in trial.rows + trial.columns:
-        highest = min(_MOST_TERMS, 8 * (network.states + network.neurons) + 128)
-        if not (
-            0 <= batch.order <= highest and 0 < batch.count <= network.states + 1 and 0 < batch.blend <= _MOST_TERMS
-        ):
+        if not (0 <= batch.order <= highest and 0 < batch.count <= network.states + 1 and 0 < batch.blend <= widest):
             raise Rejected("the order, count or blend of a batch of jets is out of range")
 
 
