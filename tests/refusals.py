@@ -251,6 +251,7 @@ def runs(far):
     yield model("embedding", "1,200,000", "npz", weights, "--equation", equation, command="embed")
     yield Case("budget", "20,000,000", ("algebra", "twins", "--budget", 10**18 if far else 20_000_001))
     yield Case("word", "2,000", ("algebra", "one_ulp", "--relation", f"L1^{9_999 if far else 2_001} y1_1"))
+    yield Case("schedules", "10,000", ("spectrum", "twins", "--schedules", 10**12 if far else 10_001))
     sweep = ("sweep", "-o", "r.jsonl", "--sizes", 2)
     yield Case("seeds", "1,000,000,000", (*sweep, "--seeds", 10**29 if far else 10**9 + 1))
     yield Case("jobs", "1,024", (*sweep, "--jobs", 10**9 if far else 1_025))

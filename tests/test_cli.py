@@ -46,6 +46,7 @@ def test_a_certificate_round_trip(run, tmp_path):
     assert proof.stat().st_size < 20_000
     assert run("verify", *model, proof, "--json").json["claims"]["accessibility"]["rank"] == 4
     assert run("verify", "lowrank", proof).status == 1
+    assert "a certificate, not a model" in run("verify", proof, "lowrank").err
     proof.write_text(json.dumps({"A": [[1]]}))
     assert run("verify", "lowrank", proof).status == 2
 

@@ -203,10 +203,12 @@ def test_typed_options(run, words, typed, clean):
         ((*SIMULATE, "--time", "1,5"), "with a point"),
         (("simulate", "sir", "--time", 1, "--parameters", "beta=0,5"), "decimal point"),
         (("sweep", "-o", "r.jsonl", "--sizes", "1,024"), "thousands separator"),
+        ((*SIMULATE, "--schedule", "one.json"), "one.json: it holds no list of segments"),
         (("check", "twins", "—json"), "typographic dashes"),
         (("check", "w.npz", "--equation", "“x'", "=", "x”"), "typographic dashes and quotes"),
     ],
 )
 def test_unclear_options_name_their_cause(run, words, cause):
+    Path("one.json").write_text('{"duration": 2, "u": [1]}')
     outcome = run(*words)
     assert (outcome.status, cause in outcome.err) == (2, True), outcome.err

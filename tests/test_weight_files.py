@@ -171,9 +171,9 @@ def test_the_outline_of_a_checkpoint_has_the_shapes_that_torch_finds(tmp_path):
     noted.note = "an attribute"
     tensors = [matrix.T, matrix[1], matrix[0, 0], noted, matrix.to_sparse(), matrix.to_sparse_csr()]
     tensors += [matrix.to(torch.float8_e4m3fn), matrix.to(torch.uint16), torch.nn.Parameter(matrix.to_sparse())]
-    torch.save(dict(enumerate(tensors)), tmp_path / "m.pt")
+    torch.save(dict(enumerate(tensors)) | {"size": matrix.shape}, tmp_path / "m.pt")
     weights = open_weights(tmp_path / "m.pt")
-    assert list(weights.shapes.values()) == [tuple(tensor.shape) for tensor in tensors]
+    assert list(weights.shapes.values()) == [*(tuple(tensor.shape) for tensor in tensors), (2,)]
     assert [weights.array(key).shape for key in weights.shapes] == list(weights.shapes.values())
 
 

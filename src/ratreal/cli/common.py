@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ratreal.analysis.report import QUESTIONS
+from ratreal.cli.memory import collector_paused
 from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import complain
 from ratreal.errors import RatrealError, located
@@ -48,6 +49,7 @@ def question_names(text: str) -> list[str]:
     return names
 
 
+@collector_paused()
 def read_model(name: str, equation: str | None, kind: str | None, input_name: str) -> Loaded:
     """From a file, a shipped example, or standard input if `name` is "-". Errors call that `input_name`."""
     if name != "-":

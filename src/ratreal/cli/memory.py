@@ -1,9 +1,11 @@
-"""Running under `ulimit -v`, as on many clusters. When OpenBLAS cannot get memory, it hangs or ends the process."""
+"""Settings of the whole process's memory, which are the command's to make and not the library's."""
 
+import gc
 import mmap
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 _CAP_FOR_A_THREAD = 2**29
@@ -25,7 +27,7 @@ class _RoomCheck:
 
 @cache
 def prepare_for_cap() -> None:
-    """Call it before NumPy is imported. Without a cap it does nothing."""
+    """Under `ulimit -v`, OpenBLAS hangs or ends the process if it gets no memory. Call this before importing NumPy."""
     if sys.platform != "linux":
         return
     import resource
@@ -38,3 +40,15 @@ def prepare_for_cap() -> None:
     import numpy as np
 
     np.ones((256, 256)) @ np.ones((256, 256))  # the first product claims the buffers, while there is room
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Reading makes many objects that stay, and searching them for cycles again and again is wasted."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -69,9 +69,10 @@ class _StandIn:
             case "_rebuild_from_type_v2":
                 return tuple(self.arguments[0](*self.arguments[2]).shape)
             case "_rebuild_sparse_tensor":
-                return next((part.shape for part in self.arguments[1] if getattr(part, "maker", "") == "Size"), ())
+                sizes = (part.arguments[0] for part in self.arguments[1] if getattr(part, "maker", "") == "Size")
+                return tuple(map(int, next(sizes, ())))
             case "Size":
-                return tuple(map(int, self.arguments[0]))
+                return (len(self.arguments[0]),)
             case "_reconstruct":
                 return tuple(map(int, self.state[1]))
         return ()

@@ -19,6 +19,8 @@ _CELLS = {1: "nn.RNN", 3: "GRU", 4: "LSTM"}
 
 
 def needs_equation(weights: Weights) -> RatrealError:
+    if {"kind", "format", "model"} <= weights.shapes.keys() and "certificate" in str(weights.text("kind")):
+        return RatrealError("this is a certificate, not a model. Run: ratreal verify MODEL CERTIFICATE")
     keys = f"Its keys are:\n    {weights.listing(chr(10) + '    ')}"
     for key, shape in weights.shapes.items():
         if "weight_hh" in key and len(shape) == 2 and shape[1] and shape[0] / shape[1] in _CELLS:

@@ -33,7 +33,10 @@ def read_schedule(path: Path, inputs: Sequence[str]) -> Any:
     with located(path):
         if path.suffix.lower() == ".json":
             content = read_json(path)
-            return content.get("schedule", content) if isinstance(content, dict) else content
+            segments = content.get("schedule") if isinstance(content, dict) else content
+            if not isinstance(segments, list):
+                raise RatrealError('it holds no list of segments. Write one like [{"duration": 1, "u": [0, 1]}].')
+            return segments
         if path.suffix.lower() in _WORKBOOKS:
             raise RatrealError("this is a workbook. Save its sheet as CSV in UTF-8.")
         return _from_csv(read_text(path, "Save a longer schedule as JSON."), inputs)

@@ -50,7 +50,7 @@ class Node:
     depth: int = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "depth", 1 + max((part.depth for part in self.parts), default=0))
+        object.__setattr__(self, "depth", 1 + max([part.depth for part in self.parts]) if self.parts else 1)
         if self.depth > MAX_NESTING:
             raise TextError(self.offset, TOO_DEEP)
 
