@@ -60,7 +60,9 @@ class Case:
 def _typed(value):
     if np.ndim(value):
         return [_typed(item) for item in value]
-    return (int(value) if value.denominator == 1 else str(value)) if isinstance(value, Fraction) else value
+    if isinstance(value, Fraction):
+        return int(value) if value.denominator == 1 else str(value)
+    return float(value) if isinstance(value, float) else value
 
 
 def generate(seed, index):
@@ -82,6 +84,7 @@ class Draft:
         inputs, outputs = 1 + (rng.random(2) < 0.2)
         self.sizes = {"states": states, "neurons": neurons, "inputs": int(inputs), "outputs": int(outputs)}
         self.arrays = self._of_its_form()
+        self._has_floats = rng.random() < 0.75
         self.fixed = {"leaky rates": "L", "leaky voltages": "AL"}.get(self.form, "")
         if rng.random() < 0.8:
             self.arrays["x0"] = self.numbers(states)
@@ -136,7 +139,15 @@ class Draft:
         arrays = {name: array.copy() for name, array in self.arrays.items()}
         if "inputs" in arrays:
             arrays["inputs"] = np.array(list(dict.fromkeys(map(tuple, arrays["inputs"]))))
+        if self._has_floats:
+            arrays = {name: _in_floats(array) for name, array in arrays.items()}
         return arrays | {"activation": self.activation}
+
+
+def _in_floats(array):
+    """The same numbers as float64, if that holds them all."""
+    is_held = all(abs(value) < 2**1023 and Fraction(float(value)) == value for value in array.flat)
+    return array.astype(float) if is_held else array
 
 
 def _singular(draft):

@@ -128,24 +128,34 @@ class _Hearing:
             self.note("balls: no information", not any(bounds[name][0] for name in fast))
 
     def _check_smaller(self, network, minimality, lie_rank):
-        reduction = ratreal.reduce(network, keep_form=False, measure=False, seed=self.case.seed)
-        smaller, witness = reduction.network, minimality.witness
-        # Only among paper-form networks can a bound exceed the size of this one.
-        least = max(lie_rank, 0 if network.is_paper_form else minimality.lower_bound)
-        if smaller.states < least or minimality.upper_bound < lie_rank:
-            self.object_to(f"{least} states are needed, yet {min(smaller.states, minimality.upper_bound)} do")
-        if witness is not None and witness.is_paper_form < network.is_paper_form:
+        witness = minimality.witness
+        if minimality.upper_bound < lie_rank:
+            self.object_to(f"the Lie rank is {lie_rank}, yet {minimality.upper_bound} states do")
+        if witness is not None and network.is_paper_form and not witness.is_paper_form:
             self.object_to("the witness is not in paper form")
-        if network.x0 is None:
-            start = self._rng.integers(-999, 1000, network.states).astype(object)
-            moved = reduction.map.z.matrix.fractions() @ start if smaller is not network else None
-            network, witness = replaced(network, x0=start), None
-            smaller = network if moved is None else replaced(smaller, x0=moved)
-        others = [other for other in (smaller, witness) if other is not None and other is not network]
-        self.count("maps", bool(others))
-        for other in others:
-            if not self._has_same_map(self._steer(network), self._steer(other)):
-                self.object_to(f"a smaller network of {other.states} states has another input-output map")
+        pairs = [(network, witness)] if witness is not None and network.x0 is not None else []
+        # Outside the paper form, a witness is the reduced network.
+        if network.is_paper_form or not pairs:
+            pairs += self._reduced(
+                network, lie_rank if network.is_paper_form else max(lie_rank, minimality.lower_bound)
+            )
+        self.count("maps", bool(pairs))
+        for pair in pairs:
+            if not self._has_same_map(*map(self._steer, pair)):
+                self.object_to(f"a smaller network of {pair[1].states} states has another input-output map")
+
+    def _reduced(self, network, least):
+        """The network beside its reduction, if it has one, from states that correspond."""
+        reduction = ratreal.reduce(network, keep_form=False, measure=False, seed=self.case.seed)
+        smaller = reduction.network
+        if smaller.states < least:
+            self.object_to(f"{least} states are needed, yet {smaller.states} do")
+        if smaller is network:
+            return []
+        if network.x0 is not None:
+            return [(network, smaller)]
+        start = self._rng.integers(-999, 1000, network.states).astype(object)
+        return [(replaced(network, x0=start), replaced(smaller, x0=reduction.map.z.matrix.fractions() @ start))]
 
     def _has_same_map(self, network, other):
         if _is_modular(network):

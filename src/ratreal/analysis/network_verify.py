@@ -14,6 +14,8 @@ from ratreal.analysis.steering import check_values, steered_by
 from ratreal.models.network import Network, has_kinks, state_name
 from ratreal.models.recording import observing
 
+_MOST_TRIALS = 32
+
 
 def verify_network(model: Network, certificate: Mapping[str, Any]) -> tuple[Claims, str]:
     """The claims, if they hold, and words for the setting in which they do. Raises `Rejected` otherwise."""
@@ -26,6 +28,8 @@ def verify_network(model: Network, certificate: Mapping[str, Any]) -> tuple[Clai
 
 
 def _check_claims(network: Network, claims: Claims, evidence: Evidence) -> None:
+    if len(evidence.trials) > _MOST_TRIALS:
+        raise Rejected("it has more trials than any search makes")
     upper = replay(network, evidence.subspaces)
     smaller = network.states if evidence.reduction is None else apply(network, evidence.reduction).minimal_size
     check_values(network, evidence.input_values)

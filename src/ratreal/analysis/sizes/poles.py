@@ -21,7 +21,7 @@ from ratreal.trials import Batch
 if TYPE_CHECKING:
     from flint import nmod_poly
 
-_MOST_STATES = 256
+_MOST_STATES = 128
 
 
 def applies_to(network: Network) -> bool:

@@ -1,6 +1,6 @@
 """Trying each bound on the size that suits a network, cheapest first, until one meets the upper bound."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -22,8 +22,9 @@ from ratreal.watch import Watch
 
 _PRIMES_TRIED = 3
 # About one prime in n leaves a polynomial of degree n irreducible, and only those show every pole.
-_POLE_PRIMES_A_STATE = 12
-_POLE_WORK = 2**32
+_POLE_PRIMES_A_STATE = 6
+# An irreducible polynomial almost never seems to have a factor of one degree for so many primes.
+_PATIENCE = 16
 
 
 @dataclass
@@ -63,33 +64,50 @@ class SizeFinder:
         most = min(most, self._merged.neurons)
         if found.least < most and poles.applies_to(network):
             watch.begin("poles")
-            primes = min(_POLE_PRIMES_A_STATE * most, _POLE_WORK // network.states**3)
-            self._try("poles", self._pole_dimension, most, primes=primes)
+            self._try_poles(most)
         if found.least < most and monomials.applies_to(network):
             watch.begin("counting monomials")
             if count := best_count(network, found.least, most, self._rng, watch):
-                found.least, found.method, found.proof = count.neurons + 1, "count", count
+                self._offer(count.neurons + 1, "count", count)
 
     def _try(
-        self,
-        method: str,
-        size_from: Callable[[Draw], int],
-        most: int,
-        region_input: tuple[int, ...] | None = None,
-        primes: int = _PRIMES_TRIED,
+        self, method: str, size_from: Callable[[Draw], int], most: int, region_input: tuple[int, ...] | None = None
     ) -> None:
-        found = self._found
-        for _ in range(primes):
-            self._watch.tick()
-            draw = Draw(random_word_prime(self._rng), self._rng.bytes(8).hex(), region_input)
+        for draw in self._draws(_PRIMES_TRIED, most, region_input):
             with suppress(UnusablePrime):
-                if (size := size_from(draw)) > found.least:
-                    found.least, found.method, found.proof = size, method, draw
-            if found.least >= most:
-                return
+                self._offer(size_from(draw), method, draw)
 
-    def _pole_dimension(self, draw: Draw) -> int:
-        polynomial = poles.pole_polynomial(self._network, draw)
-        # The roots of each irreducible factor sum to an element of F_p, so all but one factor lose a dimension.
-        at_best = 1 + sum(factor.degree() - 1 for factor, _ in polynomial.factor()[1])
-        return poles.root_dimension(polynomial) if at_best > self._found.least else 0
+    def _try_poles(self, most: int) -> None:
+        """Many primes, but only for as long as one of them could yet prove the network minimal."""
+        states = self._network.states
+        count = _PATIENCE + _POLE_PRIMES_A_STATE * states if most == states else _PRIMES_TRIED
+        common = set(range(states))
+        for tried, draw in enumerate(self._draws(count, most), 1):
+            with suppress(UnusablePrime):
+                polynomial = poles.pole_polynomial(self._network, draw)
+                degrees = [factor.degree() for factor, _ in polynomial.factor()[1]]
+                # The roots of each irreducible factor sum to an element of F_p, so all but one lose a dimension.
+                if 1 + sum(degrees) - len(degrees) > self._found.least:
+                    self._offer(poles.root_dimension(polynomial), "poles", draw)
+                common &= _subset_sums(degrees)
+                if degrees == [states] or (tried >= _PATIENCE and any(common)):
+                    return
+
+    def _draws(self, count: int, most: int, region_input: tuple[int, ...] | None = None) -> Iterator[Draw]:
+        for _ in range(count):
+            if self._found.least >= most:
+                return
+            self._watch.tick()
+            yield Draw(random_word_prime(self._rng), self._rng.bytes(8).hex(), region_input)
+
+    def _offer(self, size: int, method: str, proof: Draw | monomials.Count) -> None:
+        if size > self._found.least:
+            self._found.least, self._found.method, self._found.proof = size, method, proof
+
+
+def _subset_sums(degrees: list[int]) -> set[int]:
+    """The degrees that a factor over Q can have."""
+    sums = {0}
+    for degree in degrees:
+        sums |= {total + degree for total in sums}
+    return sums
