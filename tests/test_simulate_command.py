@@ -152,9 +152,9 @@ def test_bad_commands_write_nothing(run, files, words, message):
 
 PROBE = """
 import json, numpy as np, ratreal
-starts = np.linspace(-1, 1, 10).reshape(5, 2)
-network = ratreal.Network(A=[[0.5, -2], [1.5, 3]], L=[[-1, 0], [0, -1]])
-print(json.dumps(ratreal.simulate(network, times=[2], x0=starts, step=0.25).states.tolist()))
+starts = np.linspace(-1, 1, 25).reshape(5, 5)
+network = ratreal.Network(A=np.arange(25).reshape(5, 5) % 7 / 2 - 1.5, L=-np.eye(5))
+print(json.dumps([ratreal.simulate(network, times=[2], x0=starts, step=h).states.tolist() for h in (0.25, None)]))
 """
 
 
@@ -172,7 +172,6 @@ def test_narrower_registers_give_the_same_bits_with_nowhere_to_cache(tmp_path):
     if {"avx2", "fma"} <= set(flags):
         environment |= {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
     child = subprocess.run([sys.executable, "-c", PROBE], env=environment, capture_output=True, text=True, check=True)
-    starts = np.linspace(-1, 1, 10).reshape(5, 2)
-    network = ratreal.Network(A=[[0.5, -2], [1.5, 3]], L=[[-1, 0], [0, -1]])
-    assert json.loads(child.stdout) == ratreal.simulate(network, times=[2], x0=starts, step=0.25).states.tolist()
+    assert child.stdout == subprocess.check_output([sys.executable, "-c", PROBE], text=True)
+    assert np.isfinite(json.loads(child.stdout)).all()
     assert not list(tmp_path.rglob("*.nbi"))

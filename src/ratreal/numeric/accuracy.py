@@ -4,17 +4,20 @@ The dynamics may amplify small errors. So a sample of the trajectories is run tw
 that takes the other estimate of every step, and the distance between the two is measured.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ratreal.models.rings import Array
 from ratreal.numeric.layout import KINKED, PACKED_WIDTH, WIDTH
+from ratreal.numeric.methods import CAUTION
 from ratreal.numeric.tiles import MAX_STEPS, Job, run_batch, too_many_steps
 
 _ROUNDING = float(np.finfo(np.float64).eps)
 _TIGHTEST = 1e-15
 _ROUNDS = 5
+_LARGE_BATCH = 8 * WIDTH
 
 
 class Estimate(NamedTuple):
@@ -31,7 +34,10 @@ def distance(states: Array, others: Array) -> float:
 
 def _sample(count: int) -> slice:
     """Up to four trajectories, or as many as fit the spare lanes of the last tile."""
-    wanted = min(count, max(PACKED_WIDTH, -count % WIDTH))
+    return _spread(count, min(count, max(PACKED_WIDTH, -count % WIDTH)))
+
+
+def _spread(count: int, wanted: int) -> slice:
     return slice(0, count // wanted * wanted, count // wanted)
 
 
@@ -47,25 +53,37 @@ def at_fixed_step(job: Job, starts: Array) -> Estimate:
 
 def within_tolerance(job: Job, starts: Array) -> Estimate:
     """The first run whose error is within the tolerance, or the last that was worth trying."""
-    tolerance, count, sample = job.tolerance, len(starts), _sample(len(starts))
-    with_shadows = np.concatenate([starts, starts[sample]])
-    order = (
-        job.scheme.order if job.scheme.sequences == 1 else 2 * job.scheme.sequences - 2 if job.scheme.sequences else 8
-    )
-    # On long steps, the last two orders of an extrapolation can be nearer to each other than to the solution.
-    caution = 1 if job.scheme.sequences == 1 else 3
+    aim, sequences = job.tolerance, job.scheme.sequences
+    order = job.scheme.order if sequences == 1 else 2 * sequences - 2 if sequences else 8
     # A scheme of low order starts with thousands of steps at most, which show at once whether the aim is in reach.
-    job = job._replace(
-        tolerance=max(tolerance / (20 if job.network.splitting.kind == KINKED else 2), 1e-3 ** (order + 1))
-    )
-    for _ in range(_ROUNDS):
-        run = run_batch(job, with_shadows, len(with_shadows) - count)
-        gap = caution * distance(run.states[sample], run.states[count:])
-        estimate = Estimate(run.states[:count], run.steps, max(gap, run.worst_error, _ROUNDING * run.steps**0.5))
-        if estimate.error <= tolerance or job.tolerance <= _TIGHTEST:
+    tolerance = max(aim / (20 if job.network.splitting.kind == KINKED else 2), 1e-3 ** (order + 1))
+    for left in reversed(range(_ROUNDS)):
+        is_last = left == 0 or tolerance <= _TIGHTEST
+        estimate = _checked(job._replace(tolerance=tolerance), starts, math.inf if is_last else aim)
+        if estimate.error <= aim or is_last:
             break
-        excess = 3 * estimate.error / tolerance
-        if (needed := run.steps * excess ** (1 / order)) > MAX_STEPS:
+        excess = 3 * estimate.error / aim
+        if (needed := estimate.steps * excess ** (1 / order)) > MAX_STEPS:
             raise too_many_steps(needed, job)
-        job = job._replace(tolerance=max(_TIGHTEST, job.tolerance / excess ** (1 + 1 / order)))
+        tolerance = max(_TIGHTEST, tolerance / excess ** (1 + 1 / order))
     return estimate
+
+
+def _checked(job: Job, starts: Array, aim: float) -> Estimate:
+    """A large batch is run only if its sample, which goes first in a tile of its own, meets `aim`."""
+    if len(starts) < _LARGE_BATCH:
+        return _with_shadows(job, starts)
+    sample = _spread(len(starts), WIDTH // 2)
+    pilot = _with_shadows(job, starts[sample])
+    if pilot.error > aim:
+        return pilot
+    run = run_batch(job, starts)
+    gap = distance(run.states[sample], pilot.states)
+    return Estimate(run.states, run.steps, max(pilot.error, gap, run.worst_error))
+
+
+def _with_shadows(job: Job, starts: Array) -> Estimate:
+    count, sample = len(starts), _sample(len(starts))
+    run = run_batch(job, np.concatenate([starts, starts[sample]]), len(starts[sample]))
+    gap = (1 if job.scheme.sequences == 1 else CAUTION) * distance(run.states[sample], run.states[count:])
+    return Estimate(run.states[:count], run.steps, max(gap, run.worst_error, _ROUNDING * run.steps**0.5))

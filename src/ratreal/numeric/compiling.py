@@ -7,7 +7,7 @@ from ratreal.compiling import Function, compiled
 
 # Kernels allocate nothing, so reference counts would only cost time.
 _OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
-_KERNEL_MODULES = ("lanes", "flows", "layout", "sweeps", "stepping")
+_KERNEL_MODULES = ("lanes", "flows", "layout", "products", "sweeps", "batch_sweeps", "attempts", "stepping")
 
 
 def inner(function: Function) -> Function:
@@ -18,6 +18,11 @@ def inner(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """An inner function whose vectors must stay in registers."""
     return compiled(cache=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def spliced(function: Function) -> Function:
+    """An inner function with one caller and much below it, all of which numba would optimise once more for it."""
+    return compiled(cache=False, inline="always", **_OPTIONS)(function)
 
 
 def entry(function: Function) -> Function:

@@ -15,6 +15,7 @@ from ratreal.numeric.layout import ARGUMENTS, DURATIONS, LEFT_TABLE, NOTES, TABL
 
 GENTLE = 0.35
 VIOLENT = 250.0
+TANH_RANGE = 340.0
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 # Adding this rounds to an integer, and leaves that integer's biased exponent in the lowest bits.
@@ -66,6 +67,17 @@ def exprel(x: Lanes) -> Lanes:
 @inlined
 def gentle_exprel(x: Lanes) -> Lanes:
     return fma(_exprel_tail(x), x, 1.0)
+
+
+@inlined
+def tanh(z: Lanes) -> Lanes:
+    """For |z| ≤ `TANH_RANGE`. Lambert's fraction takes what multiples of ln(2) / 2 leave, and shares its division."""
+    shifted = fma(z, 2 / math.log(2.0), _ROUNDER - 1)
+    rest = fma(_ROUNDER - 1 - shifted, math.log(2.0) / 2, z)
+    square = rest * rest
+    odd, even = rest * fma(square + 105.0, square, 945.0), fma(fma(square, 15.0, 420.0), square, 945.0)
+    half_excess, both = to_exponent(shifted) - 0.5, even + odd
+    return fma(half_excess, both, odd) / fma(half_excess, both, even)
 
 
 @inlined

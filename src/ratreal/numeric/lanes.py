@@ -139,11 +139,22 @@ def store(array: Any, slot: int, row: int, value: Lanes) -> None:
     """array[slot, row, :] = value"""
 
 
+def number(array: Any, index: tuple[int, ...]) -> Any:
+    """array[index], without the check for negative indices, which would crowd the inner loops."""
+
+
+def has_wide_registers() -> Any:
+    """Whether the registers hold two sums of lanes and still leave room to work. A constant when compiling."""
+
+
 type_callable(load)(lambda context: lambda array, slot, row: _LANES)
 type_callable(store)(lambda context: lambda array, slot, row, value: types.none)
+type_callable(number)(lambda context: lambda array, index: array.dtype)
+type_callable(has_wide_registers)(lambda context: lambda: types.boolean)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    builder.function.attributes.add("optsize")  # unrolling loops over lanes would only slow the compiler
     array = context.make_array(signature.args[0])(context, builder, values[0])
     slot, row = (context.cast(builder, values[place], signature.args[place], types.intp) for place in (1, 2))
     index = builder.add(builder.mul(slot, builder.extract_value(array.shape, 1)), row)
@@ -159,3 +170,16 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     builder.store(values[3], _address(context, builder, signature, values), align=8)
     return context.get_dummy_value()
+
+
+@lower_builtin(number, types.Array, types.BaseTuple)  # type: ignore[untyped-decorator]
+def _number(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    index = cgutils.unpack_tuple(builder, values[1])
+    return builder.load(cgutils.get_item_pointer(context, builder, signature.args[0], array, index))
+
+
+@lower_builtin(has_wide_registers)  # type: ignore[untyped-decorator]
+def _has_wide_registers(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    _, _, features = context.codegen().magic_tuple()
+    return context.get_constant(types.boolean, "+avx512f" in features)

@@ -11,6 +11,7 @@ from ratreal.models.rings import Array
 WIDTH = 32
 PACKED_WIDTH = 4
 MOST_SEQUENCES = WIDTH // PACKED_WIDTH
+LEVELS = MOST_SEQUENCES + 2
 
 # The kinds of neuron.
 TANH, KINKED, TABULATED = range(3)
@@ -22,6 +23,10 @@ READ, WRITE, LINEAR, COUPLING = range(4)
 FINISHED, PAUSED, OVERFLOWED, STALLED, OFF_TABLE = range(5)
 # The entries of a tile's clock.
 TIME, STEP, LEVEL, OUTPUT, SEGMENT, STEPS, WORST_ERROR = range(7)
+# Then the latest attempt: its length (0 if it tells nothing), and its errors in units of what was allowed.
+LAST_STEP, LAST_ERROR, LAST_COARSER = range(7, 10)
+PACE, EASE, HAS_FAILED = range(10, 13)
+CLOCK_SIZE = 13
 
 # The slots of a tile's workspace, each with a row for every state or neuron.
 X, Z = 0, 1  # the state and the pre-activations at the start of a step
@@ -30,8 +35,9 @@ NEXT_X, NEXT_Z, ERROR = 4, 5, 6
 HALF_SUMS = 7  # what the previous sweep knew of each pre-activation
 GROWTH, LEAK_GROWTH = 8, 9  # exprel(μ) of each neuron, and below the kink
 SCRATCH, MORE_SCRATCH = 10, 11
-NOTES = 12  # its rows are named below
-MOVES = 13  # from here on, how far each sequence has moved
+SERIES = 12  # in place of lanes, the coefficients of each neuron's flow, and what else all lanes share
+NOTES = 13  # its rows are named below
+MOVES = 14  # from here on, how far each sequence has moved
 IS_SHADOW, ARGUMENTS, DURATIONS, TABLEAU, LEFT_TABLE = range(5)
 
 
@@ -53,6 +59,7 @@ class Splitting(NamedTuple):
     spans: Array  # for each matrix and row, where its non-zero entries start and stop
     gains: Array  # the diagonal of A W
     strengths: Array  # the largest weight that each neuron writes with
+    speeds: Array  # the sums along the rows of |A W|, if `coupling` is there
     drives: Array  # times (u, 1): B u + b, then E u + d, then A (E u + d)
     table: Array  # σ in polynomial pieces
 
@@ -60,7 +67,8 @@ class Splitting(NamedTuple):
 class Method(NamedTuple):
     """A step runs several sequences of equal substeps of a scheme, and combines their moves.
 
-    `counts` and `weights` are indexed by pass and lane, for each level: the number of sequences.
+    Each way to do so is a level: level `LEVELS` m + k runs k sequences, of m + 1 to m + k substeps.
+    `counts` and `weights` are indexed by level, pass and lane.
     """
 
     stages: Array  # the weights of the sweeps of a substep: forward, backward, and so on in pairs
@@ -68,7 +76,10 @@ class Method(NamedTuple):
     weights: Array  # [3 level + (0, 1, 2), pass]: to the move, its error, and the error one level down
     orders: Array  # [level]: the power of the step in that error
     costs: Array  # [level], infinite where the level is not allowed
+    scales: Array  # [level]: among levels of one order, that error is in proportion to this
+    most_planned: int  # sequences; a step that misses may add one more
     is_packed: bool
+    has_series: bool  # whether `batch_sweeps` may stand in for the leapfrogs
 
 
 class Course(NamedTuple):

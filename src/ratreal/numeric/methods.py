@@ -1,57 +1,75 @@
 """Laying a scheme out over the lanes, with the weights that give a step and its error."""
 
 import math
-from fractions import Fraction
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
 from ratreal.models.rings import Array
-from ratreal.numeric.layout import MOST_SEQUENCES, PACKED_WIDTH, WIDTH, Method
+from ratreal.numeric.layout import LEVELS, MOST_SEQUENCES, PACKED_WIDTH, WIDTH, Method
+from ratreal.numeric.networks import FloatNetwork
 from ratreal.numeric.schemes import Scheme
 
 _OVERHEAD = 1.5  # of a step, in leapfrogs
+_MOST_SKIPPED = 5
+_USUAL_SKIPPED = 2
+# Skipping multiplies rounding errors by some hundreds, which a tighter tolerance would feel.
+_LEAST_TOLERANCE_TO_SKIP = 1e-11
+# On long steps, the last two orders of an extrapolation from one substep can be nearer to each other than to the
+# solution, so their gap counts this many times. With the usual sequences skipped, it counts once.
+CAUTION = 3
 
 
-def _richardson(first: int, last: int) -> Array:
-    """Weights of the runs with 1, 2, ... substeps, of which `first` to `last` are used, for even error terms."""
-    counts = range(first, last + 1)
-    weights = np.zeros(MOST_SEQUENCES, dtype=object)
-    for count in counts:
-        weights[count - 1] = math.prod(Fraction(count**2, count**2 - other**2) for other in counts if other != count)
+def _richardson(skipped: int, count: int) -> Array:
+    """The weights that cancel even error terms among `count` sequences, of `skipped` + 1 substeps and up."""
+    squares, weights = [(skipped + 1 + place) ** 2 for place in range(count)], np.zeros(MOST_SEQUENCES)
+    for place, square in enumerate(squares):
+        weights[place] = square ** (count - 1) / math.prod(square - other for other in squares if other != square)
     return weights
 
 
-def _error_weights(level: int) -> Array:
-    return np.asarray(_richardson(1, level) - _richardson(2, level))
+def _error_weights(skipped: int, count: int) -> Array:
+    """The move, less what it would be without the first sequence."""
+    return np.asarray(_richardson(skipped, count) * ((skipped + 1) / (skipped + 1 + np.arange(MOST_SEQUENCES))) ** 2)
+
+
+def method_for(scheme: Scheme, network: FloatNetwork, tolerance: float, is_packed: bool) -> tuple[Method, int]:
+    """The method, and the level to start at."""
+    if scheme.sequences or not tolerance:
+        level = max(scheme.sequences, 2) if tolerance else scheme.sequences or scheme.order // 2
+        return _method(scheme, tolerance > 0, is_packed, level, level), level
+    has_series = not is_packed and network.has_mild_gains
+    if not has_series or tolerance < _LEAST_TOLERANCE_TO_SKIP:
+        return _method(scheme, True, is_packed, 2, MOST_SEQUENCES)._replace(has_series=has_series), 6
+    # Sequences that run one after another are cheapest with nearly equal numbers of substeps: 4 to 8, not 1 to 7.
+    # More of them than this would take steps so long that the error is underestimated.
+    planned = max(3, int(2.95 - math.log10(tolerance) / 3))
+    method = _method(scheme, True, is_packed, 2, planned + 1, _MOST_SKIPPED)
+    return method._replace(most_planned=planned, has_series=True), LEVELS * _USUAL_SKIPPED + planned
 
 
 @lru_cache(maxsize=64)
-def method_for(scheme: Scheme, is_adaptive: bool, is_packed: bool) -> Method:
-    weights = np.zeros((MOST_SEQUENCES + 2, 3, MOST_SEQUENCES))
-    orders, costs = np.ones(len(weights)), np.full(len(weights), math.inf)
+def _method(scheme: Scheme, is_adaptive: bool, is_packed: bool, least: int, most: int, most_skipped: int = 0) -> Method:
+    """With from `least` to `most` sequences."""
+    size = LEVELS * (1 + most_skipped)
+    weights, counts = np.zeros((size, 3, MOST_SEQUENCES)), np.zeros((size, MOST_SEQUENCES))
+    orders, scales, costs = np.ones(size), np.ones(size), np.full(size, math.inf)
+    for skipped, last in product(range(1 + most_skipped), range(1, most + 1)):
+        level, substeps = LEVELS * skipped + last, range(skipped + 1, skipped + last + 1)
+        trust = CAUTION if skipped >= _USUAL_SKIPPED else 1
+        counts[level, :last], scales[level] = substeps, 1 / (trust * math.prod(substeps[1:]) ** 2)
+        weights[level, 0], orders[level] = _richardson(skipped, last), 2 * last - 1
+        if is_adaptive:
+            weights[level, 1:] = _error_weights(skipped, last) / trust, _error_weights(skipped, last - 1) / trust
+        if last >= least:
+            costs[level] = _OVERHEAD + (last if is_packed else sum(substeps))
     if scheme.sequences == 1 and is_adaptive:  # two half steps, checked by a whole one
         error = np.array([1, -1]) / (2**scheme.order - 1)
-        weights[2, :2, :2], orders[2], costs[2] = [[0, 1], error], scheme.order + 1, 1
-    else:
-        chosen = scheme.sequences or (0 if is_adaptive else scheme.order // 2)
-        for level in [chosen] if chosen else range(2, MOST_SEQUENCES + 1):
-            weights[level, 0] = _richardson(1, level)
-            if is_adaptive:
-                weights[level, 1:] = _error_weights(level), _error_weights(level - 1)
-            orders[level] = 2 * level - 1
-            costs[level] = _OVERHEAD + (level if is_packed else level * (level + 1) / 2)
-
-    counts = np.tril(np.broadcast_to(np.arange(1.0, MOST_SEQUENCES + 1), (len(weights), MOST_SEQUENCES)), -1)
+        weights[2, :, :2], orders[2] = [[0, 1], error, [0, 0]], scheme.order + 1
 
     def in_lanes(table: Array) -> Array:
         return table[:, None].repeat(PACKED_WIDTH, axis=2) if is_packed else table[..., None].repeat(WIDTH, axis=2)
 
-    recipes = weights.reshape(-1, MOST_SEQUENCES)
-    return Method(np.array(scheme.sweeps), in_lanes(counts), in_lanes(recipes), orders, costs, is_packed)
-
-
-def first_level(scheme: Scheme, is_adaptive: bool) -> int:
-    if scheme.sequences == 0:
-        return 6 if is_adaptive else scheme.order // 2
-    return max(scheme.sequences, 2 if is_adaptive else 1)
+    stages, recipes = np.array(scheme.sweeps), in_lanes(weights.reshape(-1, MOST_SEQUENCES))
+    return Method(stages, in_lanes(counts), recipes, orders, costs, scales, MOST_SEQUENCES, is_packed, False)

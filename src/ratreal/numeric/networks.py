@@ -84,11 +84,19 @@ class FloatNetwork:
         matrices = [np.ascontiguousarray(matrix) for matrix in (A, W if is_coupled else W.T, L, coupling)]
         gains, strengths = np.einsum("ji,ij->j", A, W), np.abs(W).max(axis=0, initial=0)
         drives = np.vstack([inner, outer, A @ outer])
+        spans, speeds = _spans(matrices), np.abs(coupling).sum(axis=1)
         read, write, linear, coupling = matrices
-        spans = _spans(matrices)
-        return Splitting(
-            kind, leak, linear_kind, linear_norm, read, write, linear, coupling, spans, gains, strengths, drives, table
-        )
+        affine, neurons = (linear_kind, linear_norm), (gains, strengths, speeds)
+        return Splitting(kind, leak, *affine, read, write, linear, coupling, spans, *neurons, drives, table)
+
+    @cached_property
+    def has_mild_gains(self) -> bool:
+        """Whether these are tanh neurons with a scalar L, none of them stiff by its own gain."""
+        system, gains = self.splitting, np.abs(self.splitting.gains)
+        if system.kind != layout.TANH or len(system.coupling) == 0:
+            return False
+        with np.errstate(all="ignore"):
+            return bool(gains.max() <= 2 * system.linear_norm + (system.speeds - gains).max())
 
     @cached_property
     def longest_step(self) -> float:
@@ -124,7 +132,7 @@ def _spans(matrices: list[Array]) -> Array:
         if matrix.size:
             used = matrix != 0
             ends = np.column_stack([used.argmax(axis=1), used.shape[1] - used[:, ::-1].argmax(axis=1)])
-            rows[: len(matrix)] = ends * used.any(axis=1, keepdims=True)
+            rows[: len(matrix)] = np.where(used.any(axis=1, keepdims=True), ends, [used.shape[1], 0])
     return spans
 
 

@@ -8,9 +8,8 @@ import math
 from ratreal.models.rings import Array
 from ratreal.numeric import flows
 from ratreal.numeric.compiling import inlined, inner
-from ratreal.numeric.lanes import Lanes, fma, if_less, largest, load, splat, store
+from ratreal.numeric.lanes import Lanes, fma, if_less, largest, load, number, splat, store
 from ratreal.numeric.layout import (
-    COUPLING,
     DENSE,
     GROWTH,
     HALF_SUMS,
@@ -28,20 +27,7 @@ from ratreal.numeric.layout import (
     Splitting,
     Z,
 )
-
-
-@inlined
-def dot(matrix: Array, row: int, start: int, stop: int, work: Array, slot: int) -> Lanes:
-    total = splat(0.0)
-    for column in range(max(start, 0), stop):
-        total = fma(matrix[max(row, 0), column], load(work, slot, column), total)
-    return total
-
-
-@inner
-def multiply(matrix: Array, spans: Array, which: int, work: Array, source: int, target: int) -> None:
-    for row in range(len(matrix)):
-        store(work, target, row, dot(matrix, row, spans[which, row, 0], spans[which, row, 1], work, source))
+from ratreal.numeric.products import dot, multiply, sum_ahead
 
 
 @inner
@@ -100,7 +86,7 @@ def _sweep(
     has moved the pre-activations by `drift` times their affine velocity since the start of the step.
     """
     count, spans, coupling, longest = len(system.gains), system.spans, system.coupling, largest(tau)
-    ahead = latest = splat(0.0)
+    ahead = spare = latest = splat(0.0)
     j = 0 if is_forward else count - 1
     for turn in range(count):
         before, j = j, max(turn if is_forward else count - 1 - turn, 0)
@@ -112,7 +98,7 @@ def _sweep(
             known = fma(decay, load(work, HALF_SUMS, j), gain * own)
             if is_forward:
                 ahead = ahead + fma(drift, load(work, Z_VELOCITY, j), load(work, Z, j))
-            fresh = fma(coupling[j, before], latest, ahead)
+            fresh = fma(number(coupling, (j, before)), latest, ahead)
             store(work, HALF_SUMS, j, fresh)
             z = known + fresh
 
@@ -127,10 +113,8 @@ def _sweep(
             span, move = tau, _other_flow(system, work, j, z, tau, reach, is_new)
 
         # While the divider works, the multipliers sum the next neuron's row, all but this neuron's term.
-        if len(coupling) and turn + 1 < count:
-            row = j + 1 if is_forward else j - 1
-            start, stop = (spans[COUPLING, row, 0], j) if is_forward else (j + 1, spans[COUPLING, row, 1])
-            ahead = dot(coupling, row, start, stop, work, moves)
+        if len(coupling):
+            ahead, spare = sum_ahead(system, work, moves, turn, is_forward, latest, spare)
         if is_gentle:
             move = flows.end_gentle_flow(move, gain, span, reach)
 
@@ -139,7 +123,7 @@ def _sweep(
             store(work, moves, j, latest)
         else:
             for i in range(spans[WRITE, j, 0], spans[WRITE, j, 1]):
-                store(work, moves, i, fma(system.write[j, i], move, load(work, moves, i)))
+                store(work, moves, i, fma(number(system.write, (j, i)), move, load(work, moves, i)))
 
 
 @inner

@@ -12,7 +12,7 @@ from ratreal.errors import RatrealError
 from ratreal.models.rings import Array
 from ratreal.numeric import layout as at
 from ratreal.numeric.layout import Course
-from ratreal.numeric.methods import first_level, method_for
+from ratreal.numeric.methods import method_for
 from ratreal.numeric.networks import FloatNetwork
 from ratreal.numeric.schedules import Schedule
 from ratreal.numeric.schemes import Scheme
@@ -85,12 +85,13 @@ def _run_tile(
     from ratreal.numeric.stepping import advance
 
     system, is_adaptive, is_packed = job.network.splitting, job.tolerance > 0, len(starts) <= at.PACKED_WIDTH
-    method = method_for(job.scheme, is_adaptive, is_packed)
+    method, level = method_for(job.scheme, job.network, job.tolerance, is_packed)
     rows = max(len(system.linear), len(system.gains))
     work = _workspace(rows, starts, first_shadow, is_packed)
     drives = np.empty(len(system.drives))
     step = min(job.times[-1], 1 / (job.network.fastest_rate + 1e-300)) if is_adaptive else job.step
-    clock = np.array([0, step, first_level(job.scheme, is_adaptive), 0, 0, 0, 0], dtype=np.float64)
+    clock = np.zeros(at.CLOCK_SIZE)
+    clock[at.STEP], clock[at.LEVEL] = step, level
 
     flow_cost = 3000 if system.kind == at.TABULATED else 100
     tries = 8 + int(_WORK_PER_CALL / (10 * len(method.stages) * rows * (rows + flow_cost)))

@@ -1,0 +1,154 @@
+"""One attempt at a step: its sequences, the move that they give together, and its error."""
+
+import math
+
+from ratreal.models.rings import Array
+from ratreal.numeric import layout as at
+from ratreal.numeric.batch_sweeps import leapfrogs, prepare
+from ratreal.numeric.compiling import inner, spliced
+from ratreal.numeric.flows import exprel, tanh
+from ratreal.numeric.lanes import copysign, fma, if_less, larger_size, largest, load, number, packed_sum, splat, store
+from ratreal.numeric.layout import Method, Splitting
+from ratreal.numeric.products import multiply
+from ratreal.numeric.sweeps import compose
+
+_SATURATED = 18.0
+
+
+@inner
+def _preactivate(system: Splitting, work: Array, drives: Array, source: int, target: int) -> None:
+    multiply(system.read, system.spans, at.READ, work, source, target)
+    for j in range(len(system.gains)):
+        store(work, target, j, load(work, target, j) + drives[j])
+
+
+@inner
+def set_input(system: Splitting, work: Array, drives: Array, inputs: Array, segment: int) -> None:
+    for row in range(len(drives)):
+        total = 0.0
+        for column in range(inputs.shape[1]):
+            total += number(system.drives, (row, column)) * number(inputs, (segment, column))
+        drives[row] = total
+    _preactivate(system, work, drives, int(at.X), int(at.Z))
+
+
+@inner
+def set_velocities(system: Splitting, work: Array, drives: Array) -> None:
+    states, neurons = len(system.linear), len(system.gains)
+    multiply(system.linear, system.spans, at.LINEAR, work, at.X, at.VELOCITY)
+    for i in range(states):
+        store(work, at.VELOCITY, i, load(work, at.VELOCITY, i) + drives[neurons + i])
+    for j in range(len(system.coupling)):
+        velocity = fma(system.linear[0, 0], load(work, at.Z, j) - drives[j], drives[neurons + states + j])
+        store(work, at.Z_VELOCITY, j, velocity)
+
+
+@inner
+def pace(system: Splitting, work: Array) -> float:
+    """The greatest speed of a pre-activation, over its distance from the poles of tanh at ±iπ/2."""
+    for j in range(len(system.gains)):
+        z = load(work, at.Z, j)
+        store(work, at.SCRATCH, j, tanh(if_less(abs(z), _SATURATED, z, copysign(_SATURATED, z))))
+    multiply(system.coupling, system.spans, at.COUPLING, work, at.SCRATCH, at.MORE_SCRATCH)
+    square = splat(0.0)
+    for j in range(len(system.gains)):
+        z, speed = load(work, at.Z, j), load(work, at.Z_VELOCITY, j) + load(work, at.MORE_SCRATCH, j)
+        square = larger_size(square, speed * speed / fma(z, z, (math.pi / 2) ** 2))
+    return math.sqrt(largest(square))
+
+
+@inner
+def _weigh(system: Splitting, method: Method, work: Array, recipe: int) -> float:
+    """Put a weighted sum of the sequences' moves in SCRATCH, and return its size."""
+    passes, size = 1 if method.is_packed else recipe // 3 % at.LEVELS, splat(0.0)
+    for row in range(len(system.gains) if len(system.coupling) else len(system.linear)):
+        total = splat(0.0)
+        for index in range(passes):
+            total = fma(load(method.weights, recipe, index), load(work, at.MOVES + index, row), total)
+        total = packed_sum(total) if method.is_packed else total
+        store(work, at.SCRATCH, row, total)
+        size = larger_size(size, total)
+    return float(largest(size))
+
+
+@inner
+def _into_states(system: Splitting, work: Array, target: int) -> float:
+    """Put in `target` the move of the states that SCRATCH stands for. Returns its size, relative where |x| > 1."""
+    source, size = target if len(system.coupling) else at.SCRATCH, splat(0.0)
+    if len(system.coupling):
+        multiply(system.write, system.spans, at.WRITE, work, at.SCRATCH, target)
+    for i in range(len(system.linear)):
+        move = load(work, source, i)
+        store(work, target, i, move)
+        size = larger_size(size, move / larger_size(1.0, load(work, at.X, i)))
+    return float(largest(size))
+
+
+@spliced
+def run_sequences(
+    system: Splitting, method: Method, work: Array, drives: Array, level: int, step: float, allowed: float
+) -> tuple[int, float, float]:
+    """Returns the level reached, its error, and roughly the error one level down.
+
+    Sequences that run one after another stop a level early if that is enough, or go on for one more if it is not.
+    """
+    lowest = highest = level
+    if not method.is_packed:
+        lowest -= level < at.LEVELS and method.costs[level - 1] < math.inf
+        highest += method.costs[level + 1] < math.inf
+    is_summed = method.has_series and prepare(system, drives, work, step, method.counts[level, 0, 0], allowed)
+    done, error, coarser = 0, 0.0, 0.0
+    for reached in range(lowest, highest + 1):
+        level = reached
+        while done < (1 if method.is_packed else level % at.LEVELS):
+            if is_summed:
+                leapfrogs(system, work, at.MOVES + done, step, int(method.counts[level, done, 0]))
+            else:
+                compose(system, method.stages, work, at.MOVES + done, step, load(method.counts, level, done))
+            done += 1
+        if allowed == 0:
+            break
+        lower, upper = _weigh(system, method, work, 3 * level + 2), _weigh(system, method, work, 3 * level + 1)
+        error = _into_states(system, work, int(at.ERROR))
+        coarser = error * (lower / upper) if upper > 0 else lower
+        is_hopeless = error * min(1.0, error / coarser) ** (highest - level) > 2 * allowed + 1e-15
+        if error <= allowed or is_hopeless:
+            break
+    return level, error, coarser
+
+
+@inner
+def arrive(
+    system: Splitting, method: Method, work: Array, drives: Array, level: int, step: float
+) -> tuple[float, float]:
+    """Fill NEXT_X and NEXT_Z, and return the sizes of the move and the state. A shadow takes the other estimate."""
+    _weigh(system, method, work, 3 * level)
+    moved, rate, size = _into_states(system, work, int(at.NEXT_X)), system.linear[0, 0], splat(0.0)
+    span = step * exprel(splat(rate * step)) if len(system.coupling) else splat(0.0)
+    is_shadow = load(work, at.NOTES, at.IS_SHADOW)
+    for i in range(len(system.linear)):
+        move = fma(span, load(work, at.VELOCITY, i), load(work, at.NEXT_X, i))
+        x = load(work, at.X, i) + (move - is_shadow * load(work, at.ERROR, i))
+        store(work, at.NEXT_X, i, x)
+        size = larger_size(size, x)
+    _preactivate(system, work, drives, int(at.NEXT_X), int(at.NEXT_Z))
+    return moved, float(largest(size))
+
+
+@inner
+def unseen_error(system: Splitting, work: Array, step: float, level: int) -> float:
+    """No sequence looks at the very ends of a step, so all can miss a neuron that switches there."""
+    error, size, substeps = splat(0.0), splat(1.0), level // at.LEVELS + level % at.LEVELS
+    for i in range(len(system.linear) if system.kind == at.KINKED else 0):
+        size = larger_size(size, load(work, at.X, i))
+    for j in range(len(system.gains)):
+        before, after = load(work, at.Z, j), load(work, at.NEXT_Z, j)
+        nearest, jump = if_less(abs(before), abs(after), abs(before), abs(after)), abs(after - before)
+        if system.kind == at.KINKED:
+            triangle = (0.5 * abs(1 - system.leak)) * nearest * (nearest / jump) / size
+            missed = if_less(before * after, 0.0, triangle, 0.0)
+        else:
+            is_near = if_less(before * after, 0.0, 1.0, if_less(nearest, _SATURATED, 1.0, 0.0))
+            missed = if_less(2 * substeps + 2, jump, is_near, 0.0)
+        error = larger_size(error, missed * system.strengths[j])
+    return step * float(largest(error))
