@@ -16,11 +16,13 @@ from ratreal.analysis.sizes.counting import best_count
 from ratreal.analysis.sizes.draws import Draw
 from ratreal.analysis.sizes.start import needs_a_state
 from ratreal.analysis.steering import steered_by
+from ratreal.models.network import has_kinks
 from ratreal.models.rings import UnusablePrime
 from ratreal.trials import Point
 from ratreal.watch import Watch
 
 _PRIMES_TRIED = 3
+_SMALL = 64
 # About one prime in n leaves a polynomial of degree n irreducible, and only those show every pole.
 _POLE_PRIMES_A_STATE = 6
 # An irreducible polynomial almost never seems to have a factor of one degree for so many primes.
@@ -46,17 +48,14 @@ class SizeFinder:
     def __init__(self, bounds: Ledger, found: SizeBound, rng: np.random.Generator, watch: Watch) -> None:
         self._network, self._merged = bounds.original, bounds.network_from_x0
         self._found, self._rng, self._watch = found, rng, watch
+        self._is_large = self._network.states > _SMALL
 
     def find(self, ranks: LowerBounds, most: int) -> None:
         """`most` states are known to suffice."""
         network, found, watch = self._network, self._found, self._watch
         found.least = ranks.lie_rank or int(needs_a_state(network))
         if found.least < most and hankel.applies_to(network) and ranks.trials:
-            point = ranks.trials[0].point
-            assert isinstance(point, Point)
-            watch.begin("the Hankel matrix")
-            steered = steered_by(network, ranks.input_values)
-            self._try("hankel", lambda draw: hankel.hankel_rank(steered, draw, watch.tick), most, point.region_input)
+            self._try_hankel(ranks, most)
         if found.least < most and neurons.applies_to(network):
             watch.begin("telling neurons apart")
             self._try("distinct", lambda draw: neurons.size_from_neurons(self._merged, draw), most)
@@ -73,9 +72,18 @@ class SizeFinder:
     def _try(
         self, method: str, size_from: Callable[[Draw], int], most: int, region_input: tuple[int, ...] | None = None
     ) -> None:
-        for draw in self._draws(_PRIMES_TRIED, most, region_input):
+        for draw in self._draws(1 if self._is_large else _PRIMES_TRIED, most, region_input):
             with suppress(UnusablePrime):
                 self._offer(size_from(draw), method, draw)
+
+    def _try_hankel(self, ranks: LowerBounds, most: int) -> None:
+        # The Hankel matrix has no more rows than the region shows, and a steered network's Lie rank often has them all.
+        if self._is_large and has_kinks(self._network) and ranks.lie_rank == ranks.observability > 1:
+            return
+        self._watch.begin("the Hankel matrix")
+        steered, point = steered_by(self._network, ranks.input_values), ranks.trials[0].point
+        assert isinstance(point, Point)
+        self._try("hankel", lambda draw: hankel.hankel_rank(steered, draw, self._watch.tick), most, point.region_input)
 
     def _try_poles(self, most: int) -> None:
         """Many primes, but only for as long as one of them could yet prove the network minimal."""
