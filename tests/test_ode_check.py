@@ -273,6 +273,7 @@ def forged(certificate, path, value):
         ("sir", "witnesses.observability", [{"N": 1, "beta": 1}, {"N": 2, "beta": 2}], "bound of 5"),
         ("sir", "witnesses.observability", [{"N": 0.5}], "malformed"),
         ("sir", "witnesses.accessibility", [{"S": 1, "I": 1}], "is none"),
+        ("sir", "witnesses.observability", [{"N": 1, "beta": 1}] * 8, "more scalings"),
         ("sir", "witnesses.minimality", [], "does not apply"),
         ("sir", "trials.observability.length", 2, "show a rank of 2"),
         ("sir", "trials.observability.length", 10**6, "longer than"),

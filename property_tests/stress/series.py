@@ -111,17 +111,14 @@ def _step(step, operands, values, known):
         return ARITHMETIC[operation](*operands)
     if operation == "^":
         return _power(last, step.detail)
-    return 1 - 2 / (1 + (2 * last).exp()) if operation == "tanh" and _is_tame(last) else _function(operation, last)
+    return _tanh(last) if operation == "tanh" else getattr(last, operation)()
 
 
-def _is_tame(series):
-    return (2 * series[0]).exp().rel_accuracy_bits() > 8
-
-
-def _function(name, argument):
-    if name == "tanh":
+def _tanh(argument):
+    growth = (2 * argument).exp()
+    if growth[0].rel_accuracy_bits() < 8:
         raise Undefined
-    return getattr(argument, name)()
+    return 1 - 2 / (1 + growth)
 
 
 def _constant(step):

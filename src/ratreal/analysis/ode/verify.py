@@ -28,6 +28,8 @@ def _check_claims(claims: Claims, evidence: Evidence, problems: Problems) -> Non
     if foreign := {*claims, *evidence.witnesses, *evidence.trials} - problems.applicable:
         raise Rejected(f"{min(foreign)} does not apply to this model")
     for question, found in evidence.witnesses.items():
+        if len(found) > len(problems[question].names):
+            raise Rejected(f"it gives more scalings or conserved sums for {question} than can be independent")
         if not all(holds(question, problems[question].program, weights) for weights in found):
             raise Rejected(f"a scaling or conserved sum that it gives for {question} is none")
     for question, claim in claims.items():
