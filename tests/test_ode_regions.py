@@ -89,6 +89,11 @@ def test_verify_names_the_scope():
     assert "smooth region" in ratreal.verify(model, ratreal.check(model, seed=1).certificate()).reason
 
 
+def test_verify_names_the_range_of_an_exponent():
+    text = "x' = x^n + 1; y = x; x(0) = 0"
+    assert "for n above 1" in ratreal.verify(read_ode(text), checked(text).certificate()).reason
+
+
 def test_a_trial_need_not_list_moves():
     certificate = checked("goodwin").certificate()
     assert certificate["trials"]["observability"].pop("moves") == {}

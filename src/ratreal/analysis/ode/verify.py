@@ -10,6 +10,7 @@ from ratreal.analysis.ode.certificate import Evidence, read_certificate
 from ratreal.analysis.ode.problems import Problems
 from ratreal.analysis.ode.replay import replayed_rank
 from ratreal.analysis.ode.witnesses import holds, proved_unobservable, upper_bound
+from ratreal.analysis.ode.wording import joined
 from ratreal.jets.ode.points import ModularPoint, Singular
 from ratreal.jets.ode.search import Trial, longest_jet
 from ratreal.models.ode import OdeModel
@@ -21,6 +22,8 @@ def verify_ode(model: OdeModel, certificate: Mapping[str, Any]) -> tuple[Claims,
     problems = Problems(model, evidence.experiments)
     _check_claims(claims, evidence, problems)
     setting = f" and {evidence.experiments} experiments" * (evidence.experiments > 1)
+    if "observability" in evidence.trials and (program := problems.for_jets("observability")) and program.exponents:
+        setting += f", for {joined(program.exponents)} above 1"
     return claims, setting + ", with ranks in a smooth region" * any(problems[name].program.kinks for name in claims)
 
 
