@@ -19,10 +19,6 @@ LAYERS = [
     {"cli"},
     {"__main__"},
 ]
-PENDING = {
-    ("plots.simulation", "analysis.simulation"),
-    ("plots.spectrum", "analysis.spectrum"),
-}
 
 
 def imported_by(text, modules):
@@ -44,9 +40,7 @@ def import_graph():
         for target in imported_by(path.read_text(encoding="utf-8"), modules)
         if target in modules
     )
-    graph = nx.relabel_nodes(graph, lambda name: name.partition(".")[2])
-    graph.remove_edges_from(PENDING)
-    return graph
+    return nx.relabel_nodes(graph, lambda name: name.partition(".")[2])
 
 
 GRAPH = import_graph()

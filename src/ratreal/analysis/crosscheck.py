@@ -1,6 +1,5 @@
 """Checking the algebra by numbers: the network by composition, against its embeddings by Runge-Kutta."""
 
-import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -18,11 +17,11 @@ from ratreal.numeric.networks import in_floats
 from ratreal.numeric.probes import Comparison, Tally, Window, disturbed, patterns, random_windows, side_by_side
 from ratreal.seeds import resolve_seed
 from ratreal.symbolic.embeddings import KINDS
+from ratreal.text import cause_of, filled
 from ratreal.watch import Watch
 
 _FLOOR, _FLOOR_WITH_KINKS = 1e-9, 1e-6
 _MOST_VALUES, _DRAWN_VALUES = 8, 3
-_WIDTH = 80
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -57,7 +56,7 @@ class Crosscheck:
         aside = f"; {lost:,} more were set aside, where chaos or saturation hides the answer" if lost else ""
         verdict = "All agree" if self.agree else "They DISAGREE"
         paragraphs = [*self.notes, f"{verdict}, numerically, on {kept:,} samples{aside}. Seed {self.seed}."]
-        return "\n".join([*lines, "", *(textwrap.fill(text, _WIDTH) for text in paragraphs)])
+        return "\n".join([*lines, "", filled(*paragraphs)])
 
 
 def crosscheck(
@@ -112,7 +111,7 @@ def _embeddings(
         try:
             embedding = embed(subject, kind=kind)
         except RatrealError as error:
-            notes.append(f"Not compared: {str(error).partition('. ')[0]}.")
+            notes.append(f"Not compared: {cause_of(error)}.")
             continue
         if subject is not model:
             notes.append(f"The full and aux embeddings are for {_DRAWN_VALUES} input values drawn at random.")

@@ -8,7 +8,7 @@ from typing import Any
 
 from ratreal.errors import RatrealError, TooLarge
 from ratreal.models.exact import Exact, Zeros
-from ratreal.models.expressions import Expression, number, substitute, symbol
+from ratreal.models.expressions import Expression, number, symbol
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
 from ratreal.models.sums import total
@@ -122,7 +122,7 @@ def _of_network(network: Network) -> Dynamics:
         if (network.states + network.output_count) * (network.states + network.neurons) > MAX_WEIGHTS:
             raise TooLarge(f"the network has more than {MAX_WEIGHTS:,} weights to write out. Use 'ratreal check'.")
         arguments = _affine(network.b, (network.A, x), (network.B, u))
-        rates = [substitute([system.value], system.named(system.at(argument)))[0] for argument in arguments]
+        rates = list(map(system.sigma, arguments))
         field = _affine(network.d, (network.L, x), (network.W, rates), (network.E, u))
         return Mode(field, _affine(network.e, (network.C, x), (network.H, rates), (network.D, u)))
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ratreal.analysis.simulation import Simulation
+from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError, located
 from ratreal.limits import shape_text
 from ratreal.models.network import Network
@@ -118,8 +119,8 @@ def check_samples(count: int) -> None:
 
 def _aim(tolerance: float | None, step: float | None, threads: int | None) -> float:
     """The tolerance to work to, or 0 for a fixed step."""
-    if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
-        raise RatrealError(f"the number of threads is {threads!r:.40}. Give an integer that is 1 or more.")
+    if threads is not None:
+        checked_integer("the number of threads", threads, 1)
     if step is not None:
         if tolerance is not None:
             raise RatrealError("a fixed step cannot follow a tolerance. Give one of the two.")

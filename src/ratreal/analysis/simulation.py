@@ -1,6 +1,5 @@
 """What `simulate` returns."""
 
-import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +7,8 @@ import numpy as np
 
 from ratreal.models.rings import Array
 from ratreal.numeric.schedules import Schedule
-from ratreal.text import counted
+from ratreal.text import counted, filled
 
-_WIDTH = 80
 _ROWS, _COLUMNS = 21, 5
 
 
@@ -67,12 +65,17 @@ class Simulation:
 
     def plot(self, *, states: bool = False) -> Any:
         """A matplotlib figure of the outputs and inputs, and of the states if asked."""
-        from ratreal.plots.simulation import draw_simulation
+        from ratreal.plots.simulation import Panel, draw_simulation
 
+        panels = [Panel("outputs", self.output_names, self.times, self.outputs)] if self.output_names else []
+        if states or not panels:
+            panels.append(Panel("states", self.state_names, self.times, self.states))
         # The inputs are drawn from their switches: a pulse may fall between two output times.
         switches, start, end = self._schedule.switches, self.times[0], self.times[-1]
         corners = np.unique([start, *switches[(start < switches) & (switches < end)], end])
-        return draw_simulation(self, states, corners, self._schedule.at(corners))
+        if self.input_names:
+            panels.append(Panel("inputs", self.input_names, corners, self._schedule.at(corners), is_stepped=True))
+        return draw_simulation(f"Scheme {self.scheme}, error about {self.error_estimate:.0e}", panels)
 
     def __repr__(self) -> str:
         return "\n".join([summary(self), "", *table(self, states=False)])
@@ -86,7 +89,7 @@ def summary(run: Simulation) -> str:
         f"Scheme {run.scheme}, {counted(run.steps, 'step')}, {aim}, error about {run.error_estimate:.0e}.",
         *run.notes,
     ]
-    return "\n".join(part for line in lines for part in textwrap.wrap(line, _WIDTH))
+    return filled(*lines)
 
 
 def columns(run: Simulation, states: bool) -> tuple[tuple[str, ...], Array]:

@@ -1,15 +1,13 @@
 """How observable and how reachable a network is: what an exact rank cannot say."""
 
-import numbers
-import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from ratreal.analysis.check import check
 from ratreal.analysis.simulate import check_positive
+from ratreal.analysis.singular_values import ExactRank, Spectrum
+from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError
 from ratreal.models.kinds import require_network
 from ratreal.models.network import Network, state_name
@@ -20,116 +18,16 @@ from ratreal.numeric.schedules import constant, random_schedule
 from ratreal.numeric.schemes import AUTOMATIC
 from ratreal.numeric.tiles import Job, run_batch
 from ratreal.seeds import resolve_seed
-from ratreal.text import counted
 from ratreal.watch import Watch
 
-KINDS = ("observability", "reachability", "hankel")
 _SEGMENTS = 8
-_LEAST_VISIBLE = 5
 _RANK_SECONDS = 60
 _LEAST_NOISE = 1e-9
-_WIDTH = 80
 _FINER_NUDGE, _MOST_DISAGREEMENT = 1e-7, 0.05
 _UNRELIABLE = (
     "Warning: these values are unreliable, because the outputs do not respond in proportion to a small change of x0. "
     "Chaos, an unstable equilibrium or a kink can cause that. Try a shorter horizon, or another x0."
 )
-
-
-class ExactRank(NamedTuple):
-    """Proved bounds, from `check`."""
-
-    rank: int
-    upper_bound: int
-
-    def __str__(self) -> str:
-        return f"{self.rank}" if self.rank == self.upper_bound else f"{self.rank} to {self.upper_bound}"
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Spectrum:
-    """Numerical singular values, largest first. Only `exact_ranks` is proved.
-
-    `effective_dimensions` counts, for each of the three, the values above `noise` times the largest.
-    `visibility` says how strongly a kick to each of `names` shows in the outputs, the strongest being 1.
-    """
-
-    seed: int
-    horizon: float
-    schedules: int
-    noise: float
-    observability: Array
-    reachability: Array
-    hankel: Array
-    names: tuple[str, ...]
-    visibility: Array
-    _ranks: tuple[ExactRank, ...]
-    notes: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        for name in (*KINDS, "visibility"):
-            getattr(self, name).setflags(write=False)
-
-    @property
-    def exact_ranks(self) -> dict[str, ExactRank]:
-        """The observability rank at x0, the accessibility rank and the Lie rank."""
-        return dict(zip(KINDS, self._ranks, strict=True))
-
-    @property
-    def effective_dimensions(self) -> dict[str, int]:
-        spectra = {kind: getattr(self, kind) for kind in KINDS}
-        return {kind: int((values > self.noise * values.max(initial=0)).sum()) for kind, values in spectra.items()}
-
-    @property
-    def effective_dimension(self) -> int:
-        """How many directions of the initial state the outputs show above the noise."""
-        return self.effective_dimensions["observability"]
-
-    @property
-    def least_visible(self) -> tuple[tuple[str, float], ...]:
-        order = np.argsort(self.visibility, kind="stable")[:_LEAST_VISIBLE]
-        return tuple((self.names[index], float(self.visibility[index])) for index in order)
-
-    def to_json(self) -> dict[str, Any]:
-        """What `ratreal spectrum --json` prints."""
-        plain = ("seed", "horizon", "schedules", "noise", "effective_dimension", "effective_dimensions")
-        return {
-            "format": 1,
-            "numerical": True,
-            "states": len(self.observability),
-            **{name: getattr(self, name) for name in plain},
-            **{name: getattr(self, name).tolist() for name in (*KINDS, "visibility")},
-            "exact_ranks": {kind: rank._asdict() for kind, rank in self.exact_ranks.items()},
-            "least_visible": [{"name": name, "visibility": value} for name, value in self.least_visible],
-            "notes": list(self.notes),
-        }
-
-    def plot(self) -> Any:
-        """A matplotlib figure of the three spectra, with the exact ranks marked, and of the visibilities."""
-        from ratreal.plots.spectrum import draw_spectrum
-
-        return draw_spectrum(self)
-
-    def __repr__(self) -> str:
-        lines = [
-            "Numerical singular values. Only the exact ranks are proved.",
-            "",
-            f"{'':15}{'largest':>10}{'smallest':>11}{'effective dimension':>22}{'exact rank':>14}",
-        ]
-        for kind, rank in self.exact_ranks.items():
-            values = getattr(self, kind) if len(self.observability) else [0.0]
-            count = self.effective_dimensions[kind]
-            lines.append(f"{kind.capitalize():15}{values[0]:10.3g}{values[-1]:11.3g}{count:22}{rank!s:>14}")
-        faintest = ", ".join(f"{name} ({value:.2g})".replace(" ", "\xa0") for name, value in self.least_visible)
-        if (more := int((self.visibility == 0).sum()) - _LEAST_VISIBLE) > 0:
-            faintest += f", and {more:,} more at 0"
-        paragraphs = [
-            f"Least visible, the most being 1: {faintest or 'none'}.",
-            f"The effective dimension counts the values above {self.noise:g} of the largest. They come from "
-            f"{counted(self.schedules, 'schedule')} of length {self.horizon:.3g}. Seed {self.seed}.",
-            *self.notes,
-        ]
-        return "\n".join([*lines, "", *(textwrap.fill(text, _WIDTH).replace("\xa0", " ") for text in paragraphs)])
 
 
 def spectrum(
@@ -153,15 +51,14 @@ def spectrum(
     require_network(model, "spectrum")
     if not _LEAST_NOISE <= check_positive("noise level", noise) < 1:
         raise RatrealError(f"the noise level is {noise!r}. Give a share of the largest value, from 1e-9 to below 1.")
-    if not (isinstance(schedules, numbers.Integral) and 0 < schedules <= 10_000):
-        raise RatrealError(f"the number of schedules is {schedules!r:.40}. Give an integer from 1 to 10,000.")
+    schedules = checked_integer("the number of schedules", schedules, 1, 10_000)
     seed = resolve_seed(seed)
     rng, network = np.random.default_rng(seed), in_floats(model)
     scales = gramians.time_scales(network)
     if horizon is not None:
         scales = scales._replace(horizon=check_positive("horizon", horizon))
     is_driven = len(network.first_input) > 0 and (network.inputs is None or len(network.inputs) > 1)
-    count = int(schedules) if is_driven and not gramians.is_linear(network) else 1
+    count = schedules if is_driven and not gramians.is_linear(network) else 1
 
     notes = [] if is_driven else ["The input takes one value, so it steers nothing: reachability is zero."]
     x0 = network.x0

@@ -1,44 +1,50 @@
 """Trajectories against time."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from ratreal.models.rings import Array
 from ratreal.plots import new_figure
 
-if TYPE_CHECKING:
-    from ratreal.analysis.simulation import Simulation
-
 _MOST_LINES = 600
 _MOST_LABELS = 10
+_DASHES = ("solid", "dashed", "dotted", "dashdot")
 
 
-def draw_simulation(run: "Simulation", states: bool, input_times: Array, inputs: Array) -> Any:
-    panels = [("outputs", run.output_names, run.outputs)] if run.output_names else []
-    if states or not panels:
-        panels.append(("states", run.state_names, run.states))
-    if run.input_names:
-        panels.append(("inputs", run.input_names, inputs))
-    heights = [1 if title == "inputs" else 2 for title, _, _ in panels]
+class Panel(NamedTuple):
+    """`values` is (time, name), or (trajectory, time, name)."""
+
+    title: str
+    names: Sequence[str]
+    times: Array
+    values: Array
+    is_stepped: bool = False
+
+
+def draw_simulation(title: str, panels: Sequence[Panel]) -> Any:
+    heights = [1 if panel.is_stepped else 2 for panel in panels]
     figure = new_figure(8, 1 + 1.4 * sum(heights))
-    axes = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
-    for panel, (title, names, values) in zip(axes, panels, strict=True):
-        times = input_times if title == "inputs" else run.times
-        _draw(panel, times, title, names, values if values.ndim == 3 else values[None])
-    axes[0].set_title(f"Scheme {run.scheme}, error about {run.error_estimate:.0e}", loc="left", fontsize="medium")
-    axes[-1].set_xlabel("time")
+    column = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    for axes, panel in zip(column, panels, strict=True):
+        _draw(axes, panel)
+    column[0].set_title(title, loc="left", fontsize="medium")
+    column[-1].set_xlabel("time")
     return figure
 
 
-def _draw(axes: Any, times: Array, title: str, names: Sequence[str], values: Array) -> None:
+def _draw(axes: Any, panel: Panel) -> None:
+    title, names, times, values, is_stepped = panel
+    values = values if values.ndim == 3 else values[None]
     shown = values[: max(1, _MOST_LINES // max(1, len(names))), :, :_MOST_LINES]
     style = {
-        "drawstyle": "steps-post" if title == "inputs" else "default",
+        "drawstyle": "steps-post" if is_stepped else "default",
         "alpha": 1 if len(shown) == 1 else 0.4,
         "linewidth": 1.5 if shown[:, 0].size <= _MOST_LABELS else 0.7,
         "marker": "o" if len(times) == 1 else None,
     }
     lines = [axes.plot(times, shown[:, :, c].T, color=f"C{c % 10}", **style)[0] for c in range(shown.shape[2])]
+    for place, line in enumerate(lines if is_stepped else ()):  # inputs often coincide
+        line.set_linestyle(_DASHES[place % len(_DASHES)])
     if 0 < len(names) <= _MOST_LABELS:
         legend = axes.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         for text in legend.get_texts():

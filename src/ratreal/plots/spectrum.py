@@ -1,44 +1,53 @@
 """Singular values beside the exact ranks."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ratreal.models.rings import Array
 from ratreal.plots import new_figure
-
-if TYPE_CHECKING:
-    from ratreal.analysis.spectrum import Spectrum
+from ratreal.text import bounds_text
 
 _FLOOR = 1e-16
-_RANK_NAMES = {"observability": "observability rank", "reachability": "accessibility rank", "hankel": "Lie rank"}
 
 
-def draw_spectrum(spectrum: "Spectrum") -> Any:
+class Panel(NamedTuple):
+    kind: str
+    values: Array
+    above_noise: int
+    rank_name: str
+    rank: int
+    upper_bound: int
+
+
+def draw_spectrum(
+    panels: Sequence[Panel], noise: float, names: Sequence[str], visibility: Array, faintest: Sequence[str]
+) -> Any:
     figure = new_figure(10, 7)
     figure.suptitle("Numerical singular values; only the marked ranks are exact")
-    *panels, last = figure.subplots(2, 2).flat
-    for axes, kind in zip(panels, _RANK_NAMES, strict=True):
-        _draw_values(axes, spectrum, kind)
-    indices, visibility = np.arange(len(spectrum.names)), np.maximum(spectrum.visibility, _FLOOR)
-    faintest = [spectrum.names.index(name) for name, _ in spectrum.least_visible]
-    label = "least: " + ", ".join(name.removeprefix("neuron ") for name, _ in spectrum.least_visible)
-    last.semilogy(indices, visibility, ".", color="C0")
-    last.semilogy(faintest, visibility[faintest], "o", color="C3", label=label)
+    *first, last = figure.subplots(2, 2).flat
+    for axes, panel in zip(first, panels, strict=True):
+        _draw_values(axes, panel, noise)
+    shares, places = np.maximum(visibility, _FLOOR), list(map(names.index, faintest))
+    label = "least: " + ", ".join(name.removeprefix("neuron ") for name in faintest)
+    last.semilogy(shares, ".", color="C0")
+    last.semilogy(places, shares[places], "o", color="C3", label=label)
+    last.margins(y=0.15)  # room for the legend
     last.set(title="Visibility", xlabel="neuron", ylabel="share of the most visible")
-    for axes in (*panels, last):
+    for axes in (*first, last):
         axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
         axes.grid(alpha=0.3)
         axes.legend(fontsize="small")
     return figure
 
 
-def _draw_values(axes: Any, spectrum: "Spectrum", kind: str) -> None:
-    values, rank = getattr(spectrum, kind), spectrum.exact_ranks[kind]
-    shares = np.maximum(values / (values.max(initial=0) or 1), _FLOOR)
-    count = spectrum.effective_dimensions[kind]
-    axes.semilogy(np.arange(1, len(values) + 1), shares, ".-", color="C0", linewidth=0.7)
-    axes.axhline(spectrum.noise, color="C1", linestyle=":", label=f"noise {spectrum.noise:g}: {count} above")
-    axes.axvline(rank.rank, color="C3", linestyle="--", label=f"exact {_RANK_NAMES[kind]} {rank}")
-    if rank.upper_bound > rank.rank:
-        axes.axvspan(rank.rank, rank.upper_bound, color="C3", alpha=0.1)
-    axes.set(title=kind.capitalize(), xlabel="index", ylabel="share of the largest")
+def _draw_values(axes: Any, panel: Panel, noise: float) -> None:
+    shares = np.maximum(panel.values / (panel.values.max(initial=0) or 1), _FLOOR)
+    label = f"exact {panel.rank_name} {bounds_text(panel.rank, panel.upper_bound)}"
+    axes.semilogy(np.arange(1, len(shares) + 1), shares, ".-", color="C0", linewidth=0.7)
+    axes.axhline(noise, color="C1", linestyle=":", label=f"noise {noise:g}: {panel.above_noise} above")
+    axes.axvline(panel.rank, color="C3", linestyle="--", label=label)
+    if panel.upper_bound > panel.rank:
+        axes.axvspan(panel.rank, panel.upper_bound, color="C3", alpha=0.1)
+    axes.set(title=panel.kind.capitalize(), xlabel="index", ylabel="share of the largest")
