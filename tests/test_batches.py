@@ -18,8 +18,8 @@ def at_level(monkeypatch):
     """Final states after fixed steps of so many sequences, the first with `skipped` + 1 substeps."""
 
     def run(network, starts, time, steps, skipped, sequences):
-        method = methods.method_for(AUTOMATIC, in_floats(network), 1e-8, False)[0]
-        monkeypatch.setattr(tiles, "method_for", lambda *_: (method, LEVELS * skipped + sequences))
+        method = methods.method_for(AUTOMATIC, in_floats(network), 1e-8, False)
+        monkeypatch.setattr(tiles, "method_for", lambda *_: method._replace(first_level=LEVELS * skipped + sequences))
         assert method.has_series
         schedule = constant(np.array(SCHEDULE[0][1][: network.input_count]))
         job = tiles.Job(in_floats(network), schedule, np.array([float(time)]), AUTOMATIC, 0.0, time / steps)

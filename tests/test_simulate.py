@@ -69,7 +69,7 @@ def test_a_fast_leak_does_not_hide_the_neurons():
     assert ratreal.simulate(network, times=[1]).states[0, 0] == pytest.approx(np.tanh(1), abs=1e-8)
 
 
-@pytest.mark.parametrize("count", [1, 2, 3, 5, 32, 70])
+@pytest.mark.parametrize("count", [1, 2, 3, 5, 32, 70, 258])
 def test_a_batch_is_its_trajectories_on_any_number_of_threads(count):
     arrays, starts = general_arrays(), np.random.default_rng(count).standard_normal((count, 3))
     options = {"times": TIMES, "schedule": SCHEDULE, "x0": starts}

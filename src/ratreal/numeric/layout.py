@@ -21,12 +21,14 @@ SCALAR, DIAGONAL, DENSE = range(3)
 READ, WRITE, LINEAR, COUPLING = range(4)
 # Why `advance` returned.
 FINISHED, PAUSED, OVERFLOWED, STALLED, OFF_TABLE = range(5)
-# The entries of a tile's clock.
+# The entries of the clock. LEVEL is 0 until a tile has begun.
 TIME, STEP, LEVEL, OUTPUT, SEGMENT, STEPS, WORST_ERROR = range(7)
-# Then the latest attempt: its length (0 if it tells nothing), and its errors in units of what was allowed.
+# The latest attempt: its length (0 if it tells nothing), and its errors in units of what was allowed.
 LAST_STEP, LAST_ERROR, LAST_COARSER = range(7, 10)
 PACE, EASE, HAS_FAILED = range(10, 13)
-CLOCK_SIZE = 13
+# These outlast a tile: its first trajectory, and the greatest STEPS and WORST_ERROR so far.
+FIRST, MOST_STEPS, WORST_OF_ALL = range(13, 16)
+CLOCK_SIZE = 16
 
 # The slots of a tile's workspace, each with a row for every state or neuron.
 X, Z = 0, 1  # the state and the pre-activations at the start of a step
@@ -77,6 +79,7 @@ class Method(NamedTuple):
     orders: Array  # [level]: the power of the step in that error
     costs: Array  # [level], infinite where the level is not allowed
     scales: Array  # [level]: among levels of one order, that error is in proportion to this
+    first_level: int
     most_planned: int  # sequences; a step that misses may add one more
     is_packed: bool
     has_series: bool  # whether `batch_sweeps` may stand in for the leapfrogs
@@ -88,5 +91,14 @@ class Course(NamedTuple):
     times: Array
     switches: Array  # the end of each segment; the last is infinite
     inputs: Array  # (u, 1) for each segment
-    longest_step: float
+    first_step: float
+    longest_step: float  # for each substep of the first sequence
     tolerance: float  # 0 for steps of a fixed length
+
+
+class Batch(NamedTuple):
+    """Trajectories that are all packed in one tile, or none of them packed."""
+
+    starts: Array
+    states: Array  # [trajectory, time], to be filled
+    first_shadow: int

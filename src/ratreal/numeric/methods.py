@@ -12,6 +12,7 @@ from ratreal.numeric.networks import FloatNetwork
 from ratreal.numeric.schemes import Scheme
 
 _OVERHEAD = 1.5  # of a step, in leapfrogs
+_FIRST_SEQUENCES = 6
 _MOST_SKIPPED = 5
 _USUAL_SKIPPED = 2
 # Skipping multiplies rounding errors by some hundreds, which a tighter tolerance would feel.
@@ -34,19 +35,19 @@ def _error_weights(skipped: int, count: int) -> Array:
     return np.asarray(_richardson(skipped, count) * ((skipped + 1) / (skipped + 1 + np.arange(MOST_SEQUENCES))) ** 2)
 
 
-def method_for(scheme: Scheme, network: FloatNetwork, tolerance: float, is_packed: bool) -> tuple[Method, int]:
-    """The method, and the level to start at."""
+def method_for(scheme: Scheme, network: FloatNetwork, tolerance: float, is_packed: bool) -> Method:
     if scheme.sequences or not tolerance:
         level = max(scheme.sequences, 2) if tolerance else scheme.sequences or scheme.order // 2
-        return _method(scheme, tolerance > 0, is_packed, level, level), level
+        return _method(scheme, tolerance > 0, is_packed, level, level)
     has_series = not is_packed and network.has_mild_gains
     if not has_series or tolerance < _LEAST_TOLERANCE_TO_SKIP:
-        return _method(scheme, True, is_packed, 2, MOST_SEQUENCES)._replace(has_series=has_series), 6
+        method = _method(scheme, True, is_packed, 2, MOST_SEQUENCES)
+        return method._replace(has_series=True) if has_series else method
     # Sequences that run one after another are cheapest with nearly equal numbers of substeps: 4 to 8, not 1 to 7.
     # More of them than this would take steps so long that the error is underestimated.
     planned = max(3, int(2.95 - math.log10(tolerance) / 3))
     method = _method(scheme, True, is_packed, 2, planned + 1, _MOST_SKIPPED)
-    return method._replace(most_planned=planned, has_series=True), LEVELS * _USUAL_SKIPPED + planned
+    return method._replace(first_level=LEVELS * _USUAL_SKIPPED + planned, most_planned=planned, has_series=True)
 
 
 @lru_cache(maxsize=64)
@@ -71,5 +72,6 @@ def _method(scheme: Scheme, is_adaptive: bool, is_packed: bool, least: int, most
     def in_lanes(table: Array) -> Array:
         return table[:, None].repeat(PACKED_WIDTH, axis=2) if is_packed else table[..., None].repeat(WIDTH, axis=2)
 
+    first = max(least, min(most, _FIRST_SEQUENCES))
     stages, recipes = np.array(scheme.sweeps), in_lanes(weights.reshape(-1, MOST_SEQUENCES))
-    return Method(stages, in_lanes(counts), recipes, orders, costs, scales, MOST_SEQUENCES, is_packed, False)
+    return Method(stages, in_lanes(counts), recipes, orders, costs, scales, first, MOST_SEQUENCES, is_packed, False)

@@ -6,8 +6,8 @@ from ratreal.models.rings import Array
 from ratreal.numeric import attempts
 from ratreal.numeric import layout as at
 from ratreal.numeric.compiling import entry, inner, spliced
-from ratreal.numeric.lanes import load, store
-from ratreal.numeric.layout import Course, Method, Splitting
+from ratreal.numeric.lanes import load, number, store
+from ratreal.numeric.layout import Batch, Course, Method, Splitting
 
 OVERFLOW = 1e300
 _LEAST_SHARE = 0.02  # of the tolerance, for a step however short
@@ -125,32 +125,53 @@ def _take_step(
     return at.PAUSED
 
 
+@inner
+def _begin_tile(method: Method, course: Course, work: Array, clock: Array, batch: Batch, first: int) -> None:
+    """Spare lanes repeat trajectories."""
+    count = min(len(batch.starts) - first, at.WIDTH)
+    for lane in range(at.WIDTH):
+        owner = first + (lane % at.PACKED_WIDTH if method.is_packed else lane) % count
+        work[at.NOTES, at.IS_SHADOW, lane] = owner >= batch.first_shadow
+        for i in range(batch.starts.shape[1]):
+            work[at.X, i, lane] = number(batch.starts, (owner, i))
+    for place in range(at.FIRST):
+        clock[place] = 0.0
+    clock[at.STEP], clock[at.LEVEL] = course.first_step, method.first_level
+
+
 @entry
 def advance(
     system: Splitting,
     method: Method,
     course: Course,
+    batch: Batch,
     work: Array,
     drives: Array,
     clock: Array,
-    states: Array,
     tries: int,
 ) -> int:
-    """Go on from `clock`, filling `states[trajectory, time]`, and pause after so many `tries` at a step."""
-    times, switches = course.times, course.switches
-    output, segment, status, is_stale = int(clock[at.OUTPUT]), int(clock[at.SEGMENT]), int(at.PAUSED), True
+    """Go on from `clock`, a tile after another, and pause after so many `tries` at a step."""
+    times, switches, states, is_stale = course.times, course.switches, batch.states, True
     for _ in range(tries):
-        time = clock[at.TIME]
+        first = int(clock[at.FIRST])
+        if clock[at.LEVEL] == 0:
+            _begin_tile(method, course, work, clock, batch, first)
+        time, output, segment = clock[at.TIME], int(clock[at.OUTPUT]), int(clock[at.SEGMENT])
         while output < len(times) and times[output] <= time:
-            for lane in range(len(states)):
+            for lane in range(min(len(states) - first, at.WIDTH)):
                 for i in range(states.shape[2]):
-                    states[lane, output, i] = work[at.X, i, lane]
+                    states[first + lane, output, i] = number(work, (at.X, i, lane))
             output += 1
         if output == len(times):
-            status = at.FINISHED
-            break
+            clock[at.MOST_STEPS] = max(clock[at.MOST_STEPS], clock[at.STEPS])
+            clock[at.WORST_OF_ALL] = max(clock[at.WORST_OF_ALL], clock[at.WORST_ERROR])
+            if first + at.WIDTH >= len(states):
+                return at.FINISHED
+            clock[at.FIRST], clock[at.LEVEL], is_stale = first + at.WIDTH, 0, True
+            continue
         while switches[segment] <= time:
             segment, is_stale = segment + 1, True
+        clock[at.OUTPUT], clock[at.SEGMENT] = output, segment
         if is_stale:
             attempts.set_input(system, work, drives, course.inputs, segment)
             is_stale = False
@@ -160,6 +181,5 @@ def advance(
         _plan(system, method, course, work, clock, stop - time)
         status = _take_step(system, method, course, work, drives, clock, stop)
         if status != at.PAUSED:
-            break
-    clock[at.OUTPUT], clock[at.SEGMENT] = output, segment
-    return status
+            return status
+    return at.PAUSED

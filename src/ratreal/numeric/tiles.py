@@ -3,7 +3,7 @@
 import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from ratreal.errors import RatrealError
 from ratreal.models.rings import Array
 from ratreal.numeric import layout as at
-from ratreal.numeric.layout import Course
+from ratreal.numeric.layout import Batch, Course
 from ratreal.numeric.methods import method_for
 from ratreal.numeric.networks import FloatNetwork
 from ratreal.numeric.schedules import Schedule
@@ -21,6 +21,7 @@ from ratreal.watch import Watch
 
 MAX_STEPS = 10**7
 _WORK_PER_CALL = 2e8
+_PARTS_PER_THREAD = 4
 _PATIENCE = 200_000  # steps, before their pace is taken as typical
 
 
@@ -53,24 +54,25 @@ def run_batch(job: Job, starts: Array, shadows: int = 0) -> Run:
         raise too_many_steps(job.times[-1] / longest, job)
     inputs = np.ones((len(job.schedule.values), job.schedule.values.shape[1] + 1))
     inputs[:, :-1] = job.schedule.values
-    course = Course(job.times, job.schedule.switches, inputs, longest, job.tolerance)
-    stopped = threading.Event()
+    step = min(job.times[-1], 1 / (job.network.fastest_rate + 1e-300)) if job.tolerance else job.step
+    course = Course(job.times, job.schedule.switches, inputs, step, longest, job.tolerance)
+    # Writable and contiguous, or numba would compile the kernel again for another type of array.
+    starts, stopped = np.array(starts, dtype=np.float64, order="C"), threading.Event()
 
-    def run_tile(first: int) -> Array:
-        part = slice(first, first + at.WIDTH)
-        return _run_tile(job, course, starts[part], len(starts) - shadows - first, states[part], stopped)
+    def run_part(part: slice) -> Array:
+        return _run_tiles(job, course, Batch(starts[part], states[part], len(starts) - shadows - part.start), stopped)
 
-    firsts = range(0, len(starts), at.WIDTH)
-    threads = 1 if len(firsts) == 1 else job.threads or _default_threads()
+    threads = 1 if len(starts) <= at.WIDTH else job.threads or _default_threads()
+    parts = _parts(len(starts), threads, job.network.splitting.kind)
     if threads == 1:
-        clocks = [run_tile(first) for first in firsts]
+        clocks = list(map(run_part, parts))
     else:
         with ThreadPoolExecutor(threads) as pool:
             try:
-                clocks = list(pool.map(run_tile, firsts))
+                clocks = list(pool.map(run_part, parts))
             finally:
                 stopped.set()
-    return Run(states, int(max(c[at.STEPS] for c in clocks)), float(max(c[at.WORST_ERROR] for c in clocks)))
+    return Run(states, int(max(c[at.MOST_STEPS] for c in clocks)), float(max(c[at.WORST_OF_ALL] for c in clocks)))
 
 
 def _default_threads() -> int:
@@ -79,32 +81,35 @@ def _default_threads() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
-def _run_tile(
-    job: Job, course: Course, starts: Array, first_shadow: int, states: Array, stopped: threading.Event
-) -> Array:
+def _parts(count: int, threads: int, kind: int) -> list[slice]:
+    """Runs of whole tiles, a few for each thread, and then the trajectories that fit a packed tile."""
+    unpacked = count - count % at.WIDTH if count % at.WIDTH <= at.PACKED_WIDTH else count
+    # A table grown for one tile would change the steps of the next, and so let the threads matter.
+    size = at.WIDTH * (1 if kind == at.TABULATED else 1 + count // (_PARTS_PER_THREAD * threads * at.WIDTH))
+    edges = [*range(0, unpacked, size), unpacked, count]
+    return [slice(start, stop) for start, stop in pairwise(edges) if start < stop]
+
+
+def _run_tiles(job: Job, course: Course, batch: Batch, stopped: threading.Event) -> Array:
     from ratreal.numeric.stepping import advance
 
-    system, is_adaptive, is_packed = job.network.splitting, job.tolerance > 0, len(starts) <= at.PACKED_WIDTH
-    method, level = method_for(job.scheme, job.network, job.tolerance, is_packed)
+    system, is_packed = job.network.splitting, len(batch.starts) <= at.PACKED_WIDTH
+    method = method_for(job.scheme, job.network, job.tolerance, is_packed)
     rows = max(len(system.linear), len(system.gains))
-    work = _workspace(rows, starts, first_shadow, is_packed)
-    drives = np.empty(len(system.drives))
-    step = min(job.times[-1], 1 / (job.network.fastest_rate + 1e-300)) if is_adaptive else job.step
-    clock = np.zeros(at.CLOCK_SIZE)
-    clock[at.STEP], clock[at.LEVEL] = step, level
+    work, drives, clock = _workspace(rows, is_packed), np.empty(len(system.drives)), np.zeros(at.CLOCK_SIZE)
 
     flow_cost = 3000 if system.kind == at.TABULATED else 100
     tries = 8 + int(_WORK_PER_CALL / (10 * len(method.stages) * rows * (rows + flow_cost)))
     octaves = FIRST_OCTAVES
     while not stopped.is_set():
-        status = advance(system, method, course, work, drives, clock, states, tries)
+        status = advance(system, method, course, batch, work, drives, clock, tries)
         if status == at.FINISHED:
             break
         if status == at.OFF_TABLE and octaves < MOST_OCTAVES:
             octaves = min(MOST_OCTAVES, octaves + octaves // 2)
             system = system._replace(table=tabulate(job.network.activation, octaves))
         elif status != at.PAUSED:
-            raise _failure(job, status, clock[at.TIME], float(np.abs(work[at.X, : starts.shape[1]]).max()))
+            raise _failure(job, status, clock[at.TIME], float(np.abs(work[at.X, : len(system.linear)]).max()))
         chosen = clock[at.STEPS] - clock[at.OUTPUT] - clock[at.SEGMENT]
         if chosen > _PATIENCE and chosen * job.times[-1] > MAX_STEPS * clock[at.TIME]:
             raise too_many_steps(chosen * job.times[-1] / clock[at.TIME], job)
@@ -113,23 +118,12 @@ def _run_tile(
     return clock
 
 
-def _workspace(rows: int, starts: Array, first_shadow: int, is_packed: bool) -> Array:
+def _workspace(rows: int, is_packed: bool) -> Array:
     # An odd number of rows keeps the slots in different cache sets.
     shape = (at.MOVES + (1 if is_packed else at.MOST_SEQUENCES), max(rows, at.LEFT_TABLE + 1) | 1, at.WIDTH)
     memory = np.zeros(math.prod(shape) + 8)
     skip = -memory.ctypes.data % 64 // 8
-    work = memory[skip : skip + math.prod(shape)].reshape(shape)
-    owners, is_shadow = _lanes(len(starts), first_shadow)
-    work[at.X, : starts.shape[1]] = starts.take(owners, axis=0).T
-    work[at.NOTES, at.IS_SHADOW] = is_shadow
-    return work
-
-
-@lru_cache
-def _lanes(count: int, first_shadow: int) -> tuple[Array, Array]:
-    """Whose each lane is, and whether it is a shadow's. Spare lanes repeat trajectories."""
-    owners = np.arange(at.WIDTH) % (at.PACKED_WIDTH if count <= at.PACKED_WIDTH else at.WIDTH) % count
-    return owners, (owners >= first_shadow).astype(np.float64)
+    return memory[skip : skip + math.prod(shape)].reshape(shape)
 
 
 def too_many_steps(count: float, job: Job) -> RatrealError:
