@@ -175,3 +175,14 @@ def test_narrower_registers_give_the_same_bits_with_nowhere_to_cache(tmp_path):
     assert child.stdout == subprocess.check_output([sys.executable, "-c", PROBE], text=True)
     assert np.isfinite(json.loads(child.stdout)).all()
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_states_of_unlike_sizes_get_a_panel_each():
+    for x0, panels in (([1, 2, 0], 1), ([100, 2, 0], 3)):
+        assert len(ratreal.simulate(ratreal.Network(L=-np.eye(3), x0=x0), times=[0, 1]).plot().axes) == panels
+
+
+def test_a_plot_alone_is_sampled_densely(run, tmp_path):
+    options = ("simulate", "twins", "--time", "1", "--plot", tmp_path / "y.png")
+    assert "2001 times" in run(*options).out
+    assert len(json.loads(run(*options, "--json").out)["times"]) == 101

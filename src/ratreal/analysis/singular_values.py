@@ -11,6 +11,7 @@ from ratreal.text import bounds_text, counted, filled
 KINDS = ("observability", "reachability", "hankel")
 _RANK_NAMES = ("observability rank", "accessibility rank", "Lie rank")
 _LEAST_VISIBLE = 5
+_ROUNDING = 1e-15
 
 
 class ExactRank(NamedTuple):
@@ -100,7 +101,8 @@ class Spectrum:
         for kind, rank in self.exact_ranks.items():
             values = getattr(self, kind) if len(self.observability) else [0.0]
             count = self.effective_dimensions[kind]
-            lines.append(f"{kind.capitalize():15}{values[0]:10.3g}{values[-1]:11.3g}{count:22}{rank!s:>14}")
+            smallest = "about 0" if 0 < values[-1] < _ROUNDING * values[0] else f"{values[-1]:.3g}"
+            lines.append(f"{kind.capitalize():15}{values[0]:10.3g}{smallest:>11}{count:22}{rank!s:>14}")
         faintest = ", ".join(f"{name} ({value:.2g})".replace(" ", "\xa0") for name, value in self.least_visible)
         if (more := int((self.visibility == 0).sum()) - _LEAST_VISIBLE) > 0:
             faintest += f", and {more:,} more at 0"

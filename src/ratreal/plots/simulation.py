@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ratreal.models.rings import Array
 from ratreal.plots import new_figure
 
 _MOST_LINES = 600
 _MOST_LABELS = 10
+_MOST_APART, _UNLIKE = 6, 20
 _DASHES = ("solid", "dashed", "dotted", "dashdot")
 
 
@@ -22,7 +25,8 @@ class Panel(NamedTuple):
 
 
 def draw_simulation(title: str, panels: Sequence[Panel]) -> Any:
-    heights = [1 if panel.is_stepped else 2 for panel in panels]
+    panels = [part for panel in panels for part in _by_scale(panel)]
+    heights = [1 if panel.is_stepped or len(panels) > 3 else 2 for panel in panels]
     figure = new_figure(8, 1 + 1.4 * sum(heights))
     column = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     for axes, panel in zip(column, panels, strict=True):
@@ -30,6 +34,16 @@ def draw_simulation(title: str, panels: Sequence[Panel]) -> Any:
     column[0].set_title(title, loc="left", fontsize="medium")
     column[-1].set_xlabel("time")
     return figure
+
+
+def _by_scale(panel: Panel) -> list[Panel]:
+    """A few lines of unlike sizes, such as a voltage and its gates, get a panel each."""
+    if not 1 < len(panel.names) <= _MOST_APART:
+        return [panel]
+    sizes = np.abs(panel.values).reshape(-1, len(panel.names)).max(axis=0)
+    if not (sizes.max() > _UNLIKE * sizes[sizes > 0]).any():
+        return [panel]
+    return [panel._replace(names=[name], values=panel.values[..., [c]]) for c, name in enumerate(panel.names)]
 
 
 def _draw(axes: Any, panel: Panel) -> None:

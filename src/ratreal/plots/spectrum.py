@@ -30,15 +30,14 @@ def draw_spectrum(
     for axes, panel in zip(first, panels, strict=True):
         _draw_values(axes, panel, noise)
     shares, places = np.maximum(visibility, _FLOOR), list(map(names.index, faintest))
-    label = "least: " + ", ".join(name.removeprefix("neuron ") for name in faintest)
+    least = ", ".join(name.removeprefix("neuron ") for name in faintest)
     last.semilogy(shares, ".", color="C0")
-    last.semilogy(places, shares[places], "o", color="C3", label=label)
-    last.margins(y=0.15)  # room for the legend
-    last.set(title="Visibility", xlabel="neuron", ylabel="share of the most visible")
+    last.semilogy(places, shares[places], "o", color="C3")
+    last.set_title(f"Visibility\nleast, in red: {least}", fontsize="medium")
+    last.set(xlabel="neuron", ylabel="share of the most visible")
     for axes in (*first, last):
         axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
         axes.grid(alpha=0.3)
-        axes.legend(fontsize="small")
     return figure
 
 
@@ -50,4 +49,5 @@ def _draw_values(axes: Any, panel: Panel, noise: float) -> None:
     axes.axvline(panel.rank, color="C3", linestyle="--", label=label)
     if panel.upper_bound > panel.rank:
         axes.axvspan(panel.rank, panel.upper_bound, color="C3", alpha=0.1)
+    axes.legend(fontsize="small")
     axes.set(title=panel.kind.capitalize(), xlabel="index", ylabel="share of the largest")

@@ -38,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     add = parser.add_argument
     add("--time", metavar="T", type=_time, required=True, help="integrate from 0 to T")
-    add("--every", metavar="DT", type=_time, help="report at 0, DT, ..., T (default: T/100)")
+    add("--every", metavar="DT", type=_time, help="report at 0, DT, ..., T (default: T/100; T/2000 for a plot alone)")
     add("--schedule", metavar="FILE", help="the inputs, as JSON or CSV: a duration and u for each segment")
     add("--x0", metavar="STATE", help="start here: -1,0.5 or prey=1,hunter=2, or a .json or .npy file, one state a row")
     add("--parameters", metavar="VALUES", help="of an ODE model: a=1,b=0.5, or a .json file")
@@ -56,7 +56,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     end = arguments.time
-    every = (end / 100 or Fraction(1)) if arguments.every is None else arguments.every
+    intervals = 2000 if arguments.plot and not (arguments.output or arguments.json) else 100
+    every = (end / intervals or Fraction(1)) if arguments.every is None else arguments.every
     with located("--every"):
         count = time_count(end, every)
     model = load_model(arguments, arguments.output, arguments.plot).model
