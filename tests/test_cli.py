@@ -1,3 +1,4 @@
+import ctypes
 import json
 import re
 import shlex
@@ -5,10 +6,12 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
 
+import ratreal
 from ratreal.cli.main import COMMANDS, command_parser, main
 from ratreal.cli.terminal import fitted
 from tests.support import DATA
@@ -76,10 +79,24 @@ def test_every_example_can_be_checked(run):
     assert [run("check", example["name"]).status for example in examples] == [0] * len(examples)
 
 
+def test_ctrl_c_inside_a_callback_from_c_is_not_lost(run, monkeypatch):
+    def interrupted():
+        raise KeyboardInterrupt
+
+    def check(*_, **__):
+        ctypes.CFUNCTYPE(None)(interrupted)()
+        for _ in range(1000):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(ratreal, "check", check)
+    assert run("check", "twins").status == 130
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_a_long_run_shows_progress_and_stops_on_ctrl_c(tmp_path):
     rng = np.random.default_rng(0)
-    np.savez(tmp_path / "m.npz", A=rng.standard_normal((1500, 1500)), C=np.ones(1500), x0=np.ones(1500))
+    leaks = np.diag(np.arange(1500, dtype=np.int16))  # so that only one long jet will do
+    np.savez(tmp_path / "m.npz", A=rng.standard_normal((1500, 1500)), L=leaks, C=np.ones(1500), x0=np.ones(1500))
     command = [sys.executable, "-m", "ratreal", "check", tmp_path / "m.npz", "--certificate", tmp_path / "proof.json"]
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)

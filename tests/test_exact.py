@@ -149,3 +149,9 @@ def test_a_blocked_history_agrees_with_the_plain_convolution():
         rows = min(20, 80 - depth)
         plain = field.convolve(signals, gain, depth + 1, rows, 3)
         assert not field.reduce(history.convolved(signal[:rows]) - plain).any()
+
+
+def test_a_product_of_fractions_that_skips_zeros_agrees_with_numpy():
+    rng = np.random.default_rng(0)
+    left, right = (rng.integers(-3, 4, shape) * (rng.random(shape) < 0.4) for shape in ((6, 5), (5, 7)))
+    assert ((as_exact(left) * as_exact("1/3") @ as_exact(right)).fractions() * 3 == left @ right).all()

@@ -124,6 +124,18 @@ def test_jets_may_be_kicked_only_past_analytic_neurons_that_the_input_bypasses(c
     assert "can be kicked" in ratreal.verify(network, certificate).reason
 
 
+def test_a_prime_that_divides_a_denominator_of_the_kicks_is_replaced(monkeypatch):
+    monkeypatch.setattr("ratreal.jets.points.safe_primes", lambda: safe_primes()[:2])
+    network = Network(A=[[1, 2], [3, 1]], L=[[-1, 0], [0, -2]], E=np.eye(2), C=[1, 0], inputs=[[0, 0], [PRIME, 1]])
+    assert {ratreal.check(network, seed=seed).minimality.verdict for seed in range(4)} == {"proved"}
+
+
+def test_verify_repeats_a_wide_blend_of_inputs_on_many_states_and_few_neurons():
+    size, values = 600, 700
+    network = Network(A=np.eye(1, size), W=np.eye(size, 1), B=[1], x0=0, inputs=np.arange(values))
+    assert replay_trial(network, Trial(POINT, columns=(Batch("key", 32, 12, values),))).columns == 1
+
+
 def test_saturated_rows_never_outrank_one_long_jet():
     rng, shown = np.random.default_rng(0), 0
     for case in range(300):

@@ -186,3 +186,14 @@ def test_a_plot_alone_is_sampled_densely(run, tmp_path):
     options = ("simulate", "twins", "--time", "1", "--plot", tmp_path / "y.png")
     assert "2001 times" in run(*options).out
     assert len(json.loads(run(*options, "--json").out)["times"]) == 101
+
+
+@pytest.mark.parametrize("header", ["Ii;Ie", "ii;ie", "I_i;I_e", "Ii/nA;Ie/nA", "Ii in nA;Ie (nA)"])
+def test_a_column_goes_to_the_input_that_it_names_however_loosely(tmp_path, header):
+    (tmp_path / "u.csv").write_text(f"duration;{header}\n1;2;3\n")
+    assert read_schedule(tmp_path / "u.csv", ["Ie", "Ii"]) == [(1, [3, 2])]
+
+
+def test_inputs_that_differ_only_in_case_keep_their_own_columns(tmp_path):
+    (tmp_path / "u.csv").write_text("duration;I;i\n1;2;3\n")
+    assert read_schedule(tmp_path / "u.csv", ["i", "I"]) == [(1, [3, 2])]

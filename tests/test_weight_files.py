@@ -134,6 +134,15 @@ def test_drafted_equations_load_when_pasted_into_a_shell(file, states):
     assert {ratreal.load(DATA / "trained" / file, equation=draft).states for draft in drafts} == {states}
 
 
+def test_drafted_equations_apply_the_masks_of_pruning_and_a_stored_time_constant(tmp_path):
+    weights = {"rec.weight_orig": np.full((3, 3), 6.0), "rec.weight_mask": np.eye(3), "tau": np.array([1, 2, 3])}
+    np.savez(tmp_path / "pruned.npz", **weights)
+    with pytest.raises(ratreal.RatrealError) as error:
+        ratreal.load(tmp_path / "pruned.npz")
+    draft = shlex.split(str(error.value).splitlines()[-1])[1]
+    assert (ratreal.load(tmp_path / "pruned.npz", equation=draft).W.floats() == np.diag([6, 3, 2])).all()
+
+
 def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ratreal.RatrealError, match="pip install torch"):

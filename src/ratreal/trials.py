@@ -87,6 +87,11 @@ class Batch:
         return self.draw("inputs", (self.blend,), len(network.inputs))
 
 
+def entries_in_a_jet(network: Network, length: int, blend: int) -> int:
+    """What one jet adds to the largest array of its batch. The search stays well within what `verify` accepts."""
+    return max(length * blend * max(network.neurons, 1), length * network.states, blend * network.input_count)
+
+
 @dataclass(frozen=True)
 class Trial:
     """The jets that gave rows (observability) and columns (accessibility) at one point.

@@ -64,6 +64,8 @@ class Correspondence:
             lines += [f"  {letter}[{index}] {_written(row)}" for index, row in zip(shown, rows, strict=True)]
             if len(others) > len(shown):
                 lines.append(f"  … and {len(others) - len(shown)} more of {letter}, which --json gives")
+        if "s[0]" in own:
+            lines.append("  The s[k] are coordinates on the subspace in which both networks move.")
         return "\n".join(lines)
 
 

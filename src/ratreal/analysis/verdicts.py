@@ -118,7 +118,7 @@ class Findings:
         rank, most = self.lower.accessibility, self.upper.accessibility
         verdict = self._verdict(rank, most)
         if verdict == "proved":
-            reason = f"From {self._start}, the states that can be reached fill an open set."
+            reason = f"From {self._start}, the states that can be reached include an open set."
         elif verdict == "undecided":
             reason = self._gap("Another x0, or further input values, would help.")
         else:
@@ -184,8 +184,8 @@ class Findings:
         if self._scope and self._network.x0 is None:
             return "A relu network has ranks only within a linear region. Give x0 to choose one."
         if self.lower.kink is not None:
-            neurons = f"neuron{'s' * (len(self.lower.kink) > 1)} {listed([str(j) for j in self.lower.kink], 4)}"
-            return f"x0 is on the kink of {neurons}, where no rank exists. Move x0 off it."
+            neurons = f"neuron{'s' * (len(self.lower.kink) > 1)} {listed([str(j) for j in self.lower.kink], 4, 'and')}"
+            return f"x0 is on the kink of {neurons}, where no rank exists. Move x0 off it, as x(0) = 0.01 may."
         if self._scope:
             return "The rank falls short in the linear region that holds x0, but other regions may make up for it."
         return f"Jets to order {self.lower.highest_order} found no more, yet no subspace proves a shortfall. {help_}"

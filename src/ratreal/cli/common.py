@@ -18,15 +18,15 @@ from ratreal.formats.load import Loaded, load_with_files
 from ratreal.formats.streams import FORMATS, load_stream
 
 FAILED = 1
-_MODEL_HELP = "a .rnn, .ode or weight file, a name from 'ratreal examples', or - for standard input"
+_MODEL_HELP = "a .rnn{} or weight file, a name from 'ratreal examples', or - for standard input"
 
 
 class Result(Protocol):
     def to_json(self) -> dict[str, Any]: ...
 
 
-def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
+def add_model(parser: ArgumentParser, *, networks_only: bool = False) -> None:
+    parser.add_argument("model", metavar="MODEL", help=_MODEL_HELP.format("" if networks_only else ", .ode"))
     add = parser.add_argument_group("reading the model").add_argument
     add("--equation", metavar="TEXT", help=""""x' = ...; y = ..." over the keys of a weight file""")
     kinds = f"what standard input holds, if its content does not say: {', '.join(FORMATS)}"

@@ -4,9 +4,12 @@ import argparse
 import io
 import json
 import os
+import signal
 import sys
+import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
 
@@ -96,6 +99,24 @@ def failure(error: Exception) -> tuple[str, int]:
     return f"internal error ({type(error).__name__}: {error!s:.200}). Please report it, with the model.", INTERNAL
 
 
+@contextmanager
+def _never_losing_ctrl_c() -> Iterator[None]:
+    """Python drops an exception inside a callback from C, as while numba loads. So repeat the interrupt."""
+    earlier = sys.unraisablehook
+
+    def hook(dropped: "sys.UnraisableHookArgs") -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+        else:
+            earlier(dropped)
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        sys.unraisablehook = earlier
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     if words[0] == "help":
@@ -105,7 +126,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         prepare_for_cap()
         arguments = _parser(words[0]).parse_args(words)
-        status: int = arguments.run(arguments)
+        with _never_losing_ctrl_c():
+            status: int = arguments.run(arguments)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:

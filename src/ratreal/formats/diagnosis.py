@@ -6,6 +6,8 @@ from lark import UnexpectedInput, UnexpectedToken
 
 from ratreal.formats.syntax import QUOTES, TextError
 
+LEIBNIZ = "For tau dx/dt = f, write x' = (f) / tau."
+
 
 def explained(error: UnexpectedInput, text: str) -> TextError:
     offset = min(error.pos_in_stream or 0, len(text))
@@ -31,6 +33,8 @@ def _remedy(found: str, text: str, offset: int) -> str:
         return "Write decimals with a point."
     if found == "(" and statement.endswith("'"):
         return "Write derivatives and states without (t)."
+    if re.match(r"d\w+\s*/\s*dt\b|\w+['′’]\s*=", text[offset : offset + 80]) and "=" not in statement:
+        return LEIBNIZ
     if found == ":" or text.startswith(("in ", "in{", "∈"), offset):
         return "The only declarations are 'inputs:', 'outputs:' and 'weights:', as in inputs: u in {0, 1}"
     if re.match(r"outputs\s*:", statement):

@@ -15,6 +15,7 @@ _INPUT = re.compile(r"(?<![a-z])in|inp|i2h|ih|sensor|^w_?i$|^[BE]$", re.IGNORECA
 _OUTPUT = re.compile(r"out|read|h2o|fc|dec|head|^w_?o$|^[CH]$", re.IGNORECASE)
 _START = re.compile(r"[xh]_?0$|init", re.IGNORECASE)
 _BIAS = re.compile(r"bias|(?<![a-z])b(?![a-z])", re.IGNORECASE)
+_TIME_CONSTANT = re.compile(r"(\w+\.)*taus?")
 _CELLS = {1: "nn.RNN", 3: "GRU", 4: "LSTM"}
 
 
@@ -53,31 +54,42 @@ class _Parts:
         matrices = {key: shape for key, shape in self._shapes.items() if len(shape) == 2 and not _START.search(key)}
         self.size = max(map(max, matrices.values()), default=0)
         self.unused = {key: shape for key, shape in matrices.items() if self.size in shape}
+        self._all_shapes = shapes
+
+    def _weight(self, key: str) -> str:
+        """torch.nn.utils.prune keeps a weight as NAME_orig, to be multiplied by NAME_mask."""
+        mask = key.removesuffix("_orig") + "_mask"
+        is_pruned = key.endswith("_orig") and self._all_shapes.get(mask) == self._shapes[key]
+        return f"({_written(key)} * {_written(mask)})" if is_pruned else _written(key)
+
+    def time_constant(self) -> str | None:
+        fits = (key for key, shape in self._all_shapes.items() if shape in ((), (1,), (self.size,)))
+        return next((_written(key) for key in fits if _TIME_CONSTANT.fullmatch(key)), None)
 
     def square(self) -> str | None:
         squares = (key for key, shape in self.unused.items() if shape == (self.size, self.size))
         if (key := min(squares, key=_is_named_for_an_end, default=None)) is None:
             return None
         del self.unused[key]
-        return _written(key)
+        return self._weight(key)
 
     def matrix(self, axis: int, pattern: re.Pattern[str] | None = None) -> str | None:
         """Turned so that it has `size` along `axis`."""
         for key in sorted(self.unused, key=lambda key: self.unused[key][axis] != self.size):
             if pattern is None or pattern.search(key):
-                return _written(key) + ("" if self.unused.pop(key)[axis] == self.size else ".T")
+                return self._weight(key) + ("" if self.unused.pop(key)[axis] == self.size else ".T")
         return None
 
     def vectors(self, pattern: re.Pattern[str], length: int) -> list[str]:
         fits = (key for key, shape in self._shapes.items() if math.prod(shape) == max(shape) == length)
-        return [_written(key) for key in fits if key not in ("B", "E") and pattern.search(key)]
+        return [self._weight(key) for key in fits if key not in ("B", "E") and pattern.search(key)]
 
     def biases(self, length: int, most: int | None = None) -> str:
         return "".join(f" + {key}" for key in self.vectors(_BIAS, length)[:most])
 
     def output_offset(self, readout: str) -> str:
         key = readout.removesuffix(".T")
-        outputs = next((min(shape) for name, shape in self._shapes.items() if _written(name) == key), self.size)
+        outputs = next((min(shape) for name, shape in self._shapes.items() if self._weight(name) == key), self.size)
         return "" if outputs == self.size else self.biases(outputs, 1)
 
 
@@ -97,9 +109,11 @@ def draft_equations(shapes: Mapping[str, Shape]) -> list[str]:
     drive = (f" + {into} @ u" if into else "") + bias
     readout, offset = (f"{out} @ ", parts.output_offset(out)) if out else ("", "")
     start = f"; x(0) = {next(iter(parts.vectors(_START, parts.size)), '0')}"
+    tau = parts.time_constant()
+    forms = {f"-x + tanh({recurrent} @ x{drive})": "x", f"-x + {recurrent} @ tanh(x){drive}": "tanh(x)"}
     return [
-        f"x' = -x + tanh({recurrent} @ x{drive}); y = {readout}x{offset}{start}",
-        f"x' = -x + {recurrent} @ tanh(x){drive}; y = {readout}tanh(x){offset}{start}",
+        f"x' = {f'({field}) / {tau}' if tau else field}; y = {readout}{signal}{offset}{start}"
+        for field, signal in forms.items()
     ]
 
 

@@ -11,6 +11,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from ratreal.errors import RatrealError
 from ratreal.formats import syntax
+from ratreal.formats.diagnosis import LEIBNIZ
 from ratreal.formats.parser import parse
 from ratreal.formats.scalar import name_of, scalar
 from ratreal.formats.syntax import Node, TextError, as_written, pointing_at
@@ -93,7 +94,7 @@ class _Reader:
             case syntax.Call(parts=(syntax.Number(value=0),)) if not conditions:
                 name, table = unicodedata.normalize("NFC", left.function), self._starts
             case _:
-                name, table = _name(left, "Write x' = ..., x(0) = ..., or NAME = ..."), self._helpers
+                name, table = _name(left, f"Write x' = ..., x(0) = ..., or NAME = ... {LEIBNIZ}"), self._helpers
         if name in self._inputs:
             raise TextError(left.offset, f"{name} is an input, so it has no equation. Drop one of the two.")
         if table is not self._starts and name in (self._helpers if table is self._rates else self._rates):

@@ -57,10 +57,10 @@ def _called(function: str, arguments: list[Expression]) -> Expression:
         return _kinked(*arguments)
     if activation is None and function not in (*FUNCTIONS, *_SPELLED_OUT):
         known = ", ".join(dict.fromkeys([*FUNCTIONS, *_SPELLED_OUT, *ACTIVATIONS]))
-        raise RatrealError(
-            f"{function:.40} is not a function. Write a product with *, and a state or input without (t). "
-            f"The functions are {known}."
-        )
+        remedy = "Write a product with *, and a state or input without (t)."
+        if function in ("max", "min"):
+            remedy = "Write max(a, b) as b + relu(a - b), and min(a, b) as a - relu(a - b)."
+        raise RatrealError(f"{function:.40} is not a function. {remedy} The functions are {known}.")
     if len(arguments) != 1:
         raise RatrealError(f"{function} takes one argument, and here it has {len(arguments)}. Give one.")
     if function in FUNCTIONS:

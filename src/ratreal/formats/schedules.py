@@ -106,9 +106,19 @@ def _plain(name: str) -> str:
     return _UNIT.sub("", name).casefold()
 
 
+def _input_meant(name: str, inputs: Sequence[str]) -> str:
+    """The one input that a heading such as I_e/nA names but for its case, underscores and unit, or else the heading."""
+
+    def letters(text: str) -> str:
+        return re.sub(r"(/| in ).*|[\s_]", "", text).casefold()
+
+    meant = [known for known in inputs if letters(known) == letters(name)]
+    return meant[0] if len(meant) == 1 and _plain(name) != "duration" else name
+
+
 def _columns(header: list[str], inputs: Sequence[str]) -> list[int]:
     """The duration's and then each input's: by the model's names, by number (u1, u2), or else from the left."""
-    names = [_UNIT.sub("", name) for name in header]
+    names = [_input_meant(_UNIT.sub("", name), inputs) for name in header]
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise RatrealError(f"the column {repeated[0]!r:.40} occurs twice. Keep one.")
     duration = list(map(_plain, header)).index("duration")

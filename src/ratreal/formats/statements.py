@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from ratreal.errors import RatrealError
 from ratreal.formats import syntax
+from ratreal.formats.diagnosis import LEIBNIZ
 from ratreal.formats.syntax import Node, TextError, names_in
 from ratreal.formats.weights import READERS
 
@@ -117,7 +118,7 @@ def _equation(node: Node) -> tuple[str, Node]:
             raise TextError(left.offset, f"this updates the state in steps. {DISCRETE_TIME}")
     raise TextError(
         left.offset,
-        "the left side must be x', y, x(0) or a name to define. The state is one vector called x.",
+        f"the left side must be x', y, x(0) or a name to define. The state is one vector called x. {LEIBNIZ}",
     )
 
 

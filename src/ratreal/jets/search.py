@@ -15,7 +15,7 @@ from ratreal.jets.sensitivities import Columns, Rows, Sensitivities
 from ratreal.jets.system import PiecewiseLinearSystem, System
 from ratreal.jets.trajectory import Jets
 from ratreal.models.rings import EXACT_TERMS, Array
-from ratreal.trials import Batch
+from ratreal.trials import Batch, entries_in_a_jet
 from ratreal.watch import Watch
 
 _FIRST_ORDERS = 32
@@ -109,7 +109,7 @@ class Search:
     def _iterate(self, label: str, blend: int) -> None:
         """In an affine system, term k is term 0 times J^k up to a factor."""
         assert isinstance(self.system, PiecewiseLinearSystem)
-        count, states, order = self._first_count(blend), self._network.states, 0
+        count, states, order = self._most_jets(1, blend), self._network.states, 0
         side = self._side(self._source.jets(label, count, states, blend))
         terms = Krylov(side.first(slice(0, count)), self.system.jacobian, transposed=self._side is Columns)
         self._saturated = count < self._ends
@@ -124,11 +124,11 @@ class Search:
 
     def _climb(self, label: str, blend: int) -> None:
         states, neurons = self._network.states, self._network.neurons
-        count, order, pace = self._first_count(blend), 0, 1.0
+        count, order, pace = states, 0, 1.0
         last_growth = 1 if self.system.can_spread else -1
         top = min(_FIRST_ORDERS, 3 * (states + neurons) + 8)
         while order <= (top := min(top, EXACT_TERMS // blend - 1)):
-            most = max(1, min(self._first_count(blend), _ENTRY_BUDGET // ((top + 1) * blend * max(neurons, 1))))
+            most = self._most_jets(top + 1, blend)
             count = min(count, most)
             side = self._side(self._source.jets(f"{label}.{order}", count, top, blend))
             while order <= top and count == side.jets.batch.count:
@@ -149,13 +149,14 @@ class Search:
         """The outputs or inputs that a term can start from."""
         return self._network.output_count if self._side is Rows else min(self._network.input_count, self._target)
 
-    def _first_count(self, blend: int) -> int:
+    def _most_jets(self, length: int, blend: int) -> int:
         states = self._network.states
         # NumPy's cost for each call hides that of a few more jets, unless every entry is a Python object.
         few = 8 if self.system.field.dtype is object else _FEW_JETS
         pooled = max(min(states, few), (self._wanted if self.system.can_spread else states) // 8)
         # With one trajectory, or one Jacobian, jets differ only in their ends.
-        return pooled if blend > 1 and not self.system.is_affine else max(1, min(pooled, self._ends))
+        useful = pooled if blend > 1 and not self.system.is_affine else min(pooled, self._ends)
+        return max(1, min(useful, _ENTRY_BUDGET // entries_in_a_jet(self._network, length, blend)))
 
     def _has_stalled(self, order: int, last_growth: int, top: int) -> bool:
         idle = order - 1 - last_growth

@@ -86,17 +86,17 @@ class LogisticSystem(System):
             self._input_weights = view(network.B.T)
         else:
             self._drives = view(network.inputs @ network.B.T)
-        self._kicks = (network.E @ input_differences(network)).T
-        self.can_kick = not self.inputs_reach_neurons and not is_zero(self._kicks)
+        kicks = (network.E @ input_differences(network)).T
+        self.can_kick = not self.inputs_reach_neurons and not is_zero(kicks)
         self.can_spread = self.can_kick or (self.inputs_reach_neurons and network.inputs is None)
         if self.can_kick:
-            self._kick_weights = view(self._kicks @ network.A.T)
+            self._kicks, self._kick_weights = self.field.view(kicks), view(kicks @ network.A.T)
 
     def starts(self, batch: Batch) -> Array:
         if not batch.kicked:
             return super().starts(batch)
         field = self.field
-        return field.reduce(self.state + field.matmul(field.drawn(self._kick_sizes(batch)), field.view(self._kicks)))
+        return field.reduce(self.state + field.matmul(field.drawn(self._kick_sizes(batch)), self._kicks))
 
     def neurons(self, batch: Batch) -> tuple[Array, SlopeRule]:
         return self._rates(batch), partial(logistic_slope, self.field, self._activation.low)

@@ -72,6 +72,16 @@ class Rationals(Ring):
             return np.asarray(np.frompyfunc(Fraction, 1, 1)(values.astype(object)), dtype=object)
         return np.asarray(np.frompyfunc(Fraction, 2, 1)(values, denominators), dtype=object)
 
+    def matmul(self, left: Array, right: Array) -> Array:
+        if left.ndim != 2 or right.ndim != 2:
+            return super().matmul(left, right)
+        # A fraction's product with zero costs as much as any other, and selections are nearly all zeros.
+        product = np.zeros((len(left), right.shape[1]), dtype=object)
+        for column, row in zip(left.T, right, strict=True):
+            down, across = np.flatnonzero(column), np.flatnonzero(row)
+            product[np.ix_(down, across)] += np.outer(column[down], row[across])
+        return product
+
 
 class Support(Ring):
     """1 wherever an entry might not be zero, and 0 where the pattern of zeros alone says that it is."""

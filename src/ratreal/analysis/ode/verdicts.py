@@ -93,7 +93,8 @@ class Findings:
         if found["error_bound"] is not None:
             what = "The rest of the shortfall" if found["verdict"] == "refuted" else "The shortfall"
             yield f"{what} is no scaling, and is real unless a chance below {_chance(found)} came up."
-        yield f"Fix {found['must_fix']}, such as {joined(found['fix'])}, to determine all the others."
+        few = f"{counted(found['must_fix'], 'unknown')}, such as {joined(found['fix'])}"
+        yield f"Fixing {few}, would determine the rest."
 
     def observability_at_x0(self) -> OdeRankResult:
         found = self._figures("observability_at_x0")
@@ -111,7 +112,7 @@ class Findings:
         if found["verdict"] == "proved":
             anywhere = "almost every state" + " of a smooth region" * bool(found["scope"])
             start = "x0" if any(self.problems.model.initial) else anywhere
-            return OdeRankResult(**found, reason=f"From {start}, the states that can be reached fill an open set.")
+            return OdeRankResult(**found, reason=f"From {start}, the states that can be reached include an open set.")
         if found["verdict"] != "refuted":
             return OdeRankResult(**found, reason=self._gap("accessibility", found))
         steered = steered_states(problem.program)

@@ -12,7 +12,7 @@ from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.models.exact import Diagonal, Exact, Zeros
 from ratreal.models.network import Network
 from ratreal.models.rings import Array
-from ratreal.trials import Batch
+from ratreal.trials import Batch, entries_in_a_jet
 
 _MOST_ENTRIES = 2**27
 
@@ -112,7 +112,7 @@ class PlainJets:
     def trajectory(self, batch: Batch) -> tuple[Array, Array, Array, Array]:
         """x'(0), the blended inputs, the series of σ(z) for each of them, and that of the blended σ'(z)."""
         network, length = self.network, 1 if self.is_affine else batch.order + 1
-        if length * batch.count * batch.blend * max(*network.A.shape, network.input_count) > _MOST_ENTRIES:
+        if batch.count * entries_in_a_jet(network, length, batch.blend) > _MOST_ENTRIES:
             raise Rejected("a batch of jets is too large to repeat")
         choices = batch.input_choices(network, self.modulus)
         inputs = self.drawn(choices) if self.values is None else self.values[choices]

@@ -28,7 +28,9 @@ def _states(text: str) -> list[int]:
     try:
         return [int(word) for word in items_of(re.sub(r"x?\[|\]", " ", text))]
     except ValueError:
-        raise ArgumentTypeError(f"{text!r:.40} is not a list of state numbers, such as 3,7") from None
+        raise ArgumentTypeError(
+            f"{text!r:.40} is not a list of state numbers, such as 3,7. An ODE model has an outputs: line"
+        ) from None
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,7 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     ):
         parser.add_argument(flag, metavar="QUESTION", type=question_names, action="extend", default=[], help=effect)
     parser.add_argument(
-        "--observe", metavar="STATES", type=_states, help="take these states, counted from 0, as the outputs: 3,7"
+        "--observe", metavar="STATES", type=_states, help="take a network's states 3,7 as its outputs, counting from 0"
     )
     parser.add_argument(
         "--experiments", metavar="N", type=int, default=1, help="runs that share an ODE model's parameters"

@@ -10,7 +10,7 @@ HELP_EXAMPLES = ("compare duffing duffing_pruned",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_model(parser)
+    add_model(parser, networks_only=True)
     parser.add_argument("other", metavar="OTHER", help="the network to compare it with")
     parser.add_argument("--other-equation", metavar="TEXT", help="the equation of OTHER, if it needs one")
     parser.add_argument("--time-limit", metavar="SECONDS", type=float, help="stop after this long, undecided")

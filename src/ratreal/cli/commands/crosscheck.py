@@ -9,7 +9,7 @@ HELP_EXAMPLES = ("crosscheck twins",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_model(parser)
+    add_model(parser, networks_only=True)
     add_seed(parser)
 
 

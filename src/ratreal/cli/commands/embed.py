@@ -10,7 +10,7 @@ HELP_EXAMPLES = ("embed one_ulp --kind aux", "embed one_ulp -o system.sing")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_model(parser)
+    add_model(parser, networks_only=True)
     parser.add_argument(
         "--kind",
         choices=KINDS,

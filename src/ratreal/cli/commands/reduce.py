@@ -13,7 +13,7 @@ HELP_EXAMPLES = ("reduce duffing_pruned -o smaller.json",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_model(parser)
+    add_model(parser, networks_only=True)
     parser.add_argument("-o", "--output", metavar="FILE", help="write the result: .json is always exact; .npz, .mat")
     parser.add_argument("--floats", action="store_true", help="write float64 arrays, rounding where needed")
     parser.add_argument("--any-form", action="store_true", help="let x' = σ(Ax + Bu), y = Cx leave that form")

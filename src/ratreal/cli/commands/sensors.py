@@ -9,7 +9,7 @@ HELP_EXAMPLES = ("sensors twins",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_model(parser)
+    add_model(parser, networks_only=True)
     add_certificate(parser)
     add_seed(parser)
 

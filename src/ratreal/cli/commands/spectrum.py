@@ -10,7 +10,7 @@ HELP_EXAMPLES = ("spectrum twins --plot spectrum.png",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_model(parser)
+    add_model(parser, networks_only=True)
     add = parser.add_argument
     add(
         "--noise",
