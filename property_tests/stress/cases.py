@@ -120,9 +120,11 @@ def sensors_case(rng):
     with suppress(series.Undefined):
         for states in combinations(range(network.states), found.lower_bound - 1) if found.lower_bound else ():
             require(not is_observable(states), f"{states} is enough: {found}", network)
-        if is_observable(found.states) or is_observable(found.states, effort=12):
+        if is_observable(found.states):
             return outcomes
-        require(series.is_saturated(series.as_equations(network)), f"they are not enough: {found}", network)
+        if not series.is_saturated(series.as_equations(network)):
+            require(is_observable(found.states, effort=12), f"they are not enough: {found}", network)
+            return outcomes
     return [*outcomes, "not confirmed"]
 
 
