@@ -129,8 +129,8 @@ def cells(found):
     """Each solver at the target error; then ratreal asked for that tolerance, beside SciPy at the error it gave."""
     own, *others = (seconds_at(TARGET, points) for points in found.values())
     _, error, seconds = next(point for point in found["ratreal"] if np.isclose(point[0] / TARGET, 1))
-    asked = f"{1000 * seconds:.3g}, error {error:.0e} ({seconds_at(error, found['SciPy DOP853']) / seconds:.1f}×)"
-    return f"{1000 * own:.3g}", *(f"{1000 * t:.4g} ({t / own:.1f}×)" for t in others), asked
+    asked = f"{1000 * seconds:.4g}, error {error:.0e} ({seconds_at(error, found['SciPy DOP853']) / seconds:.1f}×)"
+    return f"{1000 * own:.4g}", *(f"{1000 * t:.4g} ({t / own:.1f}×)" for t in others), asked
 
 
 def draw(results, form, sizes, batches):
