@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 import ratreal
 from property_tests.campaign import closure
 from property_tests.campaign.__main__ import main
-from property_tests.campaign.cases import generate
+from property_tests.campaign.cases import Case, generate
 from property_tests.campaign.judge import judge
 from property_tests.reference import reference_ranks
 from ratreal.analysis.bounds.ledger import Ledger
@@ -17,6 +18,17 @@ from ratreal.models.network import replaced
 def test_the_engines_agree_on_the_first_models(capsys):
     assert main(["--models", "203", "--seed", "1"]) == 0
     assert "203 models from index 0, seed 1" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("activation", ["relu", "sigmoid"])
+def test_no_weight_is_a_multiple_of_every_prime_that_a_seed_draws(activation):
+    arguments = {"A": [[1, 0], [0, 2]], "B": [1, 1], "x0": [1, 2], "inputs": [1], "activation": activation}
+    weight = 1
+    for _ in range(6):
+        case = Case(0, "primes", arguments | {"C": [1, weight]}, seed=0, is_compiled=False, takes_shortcuts=False)
+        with case.engine() as primes:
+            assert ratreal.check(case.network(), only="observability_at_x0", seed=0).observability_at_x0.rank == 2
+        weight = math.lcm(weight, *primes)
 
 
 def test_a_model_depends_on_its_seed_and_index_alone():

@@ -12,6 +12,7 @@ from ratreal.jets.points import Points, is_modular
 from ratreal.jets.search import JetSource, Search
 from ratreal.jets.sensitivities import Columns, Rows
 from ratreal.jets.system import System
+from ratreal.models.fingerprint import fingerprint
 from ratreal.models.linearisation import linearised
 from ratreal.models.network import has_kinks
 from ratreal.models.regions import Kink, active_neurons
@@ -120,9 +121,18 @@ class RankFinder:
         is_dear = self._network.states + self._network.neurons > _GLANCE_SIZE and is_modular(self._network)
         for attempt in self._points.attempts:
             known = len(self.found.trials)
+            if attempt == 1:
+                self._points = self._points_of_its_own()
             yield attempt
             if is_dear and attempt and len(self.found.trials) == known:
                 return
+
+    def _points_of_its_own(self) -> Points:
+        """Primes that depend on the weights too, so that no weight can be a multiple of all that a seed draws."""
+        digest = int(fingerprint(self._network)[-32:], 16)
+        points = Points(self._network, np.random.default_rng([digest, int(self._rng.integers(2**32))]))
+        points.region_input = self._points.region_input
+        return points
 
     def _search_at_x0(
         self,
