@@ -32,7 +32,7 @@ def measure(family, size):
 
 
 def draw(sizes, results, products):
-    figure = Figure(figsize=(10, 4.2), layout="constrained")
+    figure = Figure(figsize=(10, 4.8), layout="constrained")
     time, memory = figure.subplots(1, 2)
     for (name, measured), marker in zip(results.items(), "osD^v", strict=True):
         time.loglog(sizes, [seconds for seconds, _ in measured], marker=marker, label=name)
@@ -48,13 +48,13 @@ def draw(sizes, results, products):
         axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
         axes.set_xlabel("neurons")
         axes.grid(alpha=0.3)
-    memory.legend(*time.get_legend_handles_labels(), loc="upper left")
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     figure.suptitle("ratreal check: all verdicts for float32 tanh networks")
     figure.savefig(Path(__file__).with_suffix(".png"), dpi=110)
 
 
 if __name__ == "__main__":
-    sizes = [int(size) for size in sys.argv[1:]] or [128, 256, 512, 1024, 2048, 4096]
+    sizes = [int(size) for size in sys.argv[1:]] or [256, 512, 1024, 2048, 4096]
     results = {name: [with_peak_memory(measure, family, size) for size in sizes] for name, family in FAMILIES.items()}
     print(f"{machine()}; CPU seconds on one thread, and MiB\n")
     cells = ([name, *(f"{s:.2g}, {peak / 2**20:.0f}" for s, peak in row)] for name, row in results.items())

@@ -63,7 +63,7 @@ def product_seconds(size):
         for _ in range(calls):
             left @ right
 
-    return cpu_seconds(multiply, 10 if size <= 1024 else 3)[0] / calls
+    return cpu_seconds(multiply, 10 if size <= 1024 else 2)[0] / calls
 
 
 def machine():
