@@ -1,6 +1,6 @@
 """Lower bounds: jets at x0 and at generic points, with other primes or more precision while a gap remains."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -94,15 +94,12 @@ class RankFinder:
             return
         # The rank at a relu network's x0 stands for its whole region; elsewhere it is unknown.
         shares_point = network.x0 is None or has_kinks(network)
-        for attempt in self._attempts():
-            if not any(gaps := self._gaps(questions, shares_point)):
-                break
+        for attempt in self._attempts(lambda: any(self._gaps(questions, shares_point))):
+            gaps = self._gaps(questions, shares_point)
             with self._points.system(attempt, at_x0=network.x0 is not None) as (point, system):
                 self._search_at_x0(point, self._source(system, is_brief=_is_costly(point, attempt)), *gaps)
         if "observability" in questions and not shares_point:
-            for attempt in self._attempts():
-                if found.observability == upper.observability:
-                    break
+            for attempt in self._attempts(lambda: found.observability < upper.observability):
                 with self._points.system(attempt, at_x0=False) as (point, system):
                     self._search_generic(point, self._source(system, is_brief=_is_costly(point, attempt)))
 
@@ -116,10 +113,12 @@ class RankFinder:
         gains = np.subtract(other.found.ranks, self.found.ranks)
         return other.found if gains.min() >= 0 and gains.any() else self.found
 
-    def _attempts(self) -> Iterator[int]:
+    def _attempts(self, is_open: Callable[[], bool]) -> Iterator[int]:
         """In a large network, where a search is dear, a second prime that finds nothing new is the last."""
         is_dear = self._network.states + self._network.neurons > _GLANCE_SIZE and is_modular(self._network)
         for attempt in self._points.attempts:
+            if not is_open():
+                return
             known = len(self.found.trials)
             if attempt == 1:
                 self._points = self._points_of_its_own()
