@@ -4,6 +4,9 @@ import secrets
 
 from ratreal.arguments import checked_integer
 
+# The most that a probable answer may leave to chance.
+ERROR_BOUND = 1e-9
+
 
 def resolve_seed(seed: object) -> int:
     """The caller's seed, or a fresh one to report. Global random state is never touched."""

@@ -23,10 +23,10 @@ from ratreal.models.inputs import input_differences
 from ratreal.models.network import Network
 from ratreal.models.rings import EXACT_TERMS, Array, UnusablePrime
 from ratreal.primes import PRIME_LIMIT, word_primes
+from ratreal.seeds import ERROR_BOUND
 from ratreal.trials import Batch
 from ratreal.watch import Watch
 
-ERROR_BOUND = 1e-9
 _WORST_TRIAL = 0.7
 
 

@@ -14,9 +14,9 @@ from ratreal.jets.ode.jet import Jet
 from ratreal.jets.ode.points import SPREADS, BallPoint, Point, Singular, modular_point, random_key
 from ratreal.jets.ode.program import Program
 from ratreal.jets.ode.ranks import Measure, Measured, columns, unknown_rows
+from ratreal.seeds import ERROR_BOUND
 from ratreal.watch import Watch
 
-ERROR_BOUND = 1e-9
 MAX_PRECISION = 8192
 _USABLE_CHANCE = 0.2
 _MODULAR_DRAWS = 4
