@@ -1,6 +1,6 @@
 """A network's certificate, format 1: evidence to JSON data, and back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from fractions import Fraction
 from typing import Any, TypeVar
@@ -41,16 +41,19 @@ class Evidence:
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         header = {"kind": KIND, "format": FORMAT, "model": fingerprint(self.network), "claims": claims_of(report)}
-        evidence = {name: _plain(getattr(self, name)) for name in _EVIDENCE}
-        return header | {name: part for name, part in evidence.items() if part or name not in _OPTIONAL}
+        return header | _plain_fields(self, _EVIDENCE)
+
+
+def _plain_fields(value: Any, names: Iterable[str]) -> dict[str, Any]:
+    parts = {name: _plain(getattr(value, name)) for name in names}
+    return {name: part for name, part in parts.items() if part or name not in _OPTIONAL}
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Ties):
         return _plain(value.links)
     if is_dataclass(value):
-        parts = {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
-        return {name: part for name, part in parts.items() if part or name not in _OPTIONAL}
+        return _plain_fields(value, (field.name for field in fields(value)))
     if isinstance(value, tuple):
         return list(map(_plain, value))
     return str(value) if isinstance(value, Fraction) else value
@@ -59,19 +62,29 @@ def _plain(value: Any) -> Any:
 def read_certificate(data: Mapping[str, Any], network: Network) -> tuple[Claims, Evidence]:
     if data.get("model") != fingerprint(network):
         raise Rejected("it was written for another model: a weight, x0, the inputs or the activation differ")
-    names = [name for name in _EVIDENCE if name in data or name not in _OPTIONAL]
-    record(data, "the certificate", "kind", "format", "model", "claims", *names)
-    return read_claims(data["claims"]), Evidence(network, **{name: _EVIDENCE[name](data[name], name) for name in names})
+    readers = _expected(data, _EVIDENCE)
+    record(data, "the certificate", "kind", "format", "model", "claims", *readers)
+    return read_claims(data["claims"]), Evidence(network, **_read_fields(data, readers))
 
 
 Reader = Callable[[Any, str], Any]
 
 
+def _expected(data: Any, readers: Mapping[str, Reader]) -> dict[str, Reader]:
+    """Without the optional fields that `data` leaves out."""
+    absent = _OPTIONAL.difference(data if isinstance(data, Mapping) else ())
+    return {name: reader for name, reader in readers.items() if name not in absent}
+
+
+def _read_fields(data: Any, readers: Mapping[str, Reader]) -> dict[str, Any]:
+    return {name: reader(data[name], name) for name, reader in readers.items()}
+
+
 def _structure(kind: Callable[..., Part], **readers: Reader) -> Callable[[Any, str], Part]:
     def read(data: Any, what: str) -> Part:
-        names = [name for name in readers if name not in _OPTIONAL or (isinstance(data, Mapping) and name in data)]
-        record(data, what, *names)
-        return kind(**{name: readers[name](data[name], name) for name in names})
+        expected = _expected(data, readers)
+        record(data, what, *expected)
+        return kind(**_read_fields(data, expected))
 
     return read
 

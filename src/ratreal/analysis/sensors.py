@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ratreal.analysis.bounds import closures
 from ratreal.analysis.bounds.finding import Finder
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.bounds.lifter import Lifter
 from ratreal.analysis.check import check
 from ratreal.analysis.report import ObservabilityResult, Report
 from ratreal.errors import RatrealError
-from ratreal.models.decisions import nonzero_pattern
+from ratreal.models.decisions import is_scalar, nonzero_pattern
 from ratreal.models.exact import identity
 from ratreal.models.kinds import require_network
 from ratreal.models.network import Network, replaced, state_name
@@ -112,7 +111,7 @@ def _first_choice(network: Network, rng: np.random.Generator, watch: Watch) -> t
     reads = nonzero_pattern(merged.W).astype(np.float32) @ nonzero_pattern(merged.A).astype(np.float32)
     components = _sink_components(nonzero_pattern(merged.L) | (reads > 0))
     chosen, lower_bound = set(), len(components)
-    if closures.observed(merged).linear_is_scalar:
+    if is_scalar(merged.L):
         # Everything observed then lies in the span of the recorded axes and the rows of A.
         all_neurons = Ledger(replaced(merged, C=None, D=None, e=None, H=identity(merged.neurons)), watch.tick)
         Finder(all_neurons, rng, watch).find_observed()

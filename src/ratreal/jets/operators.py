@@ -55,8 +55,8 @@ class Operator:
         if first is None or not isinstance(self.factors[first], np.ndarray):
             return self(np.eye(self.shape[0]))
         rows = self.factors[first]
-        for diagonal in self.factors[:first]:
-            rows = self.field.reduce(diagonal[:, None] * rows)
+        for scales in self.factors[:first]:
+            rows = self.field.reduce(scales[:, None] * rows)
         return Operator(self.field, (rows.shape[1], self.shape[1]), self.factors[first + 1 :])(rows)
 
 

@@ -14,8 +14,8 @@ from ratreal.models.conversion import as_exact
 from ratreal.models.decisions import is_zero
 from ratreal.models.exact import Exact, View
 from ratreal.models.inputs import input_differences
-from ratreal.models.network import Network, has_kinks
-from ratreal.models.regions import active_neurons
+from ratreal.models.network import Network
+from ratreal.models.regions import at_unit_slope
 from ratreal.models.rings import Array, Residues
 from ratreal.trials import Batch, Point
 
@@ -141,9 +141,7 @@ class PiecewiseLinearSystem(System):
 
     def __init__(self, network: Network, point: Point, activation: PiecewiseLinear) -> None:
         super().__init__(network, field_for(point.prime, max(network.states, network.neurons)), point.start(network))
-        active = np.ones((1, network.neurons), dtype=bool)
-        if has_kinks(network):
-            active = active_neurons(network, point.region_input)
+        active = at_unit_slope(network, point.region_input)
         self._slopes = np.where(active, 1.0, self.field.view(as_exact(activation.leak)))
         self._offsets = self.field.view(self._preactivations)
         self.is_affine = bool((active == active[0]).all())

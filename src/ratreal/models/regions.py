@@ -8,7 +8,7 @@ import numpy as np
 from ratreal.models.conversion import as_exact
 from ratreal.models.decisions import signs
 from ratreal.models.exact import View, ones
-from ratreal.models.network import Network, replaced
+from ratreal.models.network import Network, has_kinks, replaced
 from ratreal.models.rings import Array, Support
 
 
@@ -38,6 +38,17 @@ def active_neurons(network: Network, region_input: tuple[int, ...] | None) -> Ar
     if on_kink.any():
         raise Kink(np.flatnonzero(on_kink).tolist())
     return np.asarray(sides > 0)
+
+
+def at_unit_slope(network: Network, region_input: tuple[int, ...] | None) -> Array:
+    """`active_neurons`, or one row of every neuron if the activation is the identity."""
+    return active_neurons(network, region_input) if has_kinks(network) else np.ones((1, network.neurons), dtype=bool)
+
+
+def fits_as_region_input(network: Network, region_input: tuple[int, ...] | None) -> bool:
+    """A network with kinks and free inputs needs a value for each. No other takes any."""
+    width = network.input_count if has_kinks(network) and network.inputs is None else None
+    return width == (None if region_input is None else len(region_input))
 
 
 def is_off_kinks(network: Network, value: Sequence[Fraction]) -> bool:

@@ -98,7 +98,7 @@ def driven(network: Network, directions: Exact, tick: Tick) -> Closure | None:
     With a uniform leak, the other neurons add one more direction for each input value, however many
     they are. Those directions are not rational, so no closure can hold them more tightly.
     """
-    if network.inputs is None or not observed(network).linear_is_scalar:
+    if network.inputs is None or not is_scalar(network.L):
         return None
     varies = nonzero_rows(network.A @ directions.T, tick)
     if (~varies).sum() <= 1:

@@ -6,7 +6,7 @@ from ratreal.analysis.bounds import closures
 from ratreal.analysis.bounds.closures import Closure, Echelonised
 from ratreal.analysis.bounds.witnesses import Basis, Generators, Rejected, Span
 from ratreal.analysis.correspondence import Affine
-from ratreal.models.decisions import is_zero, nonzero_rows
+from ratreal.models.decisions import is_scalar, is_zero, nonzero_rows
 from ratreal.models.exact import Exact, Zeros, concatenate, identity, ones
 from ratreal.models.inputs import first_input, input_coordinates
 from ratreal.models.network import Network, replaced
@@ -77,7 +77,7 @@ def _generators(closure: Closure, span: Generators) -> tuple[Exact, Exact]:
 
 
 def _leak(network: Network, kept: Array, general: Exact) -> Exact:
-    return _scalar_leak(network, len(kept)) if closures.observed(network).linear_is_scalar else general
+    return _scalar_leak(network, len(kept)) if is_scalar(network.L) else general
 
 
 def _scalar_leak(network: Network, states: int) -> Exact:

@@ -13,7 +13,8 @@ from ratreal.analysis.sizes import hankel, neurons, poles
 from ratreal.analysis.sizes.draws import Draw
 from ratreal.analysis.sizes.start import needs_a_state
 from ratreal.analysis.steering import steered_by
-from ratreal.models.network import Network, has_kinks
+from ratreal.models.network import Network
+from ratreal.models.regions import fits_as_region_input
 from ratreal.primes import word_primes
 
 
@@ -39,8 +40,7 @@ def _check_draw(network: Network, draw: Draw, applies_to: Callable[[Network], bo
         raise Rejected(f"its bound on the size holds only for {kinds}, of a limited size")
     if draw.prime not in word_primes():
         raise Rejected(f"{draw.prime} is not a prime of 20 bits")
-    width = network.input_count if has_kinks(network) and network.inputs is None else None
-    if width != (None if draw.region_input is None else len(draw.region_input)):
+    if not fits_as_region_input(network, draw.region_input):
         raise Rejected("the input that selects a region does not fit the model")
 
 

@@ -10,8 +10,8 @@ from ratreal.models.activations import Logistic, PiecewiseLinear
 from ratreal.models.conversion import as_exact
 from ratreal.models.exact import Exact
 from ratreal.models.inputs import input_differences
-from ratreal.models.network import Network, has_kinks
-from ratreal.models.regions import active_neurons
+from ratreal.models.network import Network
+from ratreal.models.regions import at_unit_slope, fits_as_region_input
 from ratreal.models.rings import Array
 from ratreal.primes import PRIME_LIMIT
 from ratreal.trials import Batch, Point
@@ -27,9 +27,7 @@ class ModularJets(PlainJets):
         super().__init__(network, start)
         self.preactivations = network.A @ start + network.b
         if isinstance(network.activation, PiecewiseLinear):
-            active = np.ones((1, network.neurons), dtype=bool)
-            if has_kinks(network):
-                active = active_neurons(network, point.region_input)
+            active = at_unit_slope(network, point.region_input)
             self.slopes = np.where(active, 1, self.numbers(as_exact(network.activation.leak)))
             self.is_affine = bool((active == active[0]).all())
 
@@ -112,7 +110,5 @@ def _check_conditions(network: Network, point: Point) -> None:
     # A square other than 1 has order q, so no 1 + e^z can vanish: -1 is not a square.
     if not (1 < point.base < prime and pow(point.base, prime // 2, prime) == 1):
         raise Rejected(f"the base {point.base} does not have order (p - 1) / 2")
-    needs_input = has_kinks(network) and network.inputs is None
-    width = None if point.region_input is None else len(point.region_input)
-    if width != (network.input_count if needs_input else None):
+    if not fits_as_region_input(network, point.region_input):
         raise Rejected("a trial's input does not fit the model")

@@ -15,7 +15,7 @@ from ratreal.models.decisions import Tick, is_zero
 from ratreal.models.exact import View
 from ratreal.models.inputs import first_input, input_coordinates, input_differences
 from ratreal.models.network import Network, has_kinks
-from ratreal.models.regions import active_neurons
+from ratreal.models.regions import at_unit_slope
 from ratreal.models.rings import Array, Residues
 from ratreal.trials import Batch
 
@@ -41,9 +41,7 @@ class _Switched:
         self._batch = Batch(draw.key, network.states + 1, 0, 1)
         self._view = view = View(self.ring)
         self._start = view(draw.start(network))
-        active = np.ones((1, network.neurons), dtype=bool)
-        if has_kinks(network):
-            active = active_neurons(network, draw.region_input)
+        active = at_unit_slope(network, draw.region_input)
         self._slopes = np.where(active, 1.0, view(as_exact(network.activation.leak)))
         # Free inputs near one value keep its region, and span the fields that these do.
         width = network.input_count
