@@ -210,7 +210,8 @@ def test_the_time_limit_returns_the_bounds_so_far(monkeypatch):
         if status.startswith("observability at x0") and "order 4" in status:
             now[0] = 100.0
 
-    report = checked(dense_network(64, L=np.diag(np.arange(64))), time_limit=10, progress=progress)
+    # An unread neuron and a leak leave the rows to the jets.
+    report = checked(dense_network(64, L=np.diag(np.arange(64)), C=np.arange(64)), time_limit=10, progress=progress)
     assert report.timed_out
     assert report.accessibility.verdict == "proved"
     assert bounds(report.observability_at_x0) == ("undecided", 18, 64)

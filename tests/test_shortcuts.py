@@ -1,4 +1,4 @@
-"""Linearised and saturated trials, kicked jets, and the Krylov sequences of affine systems."""
+"""Linearised trials, kicked jets, and the Krylov sequences of affine systems."""
 
 import flint
 import numpy as np
@@ -15,7 +15,6 @@ from ratreal.jets.operators import diagonal, operator
 from ratreal.models.conversion import as_exact
 from ratreal.models.linearisation import linearised
 from ratreal.models.network import replaced
-from ratreal.models.saturation import saturated_rows
 from ratreal.primes import safe_primes
 from ratreal.trials import Batch, Point, Trial
 from tests.support import dense_network
@@ -134,47 +133,6 @@ def test_verify_repeats_a_wide_blend_of_inputs_on_many_states_and_few_neurons():
     size, values = 600, 700
     network = Network(A=np.eye(1, size), W=np.eye(size, 1), B=[1], x0=0, inputs=np.arange(values))
     assert replay_trial(network, Trial(POINT, columns=(Batch("key", 32, 12, values),))).columns == 1
-
-
-def test_saturated_rows_never_outrank_one_long_jet():
-    rng, shown = np.random.default_rng(0), 0
-    for case in range(300):
-        A, W, B, b, E, x0, C, H = (rng.integers(-2, 3, shape) for shape in [(3, 4), (4, 3), 3, 3, 4, 4, 4, 3])
-        readout = {"C": C} if case % 2 else {"H": H}
-        network = Network(A=A, W=W, B=B, b=b, E=E, x0=x0, L=-(case % 3) * np.eye(4), inputs=[case % 5], **readout)
-        network = replaced(network, activation="sigmoid" if case % 7 < 3 else "tanh")
-        if saturated_rows(network, network.x0) is not None:
-            jet = (Batch("key", 1, 12, 1),)
-            assert len({replay_trial(network, Trial(POINT, jet, saturated=on)).rows for on in (False, True)}) == 1
-            shown += 1
-    assert shown > 80
-
-
-@pytest.mark.parametrize("activation", ["tanh", "sigmoid"])
-def test_one_input_value_needs_no_jets_where_the_neurons_saturate_at_distinct_speeds(activation):
-    report, certificate = certified(leaky(200, inputs=[1], activation=activation))
-    assert report.observability_at_x0.verdict == "proved"
-    assert [(trial["saturated"], trial["rows"]) for trial in certificate["trials"]] == [(True, [])]
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {"x0": [0, 1, 1]},
-        {"x0": [1, -1, 2], "W": np.eye(3), "E": [0, 0, 0]},
-        {"H": [1, 0, 1]},
-        {"C": [1, 0, 0]},
-        {"L": np.diag([-1, -2, -1])},
-        {"activation": "relu"},
-        {"activation": "arctan"},
-    ],
-    ids=["a neuron at zero", "opposite neurons", "an unread neuron", "two readouts", "two leaks", "relu", "arctan"],
-)
-def test_saturation_is_rejected_where_a_condition_fails(changes):
-    network = leaky(3, inputs=[1], **changes)
-    certificate = certified(network)[1]
-    certificate["trials"][0] |= {"saturated": True, "linearised": False}
-    assert "saturated neurons" in ratreal.verify(network, certificate).reason
 
 
 @pytest.mark.parametrize("transposed", [False, True])

@@ -49,7 +49,7 @@ class Case:
                 stack.enter_context(patch("ratreal.jets.field.COMPILE_FROM", 0))
             if not self.takes_shortcuts:
                 stack.enter_context(patch("ratreal.analysis.ranks.RankFinder.glance", lambda *_: False))
-                stack.enter_context(patch("ratreal.analysis.ranks.saturated_rows", lambda *_: None))
+                stack.enter_context(patch("ratreal.models.saturation.Saturation._held", None))
             yield used
 
     def __str__(self):

@@ -79,7 +79,7 @@ class _Hearing:
         for name in ("reduction", "count", "hankel", "distinct", "poles", "input_values"):
             self.note(f"certificate with {name}", certificate.get(name) is not None)
         trials = certificate["trials"]
-        for name in ("linearised", "saturated"):
+        for name in ("linearised", "saturated", "saturated_columns"):
             self.note(f"certificate with a {name} trial", any(name in trial for trial in trials))
         self.note("certificate with kicked jets", any("kicked" in b for t in trials for b in t["rows"] + t["columns"]))
 

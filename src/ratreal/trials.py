@@ -97,7 +97,8 @@ class Trial:
     """The jets that gave rows (observability) and columns (accessibility) at one point.
 
     If `linearised`, they are those of the linear network that bounds a tanh network's ranks from below.
-    If `saturated`, the rows also hold those that the limit of saturated neurons shows without jets.
+    If `saturated`, the rows also hold those that the limit of saturated neurons shows without jets,
+    and if `saturated_columns`, so do the columns.
     """
 
     point: Point | BallPoint
@@ -105,3 +106,4 @@ class Trial:
     columns: tuple[Batch, ...] = ()
     linearised: bool = False
     saturated: bool = False
+    saturated_columns: bool = False

@@ -18,7 +18,9 @@ from ratreal.trials import BallPoint, Batch, Point, Trial
 
 Part = TypeVar("Part")
 # Fields that are left out when false or absent.
-_OPTIONAL = frozenset({"kicked", "linearised", "saturated", "hankel", "distinct", "poles", "input_values"})
+_OPTIONAL = frozenset(
+    {"kicked", "linearised", "saturated", "saturated_columns", "hankel", "distinct", "poles", "input_values"}
+)
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,13 @@ _EVIDENCE: dict[str, Reader] = {
     "observe": _state,
     "trials": _each(
         _structure(
-            Trial, point=_point, rows=_batches, columns=_batches, linearised=_typed(bool), saturated=_typed(bool)
+            Trial,
+            point=_point,
+            rows=_batches,
+            columns=_batches,
+            linearised=_typed(bool),
+            saturated=_typed(bool),
+            saturated_columns=_typed(bool),
         )
     ),
     "subspaces": _structure(

@@ -16,7 +16,7 @@ from ratreal.models.fingerprint import fingerprint
 from ratreal.models.linearisation import linearised
 from ratreal.models.network import has_kinks
 from ratreal.models.regions import Kink, active_neurons
-from ratreal.models.saturation import saturated_rows
+from ratreal.models.saturation import Saturation
 from ratreal.trials import BallPoint, Point, Trial
 from ratreal.watch import Watch
 
@@ -63,6 +63,8 @@ class RankFinder:
         self.found = LowerBounds(hidden=list(range(self._network.states)), input_values=values)
         self._points = Points(self._network, rng)
         self._best_span = 0, True, True
+        self._limits: dict[tuple[int, ...] | None, Saturation] = {}
+        self._has_glanced = False
 
     def glance(self, questions: Collection[str]) -> bool:
         """Try the searches that cost less than the upper bounds. Returns whether they show the ranks to be full."""
@@ -74,9 +76,22 @@ class RankFinder:
                 self._search_at_x0(point, self._source(system), *self._gaps(questions, True), is_linearised=True)
         if any(gaps := self._gaps(questions, True)):
             with self._points.system(0, at_x0=network.x0 is not None) as (point, system):
-                if system.can_spread or system.is_affine or network.states + network.neurons <= _GLANCE_SIZE:
+                is_small = network.states + network.neurons <= _GLANCE_SIZE
+                if is_small or system.can_spread or system.is_affine or self._is_saturated(point, *gaps):
                     self._search_at_x0(point, self._source(system, is_brief=True), *gaps)
+                    self._has_glanced = True
         return not any(self._gaps(questions, True))
+
+    def _is_saturated(self, point: Point | BallPoint, *gaps: bool) -> bool:
+        """Whether saturation shows every side that these gaps need, and enough of it to fill the rank."""
+        limit, (rows, columns, pairing) = self._saturation(point), gaps
+        needed = [limit.rows] if rows or pairing else []
+        needed += [limit.columns] if columns or pairing else []
+        return all(vectors is not None and vectors.rank_bound == self._network.states for vectors in needed)
+
+    def _saturation(self, point: Point | BallPoint) -> Saturation:
+        """The limit is the same for every prime."""
+        return self._limits.setdefault(point.state, Saturation(self._network, point.start(self._network)))
 
     def _gaps(self, questions: Collection[str], shares_point: bool) -> tuple[bool, bool, bool]:
         """Whether the rows, the columns and their pairing at x0 are asked for and still short of their bounds."""
@@ -94,7 +109,8 @@ class RankFinder:
             return
         # The rank at a relu network's x0 stands for its whole region; elsewhere it is unknown.
         shares_point = network.x0 is None or has_kinks(network)
-        for attempt in self._attempts(lambda: any(self._gaps(questions, shares_point))):
+        # A glance at x0 stands for the first attempt.
+        for attempt in self._attempts(lambda: any(self._gaps(questions, shares_point)), first=int(self._has_glanced)):
             gaps = self._gaps(questions, shares_point)
             with self._points.system(attempt, at_x0=network.x0 is not None) as (point, system):
                 self._search_at_x0(point, self._source(system, is_brief=_is_costly(point, attempt)), *gaps)
@@ -113,10 +129,10 @@ class RankFinder:
         gains = np.subtract(other.found.ranks, self.found.ranks)
         return other.found if gains.min() >= 0 and gains.any() else self.found
 
-    def _attempts(self, is_open: Callable[[], bool]) -> Iterator[int]:
+    def _attempts(self, is_open: Callable[[], bool], first: int = 0) -> Iterator[int]:
         """In a large network, where a search is dear, a second prime that finds nothing new is the last."""
         is_dear = self._network.states + self._network.neurons > _GLANCE_SIZE and is_modular(self._network)
-        for attempt in self._points.attempts:
+        for attempt in self._points.attempts[first:]:
             if not is_open():
                 return
             known = len(self.found.trials)
@@ -146,31 +162,36 @@ class RankFinder:
         upper, watch = self._upper, self._watch
         rows = Search(source, Rows, upper.observability_at_x0, watch)
         columns = Search(source, Columns, upper.accessibility, watch)
-        is_saturated = False
+        limit = self._saturation(point) if isinstance(point, Point) and not is_linearised else None
         try:
             if needs_columns or needs_pairing:
                 watch.begin("accessibility")
+                if limit and not source.system.can_spread:
+                    columns.start_with(limit.columns)
                 columns.run()
             watch.begin("observability" if self._network.x0 is None else "observability at x0")
             # Rows that are known to be full pair with every column.
             needs_pairing &= self.found.observability_at_x0 < self._network.states
-            is_saturated = (needs_rows or needs_pairing) and _saturate(rows, point)
+            if limit and (needs_rows or needs_pairing):
+                rows.start_with(limit.rows)
             if needs_rows:
                 rows.run()
             elif needs_pairing:
                 reachable = min(upper.lie_rank, columns.span.rank)
                 rows.run(lambda: rows.span.rank >= reachable and _paired(rows, columns) >= reachable)
         finally:
-            self._record(Trial(point, rows.batches, columns.batches, is_linearised, is_saturated), rows, columns)
+            shortcuts = is_linearised, rows.has_head_start, columns.has_head_start
+            self._record(Trial(point, rows.batches, columns.batches, *shortcuts), rows, columns)
 
     def _search_generic(self, point: Point | BallPoint, source: JetSource) -> None:
         rows = Search(source, Rows, self._upper.observability, self._watch)
         self._watch.begin("observability")
-        is_saturated = _saturate(rows, point)
+        if isinstance(point, Point):
+            rows.start_with(self._saturation(point).rows)
         try:
             rows.run()
         finally:
-            self._record(Trial(point, rows.batches, saturated=is_saturated), rows, None)
+            self._record(Trial(point, rows.batches, saturated=rows.has_head_start), rows, None)
 
     def _record(self, trial: Trial, rows: Search, columns: Search | None) -> None:
         found = self.found
@@ -217,13 +238,6 @@ class RankFinder:
 def _is_costly(point: Point | BallPoint, attempt: int) -> bool:
     """Whether balls are so long that waiting out a plateau would take seconds in the smallest network."""
     return isinstance(point, BallPoint) and attempt >= _THOROUGH_PRECISIONS
-
-
-def _saturate(rows: Search, point: Point | BallPoint) -> bool:
-    """Start the rows with those that need no jets, and say whether there are any."""
-    network = rows.system.network
-    known = saturated_rows(network, point.start(network)) if isinstance(point, Point) else None
-    return known is not None and rows.span.add(rows.system.field.view(known)) > 0
 
 
 def _paired(rows: Search, columns: Search) -> int:

@@ -14,6 +14,7 @@ from ratreal.jets.krylov import Krylov
 from ratreal.jets.sensitivities import Columns, Rows, Sensitivities
 from ratreal.jets.system import PiecewiseLinearSystem, System
 from ratreal.jets.trajectory import Jets
+from ratreal.models.exact import Exact
 from ratreal.models.rings import EXACT_TERMS, Array
 from ratreal.trials import Batch, entries_in_a_jet
 from ratreal.watch import Watch
@@ -56,8 +57,10 @@ class Search:
         self.span = self.system.field.row_space(self._network.states)
         self._useful: dict[str, Batch] = {}
         self._enough: Callable[[], bool] = lambda: False
-        self._saturated = False
+        # Whether some order could have used more jets than it had.
+        self._lacks_jets = False
         self.highest_order = 0
+        self.has_head_start = False
 
     @property
     def batches(self) -> tuple[Batch, ...]:
@@ -71,13 +74,17 @@ class Search:
     def _is_done(self) -> bool:
         return self._wanted <= 0 or self._enough()
 
+    def start_with(self, vectors: Exact | None) -> None:
+        """Take in vectors that are known without jets."""
+        self.has_head_start = vectors is not None and self.span.add(self.system.field.view(vectors)) > 0
+
     def run(self, enough: Callable[[], bool] = lambda: False) -> None:
         """Climb through the orders, again with fresh jets for as long as that could help."""
         self._enough = enough
         fields = self.system.distinct_fields
         widest = fields if self._network.inputs is not None else min(fields, _WIDEST_FREE_BLEND)
         blend, climb = min(widest, _FIRST_BLEND), 0
-        if self._side is Columns:
+        if self._side is Columns and not self.span.is_full:
             # One field at the point. The rest of the columns are differences and their brackets.
             field = self._source.jets("field", 1, 0, blend)
             self._record(field.batch, field.velocity(), 0)
@@ -85,9 +92,9 @@ class Search:
             for order in range(2 if self._side is Rows else 1):
                 self._spread(order)
         while not self._is_done:
-            self._saturated, before = False, self.span.rank
+            self._lacks_jets, before = False, self.span.rank
             (self._iterate if self.system.is_affine else self._climb)(str(climb), blend)
-            if self._source.is_brief or (blend == widest and not (self._saturated and self.span.rank > before)):
+            if self._source.is_brief or (blend == widest and not (self._lacks_jets and self.span.rank > before)):
                 return
             blend, climb = min(widest, 4 * blend), climb + 1
 
@@ -112,7 +119,7 @@ class Search:
         count, states, order = self._most_jets(1, blend), self._network.states, 0
         side = self._side(self._source.jets(label, count, states, blend))
         terms = Krylov(side.first(slice(0, count)), self.system.jacobian, transposed=self._side is Columns)
-        self._saturated = count < self._ends
+        self._lacks_jets = count < self._ends
         while order <= states and not self._is_done:
             length = min(max(order, 16), _WIDEST_BLOCK // count, math.ceil(self._wanted / count))
             length = min(max(length, 2), states + 1 - order)
@@ -174,7 +181,7 @@ class Search:
             length = min(_BLOCK_ROWS // width, order // 2, room, math.ceil(wanted / max(pace, 0.125)))
             orders = range(order, min(order + max(length, 1), batch.order + 1))
             growth = self._take(side, orders, slice(0, width))
-            self._saturated |= growth == len(orders) * batch.count
+            self._lacks_jets |= growth == len(orders) * batch.count
             return orders, growth
 
         orders, growth, used = range(order, order + 1), 0, 0
@@ -182,7 +189,7 @@ class Search:
             width = min(max(width, used, 8), batch.count - used, wanted - growth + 2)
             growth += self._take(side, orders, slice(used, used + width))
             used += width
-        self._saturated |= growth == batch.count
+        self._lacks_jets |= growth == batch.count
         return orders, growth
 
     def _take(self, side: Sensitivities, orders: range, chosen: slice) -> int:

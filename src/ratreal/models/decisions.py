@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from itertools import islice
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from ratreal.models.rings import Array, Residues, Support, UnusablePrime
 from ratreal.primes import word_primes
 
 Tick = Callable[[], None]
+
+# Longer numbers take too many primes for a question that only saves time.
+LONGEST_BITS = 4096
+_FEW_PRIMES = 4
 
 
 def is_zero(array: Exact) -> bool:
@@ -53,6 +58,17 @@ def nonzero_pattern(array: Exact, tick: Tick = lambda: None, axis: int | tuple[(
 
 def nonzero_rows(matrix: Exact, tick: Tick = lambda: None) -> Array:
     return nonzero_pattern(matrix, tick, axis=1)
+
+
+def are_distinct(vector: Exact) -> bool:
+    """Whether no two entries are equal. False says nothing about entries of more than `LONGEST_BITS`."""
+    primes = None if vector.height.numerator_bits <= LONGEST_BITS else _FEW_PRIMES
+    classes = np.zeros(len(vector), dtype=np.int64)
+    for prime, (values,) in islice(_enough_residues([vector]), primes):
+        kinds, classes = np.unique(classes * prime + values.astype(np.int64) % prime, return_inverse=True)
+        if len(kinds) == len(vector):
+            return True
+    return False
 
 
 def signs(array: Exact) -> Array:

@@ -1,40 +1,101 @@
-"""The differentials that one constant input reveals in a tanh or sigmoid network with a uniform leak.
+"""The rows and columns that a tanh or sigmoid network shows in the limit where every neuron saturates.
 
-With L = -λ I, the output H σ(z), or y' + λ y for y = C x and H = C W, has the sensitivities M(t) A, and
-column j of M is a multiple of σ'(z_j) at x0. Divide that out. A minor of M is then a rational function
-of one transcendental e^(1/D), and is not zero if its limit at infinity is not. There every neuron is
-saturated, the motion is linear, and column j is H_j exp(-λ t - r s_j (1 - e^(-λ t)) / λ), where r is
-σ's rate and s_j the speed at which |z_j| grows. Distinct speeds make those functions independent.
+At a rational point they are rational functions of one transcendental t = e^(1/D), and so is a vector that
+they all annihilate. Let t grow under a constant input. The motion tends to a linear one, and σ'(z_j) to a
+vanishing multiple of exp(∓ r z_j(τ)), where r is σ's rate. If those functions of the time τ are independent,
+the leading term of one neuron cannot cancel another's, and the vector must be unseen by each neuron alone.
+docs/shortcuts.md has the proof.
 """
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ratreal.models.activations import Logistic
 from ratreal.models.conversion import as_exact
-from ratreal.models.decisions import is_scalar, is_zero, nonzero_entries, nonzero_rows, signs
-from ratreal.models.exact import Exact, concatenate
+from ratreal.models.decisions import LONGEST_BITS, are_distinct, is_scalar, is_zero, nonzero_pattern, signs
+from ratreal.models.exact import Exact, Zeros, concatenate
 from ratreal.models.inputs import first_input
 from ratreal.models.network import Network
+from ratreal.models.rings import Array
 
-_LONGEST_BITS = 4096
+
+@dataclass(frozen=True)
+class _Motion:
+    """The limit under the input `u`: the sign of each z_j at the start, and z' and z'' there."""
+
+    u: Exact
+    sides: Array
+    speeds: Exact
+    accelerations: Exact
 
 
-def saturated_rows(network: Network, start: Exact) -> Exact | None:
-    """Rows in the span of the observation space's differentials at `start`. None if the limit does not show them."""
-    activation, reads_states = network.activation, is_zero(network.H)
-    if not isinstance(activation, Logistic) or not is_scalar(network.L) or not (reads_states or is_zero(network.C)):
-        return None
-    if not nonzero_rows((network.C @ network.W if reads_states else network.H).T).all():
-        return None
-    u = first_input(network)
-    z = network.A @ start + network.B @ u + network.b
-    if z.height.numerator_bits > _LONGEST_BITS or not (sides := signs(z)).all():
-        return None
-    limits = as_exact(np.where(sides > 0, 1, activation.low))
-    velocity = network.L @ start + network.W @ limits + network.E @ u + network.d
-    speeds = as_exact(sides) * (network.A @ velocity)
-    if speeds.height.numerator_bits > _LONGEST_BITS:
-        return None
-    moving = [speed for _, speed in nonzero_entries(speeds)]
-    are_distinct = len(set(moving)) == len(moving) >= network.neurons - 1
-    return concatenate([network.C, network.A]) if are_distinct else None
+class Saturation:
+    """`rows` and `columns` lie in the true spans at `start`. Each is None if the limit does not show them."""
+
+    def __init__(self, network: Network, start: Exact) -> None:
+        self._network, self._start = network, start
+        self._has_one_leak = is_scalar(network.L)
+
+    @cached_property
+    def rows(self) -> Exact | None:
+        network, held = self._network, self._held
+        if held is None:
+            return None
+        assert isinstance(network.activation, Logistic)
+        sides, weights = as_exact(held.sides), network.H
+        if not is_zero(network.C):
+            # The weight of each neuron's term in y' + λ y.
+            weights = network.C @ network.W - weights * (as_exact(network.activation.rate) * sides * held.speeds)
+        paces = sides * held.speeds if self._has_one_leak else concatenate([sides * held.accelerations, Zeros((1,))])
+        is_shown = nonzero_pattern(weights, axis=0).all() and are_distinct(paces)
+        return concatenate([network.C, network.A]) if is_shown else None
+
+    @cached_property
+    def columns(self) -> Exact | None:
+        """One vector a row. They come from the brackets of the first two listed input values."""
+        network, held = self._network, self._held
+        if held is None or self._second is None or self._first is None:
+            return None
+        other = self._second if held is self._first else self._first
+        if other.sides.any() and not self._moves_every_neuron(held, other):
+            return None
+        paces = held.speeds if self._has_one_leak else held.accelerations
+        if not are_distinct(concatenate([paces, -paces])):
+            return None
+        return concatenate([network.W.T, (network.E @ (other.u - held.u))[None]])
+
+    def _moves_every_neuron(self, held: _Motion, other: _Motion) -> bool:
+        if not (other.sides.all() and nonzero_pattern(other.speeds).all()):
+            return False
+        shifts = (self._network.B @ (other.u - held.u))[None]
+        if nonzero_pattern(shifts).all():
+            return True
+        return bool(nonzero_pattern(concatenate([shifts, (other.speeds - held.speeds)[None]]), axis=0).all())
+
+    @cached_property
+    def _held(self) -> _Motion | None:
+        """Under the first input value, or else the second, if it leaves no z_j at 0."""
+        if self._first is not None and self._first.sides.all():
+            return self._first
+        return self._second if self._second is not None and self._second.sides.all() else None
+
+    @cached_property
+    def _first(self) -> _Motion | None:
+        return self._motion(first_input(self._network))
+
+    @cached_property
+    def _second(self) -> _Motion | None:
+        values = self._network.inputs
+        return None if values is None or len(values) < 2 else self._motion(values[1])
+
+    def _motion(self, u: Exact) -> _Motion | None:
+        network, start = self._network, self._start
+        z = network.A @ start + network.B @ u + network.b
+        if not isinstance(network.activation, Logistic) or z.height.numerator_bits > LONGEST_BITS:
+            return None
+        sides = signs(z)
+        limits = as_exact(np.where(sides > 0, 1, network.activation.low))
+        velocity = network.L @ start + network.W @ limits + network.E @ u + network.d
+        return _Motion(u, sides, network.A @ velocity, network.A @ (network.L @ velocity))

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from ratreal.models.rings import Array
+from ratreal.models.rings import Array, Residues
 
 # Float64 holds a sum of this many products of 20-bit numbers exactly.
 _EXACT_TERMS = 8192
+_FEW_ROWS = 8
 
 
 def modulo(values: Array, prime: int) -> Array:
@@ -34,19 +35,39 @@ def powers(bases: Array | int, exponents: Array | int, prime: int) -> Array:
 
 def reduced_rows(rows: Array, prime: int) -> tuple[Array, list[int]]:
     """A basis of the rows' span, and a pivot for each: a column where that row is 1 and the others are 0."""
-    rows = rows[rows.any(axis=1)]
-    if len(rows) == 0:
-        return rows, []
-    if len(rows) == 1:
-        pivot = int(rows[0].argmax())
-        return modulo(rows * pow(int(rows[0, pivot]), -1, prime), prime), [pivot]
-    first, second = rows[: len(rows) // 2], rows[len(rows) // 2 :]
-    first, first_pivots = reduced_rows(first, prime)
-    if len(first) == rows.shape[1]:
-        return first, first_pivots
-    second, second_pivots = reduced_rows(_cleared(second, first, first_pivots, prime), prime)
-    return np.concatenate([_cleared(first, second, second_pivots, prime), second]), first_pivots + second_pivots
+    ring = Residues(prime)
+    pivots, others, entries = _eliminated(ring.reduce(rows.astype(np.float64)), ring)
+    basis = np.zeros((len(pivots), rows.shape[1]), dtype=np.int64)
+    basis[np.arange(len(pivots)), pivots] = 1
+    basis[:, others] = modulo(entries.astype(np.int64), prime)
+    return basis, pivots.tolist()
 
 
-def _cleared(rows: Array, basis: Array, pivots: list[int], prime: int) -> Array:
-    return modulo(rows - product(rows[:, pivots], basis, prime), prime)
+def _eliminated(rows: Array, ring: Residues) -> tuple[Array, Array, Array]:
+    """The pivot columns of a reduced basis, the other columns, and its entries in those."""
+    if len(rows) <= _FEW_ROWS or not rows.size:
+        return _gauss_jordan(rows, ring)
+    half = len(rows) // 2
+    pivots, others, upper = _eliminated(rows[:half], ring)
+    more, left, lower = _eliminated(_cleared(rows[half:], pivots, others, upper, ring), ring)
+    entries = np.concatenate([_cleared(upper, more, left, lower, ring), lower])
+    return np.concatenate([pivots, others[more]]), others[left], entries
+
+
+def _cleared(rows: Array, pivots: Array, others: Array, entries: Array, ring: Residues) -> Array:
+    factors, kept = rows.take(pivots, axis=1), rows.take(others, axis=1)
+    return ring.reduce(kept - ring.matmul(factors, entries)) if factors.any() else kept
+
+
+def _gauss_jordan(rows: Array, ring: Residues) -> tuple[Array, Array, Array]:
+    kept, pivots = [], []
+    for index in range(len(rows) if rows.size else 0):
+        pivot = (rows[index] != 0).argmax()
+        if rows[index, pivot]:
+            unit = ring.reduce(rows[index] * pow(int(rows[index, pivot]), -1, ring.prime))
+            rows = ring.reduce(rows - rows[:, pivot, None] * unit)
+            rows[index] = unit
+            kept.append(index)
+            pivots.append(pivot)
+    others = np.delete(np.arange(rows.shape[1]), pivots)
+    return np.array(pivots, dtype=np.int64), others, rows[kept].take(others, axis=1)

@@ -19,7 +19,7 @@ from ratreal.models.linearisation import linearised
 from ratreal.models.network import Network, has_kinks
 from ratreal.models.regions import Kink
 from ratreal.models.rings import UnusablePrime
-from ratreal.models.saturation import saturated_rows
+from ratreal.models.saturation import Saturation
 from ratreal.trials import BALL_DRAWS, MAX_PRECISION, BallPoint, Point, Trial
 
 _MOST_TERMS = 2**14
@@ -57,11 +57,10 @@ def _linear_network(network: Network, trial: Trial) -> Network:
     return linear
 
 
-def _saturated_rows(network: Network, point: Point | BallPoint) -> Exact:
-    rows = saturated_rows(network, point.start(network))
-    if rows is None:
+def _shown(vectors: Exact | None) -> Exact:
+    if vectors is None:
         raise Rejected("the limit of saturated neurons shows nothing for this network at this point")
-    return rows
+    return vectors
 
 
 def _check_kicks(network: Network, trial: Trial) -> None:
@@ -102,9 +101,11 @@ def _check_sizes(network: Network, trial: Trial) -> None:
 def _ranks(jets: PlainJets, trial: Trial) -> Ranks:
     states = jets.network.states
     none = np.zeros((0, states), dtype=jets.dtype)
-    known = jets.numbers(_saturated_rows(jets.network, trial.point)) if trial.saturated else none
+    limit = Saturation(jets.network, trial.point.start(jets.network))
+    known = jets.numbers(_shown(limit.rows)) if trial.saturated else none
     rows, outside = jets.independent(np.concatenate([known, *map(jets.rows, trial.rows)]))
-    columns, _ = jets.independent(np.concatenate([none, *map(jets.columns, trial.columns)]))
+    known = jets.numbers(_shown(limit.columns)) if trial.saturated_columns else none
+    columns, _ = jets.independent(np.concatenate([known, *map(jets.columns, trial.columns)]))
     paired = min(len(rows), len(columns))
     if paired and states not in (len(rows), len(columns)):
         paired = len(jets.independent(jets.product(rows, columns.T))[0])
