@@ -158,7 +158,7 @@ def test_full_regional_ranks_prove():
     assert checked(Network(**RAMP | {"activation": "leaky_relu"}, x0=[0, -1])).observability.verdict == "proved"
 
 
-def test_a_kink_and_a_missing_x0_are_undecided():
+def test_a_kink_and_a_start_that_matters_are_undecided():
     at_kink, nowhere = checked(Network(**RAMP, x0=[0, 0])), checked(Network(**RAMP))
     assert at_kink.observability.verdict == nowhere.observability.verdict == "undecided"
     assert "kink of neuron 0" in at_kink.observability.reason

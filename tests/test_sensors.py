@@ -29,9 +29,10 @@ def test_the_smallest_set_is_found_with_its_proof(network, size):
     assert (len(result.states), result.is_smallest) == (size, True)
 
 
-def test_on_a_kink_nothing_can_be_proved():
+def test_on_a_kink_a_proof_needs_every_region():
+    assert len(ratreal.sensors(Network(A=np.ones((4, 4)), x0=[0, 0, 0, 0], activation="relu")).states) == 4
     with pytest.raises(ratreal.RatrealError, match="kink"):
-        ratreal.sensors(Network(A=np.ones((4, 4)), x0=[0, 0, 0, 0], activation="relu"))
+        ratreal.sensors(Network(A=np.eye(12), x0=np.zeros(12), activation="relu"))
 
 
 def test_the_command(run):

@@ -70,7 +70,7 @@ def test_a_relu_network_on_one_curve_needs_the_rank_of_its_region():
     bounds, certificate = minimality(Network(**spiral, x0=[1, 2]))
     assert bounds == ("proved", 2, 2)
     silent = Network(**spiral, x0=[-1, -2])
-    assert minimality(silent)[0] == ("undecided", 1, 2)
+    assert minimality(silent)[0] == ("refuted", 1, 1)
     for other in (silent, Network(**spiral, x0=[0, 2]), Network(**spiral), replaced(silent, activation="tanh")):
         assert not ratreal.verify(other, forged(certificate, other))
 

@@ -28,7 +28,8 @@ def test_a_free_input_switches_on_what_zero_leaves_off():
 def test_a_value_that_puts_x0_on_a_kink_is_left_out():
     verdicts, certificate = checked(Network(**GATED, x0=[0, 0], inputs=[0, 1, 2]))
     assert (verdicts, certificate["input_values"]) == ({"proved"}, [["1"], ["2"]])
-    assert checked(Network(**GATED, x0=[0, 0], inputs=[0, -1, -2]))[0] == {"undecided"}
+    assert checked(Network(**GATED, x0=[0, 0], inputs=[0, -1, 2]))[1]["input_values"] == [["-1"], ["2"]]
+    assert "proved" not in checked(Network(**GATED, x0=[0, 0], inputs=[0, -1, -2]))[0]
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,11 @@ def cause_of(network, report, question):
     result = getattr(report, question)
     if has_kinks(network):
         if network.x0 is None:
-            return "relu without x0"
+            return "relu, too many regions" if "too many" in result.reason else "relu without x0, short in some region"
         if "kink of" in result.reason:
             return "relu on a kink"
-        if any(each.rank < each.upper_bound for each in (report.observability_at_x0, report.accessibility)):
+        ranks = report.observability_at_x0, report.accessibility
+        if question != "minimality" or any(each.rank < each.upper_bound for each in ranks):
             return "relu, short in the region of x0"
     if question != "minimality":
         return "no flat subspace explains the rank" if _is_exact(network) else "balls fall short of the bound"

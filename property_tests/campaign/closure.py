@@ -30,7 +30,7 @@ class OnKink(Exception):
     pass
 
 
-def _residue(value, modulus=PRIME):
+def residue(value, modulus=PRIME):
     return int(value.numerator) * pow(int(value.denominator), -1, modulus) % modulus
 
 
@@ -103,11 +103,11 @@ class Polynomials:
 
     def point(self, state, rng):
         """The variables' true values at `state`. For an activation that needs balls, each ξ is drawn freely."""
-        activation, values = self.network.activation, list(map(_residue, state))
+        activation, values = self.network.activation, list(map(residue, state))
         for neuron, bias in self._units:
             if isinstance(activation, Logistic):
                 exponent = activation.rate * (self._arrays["A"][neuron] @ state + bias)
-                growth = pow(_BASE, _residue(exponent, PRIME // 2), PRIME)
+                growth = pow(_BASE, residue(exponent, PRIME // 2), PRIME)
                 values.append((growth + activation.low) * pow(growth + 1, -1, PRIME) % PRIME)
             else:
                 values += rng.integers(PRIME, size=self._size).tolist()
@@ -115,7 +115,7 @@ class Polynomials:
 
     def jacobian(self, value):
         """Of the variables with respect to the states, a row each."""
-        A = [list(map(_residue, row)) for row in self._arrays["A"]]
+        A = [list(map(residue, row)) for row in self._arrays["A"]]
         slopes = [(unit[0], value(law)) for unit in self._units for law in self._laws[unit][1:]]
         rows = [[slope * weight for weight in A[neuron]] for neuron, slope in slopes]
         return np.array(np.eye(self.network.states, dtype=int).tolist() + rows, dtype=object)
@@ -127,7 +127,7 @@ class Point:
         self._jacobian = polynomials.jacobian(self.value)
 
     def value(self, polynomial):
-        return _residue(polynomial(*self._values))
+        return residue(polynomial(*self._values))
 
     def vector(self, field):
         return list(map(self.value, field))

@@ -13,6 +13,8 @@ import ratreal
 from property_tests.campaign import closure
 from property_tests.campaign.balls import ball_bounds
 from property_tests.campaign.causes import cause_of
+from property_tests.campaign.regions import sampled_bounds
+from property_tests.campaign.steps import Stepper
 from ratreal.analysis.report import QUESTIONS
 from ratreal.models.activations import Logistic, PiecewiseLinear
 from ratreal.models.network import has_kinks, replaced
@@ -67,7 +69,10 @@ class _Hearing:
         if "input_values" in certificate:
             self._steer = partial(replaced, inputs=certificate["input_values"])
         self._region_input = _region_input(self._steer(network), certificate)
+        self._region_key = certificate.get("regions")
         readings = {"fast": _fast_bounds(report)} | self._other_readings(self._steer(network))
+        if has_kinks(network) and network.x0 is not None:
+            self._check_near_x0(network, report)
         self._compare(network, readings)
         if report.minimality.lie_rank < network.states:
             self._check_smaller(network, report.minimality, max(each["lie_rank"][0] for each in readings.values()))
@@ -76,7 +81,7 @@ class _Hearing:
         self.note("compiled kernels forced on", self.case.is_compiled)
         self.note("shortcuts off, and bounds first", not self.case.takes_shortcuts)
         self.note("a prime in the weights was drawn", bool(primes & self.case.primes))
-        for name in ("reduction", "count", "hankel", "distinct", "poles", "input_values"):
+        for name in ("reduction", "count", "hankel", "distinct", "poles", "input_values", "regions"):
             self.note(f"certificate with {name}", certificate.get(name) is not None)
         trials = certificate["trials"]
         for name in ("linearised", "saturated", "saturated_columns"):
@@ -95,7 +100,10 @@ class _Hearing:
     def _other_readings(self, network):
         readings = {}
         try:
-            readings["closure"] = closure.symbolic_bounds(network, self._region_input, self._rng)
+            if self._region_key is None:
+                readings["closure"] = closure.symbolic_bounds(network, self._region_input, self._rng)
+            else:
+                readings["closure"] = sampled_bounds(network, self._region_key, self._rng)
         except closure.OnKink:
             self.note("closure: none, x0 is on a kink")
         if has_kinks(network):
@@ -103,6 +111,13 @@ class _Hearing:
         else:
             readings["balls"] = ball_bounds(network, self._rng)
         return readings
+
+    def _check_near_x0(self, network, report):
+        most = report.observability_at_x0.upper_bound
+        if most < report.observability.upper_bound:
+            self.note("relu: a bound near x0 was held against exact steps")
+            if (seen := Stepper(network, self._rng).rank_near_x0(network, self._rng)) > most:
+                self.object_to(f"exact steps from beside x0 show {seen} directions, and the bound is {most}")
 
     def _compare(self, network, readings):
         fast, states = readings["fast"], network.states
@@ -113,7 +128,7 @@ class _Hearing:
                         f"{name} is at least {lower[name][0]} ({one}) and at most {upper[name][1]} ({other})"
                     )
         # A search that stops short is no false proof, but the modular one should never need to.
-        is_thorough = _is_modular(network) and (network.x0 is not None or not has_kinks(network))
+        is_thorough = _is_modular(network) and self._region_key is None
         for engine, bounds in readings.items():
             for name in fast:
                 if is_thorough and bounds[name][0] > fast[name][0]:
@@ -158,6 +173,10 @@ class _Hearing:
         return [(replaced(network, x0=start), replaced(smaller, x0=reduction.map.z.matrix.fractions() @ start))]
 
     def _has_same_map(self, network, other):
+        if has_kinks(network):
+            stepper = Stepper(network, self._rng)
+            if not np.array_equal(stepper.run(network)[1], stepper.run(other)[1]):
+                return False
         if _is_modular(network):
             letters, _ = closure.letters_of(network, self._rng)
             word = self._rng.integers(len(letters), size=_WORD_LENGTH)
@@ -178,7 +197,7 @@ def _region_input(network, certificate):
     """The free input at which the fast engine took a relu network's region."""
     if network.inputs is not None or not has_kinks(network):
         return None
-    chosen = [trial["point"]["region_input"] for trial in certificate["trials"]]
+    chosen = [trial["point"]["region_input"] for trial in certificate["trials"] if "regions" not in certificate]
     return np.array(chosen[0] if chosen else [0] * network.input_count, dtype=object)
 
 

@@ -24,12 +24,14 @@ _RARE = (
     "t' = 1; y1 = t; y2 = atan(t - a) + atan(1/(t - a)); y3 = a*b",
     "inputs: u; x' = u*v; v' = -u*v; y = x*v; x(0) = 3; v(0) = 1",
 )
-# And these: the bounds on the size with one input value, and the shortcuts to a rank.
+# And these: the bounds on the size with one input value, the shortcuts to a rank, and the regions of relu.
 _RARE_NETWORKS = (
     *({"inputs": [1], "activation": name} for name in ("tanh", "sigmoid", "identity", "relu")),
     {"inputs": None, "B": None, "E": [1, 0, 2], "L": -np.eye(3), "activation": "sigmoid"},
     {"inputs": None, "A": [[1, 1, 1], [2, 2, 2], [3, 3, 3]]},
     {"inputs": [0, 1, -2], "x0": [0, 0, 0], "activation": "relu"},
+    {"x0": None, "activation": "leaky_relu"},
+    {"A": [[1, 2, 1], [2, 1, 3], [-1, -2, 1]], "B": [1, 2, 0], "x0": [3, 2, -1], "activation": "relu"},
 )
 _MOST_EXPERIMENTS = 3
 
@@ -87,7 +89,7 @@ class Subject:
 
 def _off_kinks(network):
     """Without the input values that put x0 on a kink, where there are no ranks."""
-    if not has_kinks(network):
+    if not has_kinks(network) or network.x0 is None:
         return network
     values = [list(value) for value in network.inputs.fractions() if is_off_kinks(network, value)]
     return replaced(network, inputs=values) if values else network

@@ -13,6 +13,7 @@ from ratreal.models.rings import Array
 
 BALL_DRAWS = 2**16
 MAX_PRECISION = 2**14
+MOST_TRIALS = 32
 
 
 @dataclass(frozen=True)

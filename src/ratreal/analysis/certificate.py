@@ -19,7 +19,7 @@ from ratreal.trials import BallPoint, Batch, Point, Trial
 Part = TypeVar("Part")
 # Fields that are left out when false or absent.
 _OPTIONAL = frozenset(
-    {"kicked", "linearised", "saturated", "saturated_columns", "hankel", "distinct", "poles", "input_values"}
+    {"kicked", "linearised", "saturated", "saturated_columns", "hankel", "distinct", "poles", "input_values", "regions"}
 )
 
 
@@ -27,7 +27,8 @@ _OPTIONAL = frozenset(
 class Evidence:
     """`observe` lists the states that replace the outputs of `network`, if any do.
 
-    The `trials` and the `hankel` matrix use only the `input_values`, if there are any.
+    The `trials` and the `hankel` matrix use only the `input_values`, if there are any. With `regions`, the
+    key of a relu network's `Regions`, the trials are repeated in each of those.
     """
 
     network: Network
@@ -40,6 +41,7 @@ class Evidence:
     distinct: Draw | None = None
     poles: Draw | None = None
     input_values: Values | None = None
+    regions: str | None = None
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         header = {"kind": KIND, "format": FORMAT, "model": fingerprint(self.network), "claims": claims_of(report)}
@@ -168,4 +170,5 @@ _EVIDENCE: dict[str, Reader] = {
     "distinct": _draw,
     "poles": _draw,
     "input_values": _optional(_each(_each(fraction))),
+    "regions": _optional(_typed(str)),
 }

@@ -1,6 +1,7 @@
 """The course of a network's check: upper bounds, then ranks, then what else could decide."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,12 +10,14 @@ from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.deficiency import chance_of_higher_rank
 from ratreal.analysis.ranks import RankFinder
 from ratreal.analysis.reduction.search import smallest_of_its_form
+from ratreal.analysis.region_ranks import ranks_in_every_region
+from ratreal.analysis.regions import needs_every_region
 from ratreal.analysis.report import QUESTIONS, Report
 from ratreal.analysis.sizes.search import SizeFinder
 from ratreal.analysis.verdicts import Findings
 from ratreal.errors import RatrealError
 from ratreal.models.activations import Logistic
-from ratreal.models.network import Network, describe
+from ratreal.models.network import Network, describe, has_kinks
 from ratreal.models.recording import observing, recorded_states
 from ratreal.watch import TimeUp, Watch
 
@@ -36,10 +39,18 @@ def check_network(
             watch.begin("invariant subspaces")
             outputs, from_x0 = bool(questions - {"accessibility"}), bool(questions - {"observability"})
             Finder(upper, rng, watch).find(outputs=outputs, x0=from_x0)
-        if "minimality" in questions and upper.lie_rank < network.states:
+        may_shrink = upper.lie_rank < network.states or (has_kinks(network) and upper.witness.ties_from_x0.links)
+        if "minimality" in questions and may_shrink:
             found.take_reduction(*smallest_of_its_form(upper, rng, watch))
-        ranks.find(questions)
-        found.lower = ranks.in_other_regions(questions)
+        if needs_every_region(network):
+            found.lower = ranks_in_every_region(upper, questions, rng, watch)
+        else:
+            ranks.find(questions)
+            found.lower = ranks.in_other_regions(questions)
+        if found.lower.kink is not None and "observability" in questions:
+            # The generic rank does not depend on where x0 lies.
+            everywhere = ranks_in_every_region(upper, {"observability"}, rng, watch)
+            found.lower = replace(everywhere, kink=found.lower.kink)
         if "minimality" in questions:
             SizeFinder(upper, found.size, rng, watch).find(found.lower, found.minimal_size)
         is_open = found.lower.observability < upper.observability == network.states

@@ -8,13 +8,14 @@ from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.certificate import Evidence, read_certificate
 from ratreal.analysis.claims import Claims, check_claim
 from ratreal.analysis.reduction.recipe import apply
+from ratreal.analysis.regions import Regions
 from ratreal.analysis.replay.counts import replay_size
-from ratreal.analysis.replay.trials import replay_trial
+from ratreal.analysis.replay.regions import least_ranks
+from ratreal.analysis.replay.trials import Ranks, rejecting_bad_points, replay_trial
 from ratreal.analysis.steering import check_values, steered_by
 from ratreal.models.network import Network, has_kinks, state_name
 from ratreal.models.recording import observing
-
-_MOST_TRIALS = 32
+from ratreal.trials import MOST_TRIALS
 
 
 def verify_network(model: Network, certificate: Mapping[str, Any]) -> tuple[Claims, str]:
@@ -24,24 +25,21 @@ def verify_network(model: Network, certificate: Mapping[str, Any]) -> tuple[Clai
         raise Rejected("it observes states that do not exist")
     _check_claims(observing(model, evidence.observe), claims, evidence)
     setting = "" if evidence.observe is None else f" with the outputs x[{list(evidence.observe)}]"
-    return claims, setting + (", with ranks in the linear region of x0" if has_kinks(model) else "")
+    if has_kinks(model) and evidence.trials:
+        setting += ", with ranks in " + (
+            "the linear region of x0" if evidence.regions is None else "every linear region"
+        )
+    return claims, setting
 
 
 def _check_claims(network: Network, claims: Claims, evidence: Evidence) -> None:
-    if len(evidence.trials) > _MOST_TRIALS:
+    if len(evidence.trials) > MOST_TRIALS:
         raise Rejected("it has more trials than any search makes")
     upper = replay(network, evidence.subspaces)
     smaller = network.states if evidence.reduction is None else apply(network, evidence.reduction).minimal_size
     check_values(network, evidence.input_values)
     counted = replay_size(upper, evidence)
-    steered = steered_by(network, evidence.input_values)
-    anywhere = [replay_trial(steered, trial) for trial in evidence.trials]
-    # Without x0 the claims are on almost every state, and ranks at any one state bound those.
-    at_x0 = [
-        ranks
-        for ranks, trial in zip(anywhere, evidence.trials, strict=True)
-        if network.x0 is None or trial.point.state is None
-    ]
+    anywhere, at_x0 = _replay_trials(network, evidence)
     rows, columns = max((r.rows for r in at_x0), default=0), max((r.columns for r in at_x0), default=0)
     lie_rank = max([0, rows + columns - network.states, *(ranks.paired for ranks in at_x0)])
     proved = {
@@ -62,3 +60,21 @@ def _check_claims(network: Network, claims: Claims, evidence: Evidence) -> None:
             hidden |= ranks.outside_rows
     if not set(claims.get("observability", {}).get("unobservable", [])) <= set(map(state_name, hidden)):
         raise Rejected("it calls a state unobservable that the evidence does not")
+
+
+def _replay_trials(network: Network, evidence: Evidence) -> tuple[list[Ranks], list[Ranks]]:
+    """The ranks that hold at some state, and those among them that hold from the start."""
+    if evidence.regions is not None:
+        if not has_kinks(network) or evidence.input_values is not None:
+            raise Rejected("only a relu network is tested in every region, and under its own inputs")
+        with rejecting_bad_points():
+            least = least_ranks(Regions(network, evidence.regions), evidence.trials, network.states)
+        return [least], [least] if network.x0 is None else []
+    steered = steered_by(network, evidence.input_values)
+    anywhere = [replay_trial(steered, trial) for trial in evidence.trials]
+    # Without x0 the claims are on almost every state, and ranks at any one state bound those.
+    return anywhere, [
+        ranks
+        for ranks, trial in zip(anywhere, evidence.trials, strict=True)
+        if network.x0 is None or trial.point.state is None
+    ]

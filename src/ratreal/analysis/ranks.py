@@ -14,7 +14,7 @@ from ratreal.jets.sensitivities import Columns, Rows
 from ratreal.jets.system import System
 from ratreal.models.fingerprint import fingerprint
 from ratreal.models.linearisation import linearised
-from ratreal.models.network import has_kinks
+from ratreal.models.network import Network, has_kinks
 from ratreal.models.regions import Kink, active_neurons
 from ratreal.models.saturation import Saturation
 from ratreal.trials import BallPoint, Point, Trial
@@ -26,7 +26,10 @@ _THOROUGH_PRECISIONS = 2
 
 @dataclass
 class LowerBounds:
-    """The best ranks that any trial has shown. `hidden` lists the states outside the best span of rows."""
+    """The best ranks that any trial has shown. `hidden` lists the states outside the best span of rows.
+
+    With `regions`, the key of a relu network's `Regions`, they are the least over those.
+    """
 
     observability: int = 0
     observability_at_x0: int = 0
@@ -37,6 +40,7 @@ class LowerBounds:
     highest_order: int = 0
     kink: list[int] | None = None
     input_values: Values | None = None
+    regions: str | None = None
 
     @property
     def ranks(self) -> tuple[int, int, int, int]:
@@ -56,11 +60,14 @@ class LowerBounds:
 
 
 class RankFinder:
-    """Fills `found`, which stays valid when the time limit cuts a search short."""
+    """Fills `found`, which stays valid when the time limit cuts a search short.
 
-    def __init__(self, ledger: Ledger, rng: np.random.Generator, watch: Watch, values: Values | None = None) -> None:
-        self._network, self._upper, self._rng, self._watch = steered_by(ledger.original, values), ledger, rng, watch
-        self.found = LowerBounds(hidden=list(range(self._network.states)), input_values=values)
+    `part` is the ledger's network under some of its input values, or in one of its regions.
+    """
+
+    def __init__(self, ledger: Ledger, rng: np.random.Generator, watch: Watch, part: Network | None = None) -> None:
+        self._network, self._upper, self._rng, self._watch = part or ledger.original, ledger, rng, watch
+        self.found = LowerBounds(hidden=list(range(self._network.states)))
         self._points = Points(self._network, rng)
         self._best_span = 0, True, True
         self._limits: dict[tuple[int, ...] | None, Saturation] = {}
@@ -124,7 +131,8 @@ class RankFinder:
         values = other_values(self._network, self._rng) if any(self._gaps(questions, True)) else None
         if values is None:
             return self.found
-        other = RankFinder(self._upper, self._rng, self._watch, values)
+        other = RankFinder(self._upper, self._rng, self._watch, steered_by(self._network, values))
+        other.found.input_values = values
         other.find(questions)
         gains = np.subtract(other.found.ranks, self.found.ranks)
         return other.found if gains.min() >= 0 and gains.any() else self.found
@@ -217,8 +225,6 @@ class RankFinder:
     def _find_region(self) -> bool:
         """Whether x0 is off every kink. A free input is 0 if that will do, and else a small integer."""
         network = self._network
-        if network.x0 is None:
-            return False
         candidates: list[tuple[int, ...] | None] = [None]
         if network.inputs is None:
             width = network.input_count

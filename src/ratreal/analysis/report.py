@@ -13,6 +13,7 @@ VERDICTS = get_args(Verdict)
 QUESTIONS = ("observability", "observability_at_x0", "accessibility", "minimality")
 
 _EQUATION_LINES = 8
+_SCOPES = {"linear region": " in the linear region", "every linear region": " in every linear region"}
 
 
 class Evidence(Protocol):
@@ -29,7 +30,8 @@ def verdict_of(least: int, most: int, full: int) -> Verdict:
 class RankResult:
     """`rank` and `upper_bound` are proved bounds on the rank. The verdict is on whether it is full.
 
-    `scope` is "linear region" when `rank` is that of a relu network in the region that holds x0.
+    `scope` is "linear region" when `rank` is that of a relu network in the region that holds x0, and
+    "every linear region" when it is the least over all of them.
     """
 
     verdict: Verdict
@@ -39,7 +41,7 @@ class RankResult:
     scope: str | None = None
 
     def figures(self, report: "Report") -> str:
-        where = " in the linear region" if self.scope == "linear region" else ""
+        where = _SCOPES.get(self.scope or "", "")
         return f"rank {bounds_text(self.rank, self.upper_bound)} of {report.states}{where}"
 
 

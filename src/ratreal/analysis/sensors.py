@@ -61,7 +61,8 @@ class Sensors:
             if self.is_smallest
             else f"It is not known to be the smallest: at least {counted(self.lower_bound, 'state')} must be recorded."
         )
-        where = " in the linear region of x0" if self.report.observability and self.report.observability.scope else ""
+        is_local = self.report.observability and self.report.observability.scope == "linear region"
+        where = " in the linear region of x0" if is_local else ""
         return filled(f"Record {names}. That is proved to make the network observable{where}. {size}")
 
 

@@ -6,7 +6,7 @@ from ratreal.analysis.bounds.finding import Finder
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.errors import RatrealError
 from ratreal.models.exact import Exact
-from ratreal.models.network import Network
+from ratreal.models.network import Network, has_kinks
 from ratreal.models.rings import Array
 from ratreal.numeric.networks import FloatNetwork, floats, in_floats
 from ratreal.numeric.probes import COPIES, Tally, Window, composed, disturbed, patterns, spread
@@ -25,7 +25,8 @@ def check_unseen(
     ledger, network = Ledger(model, watch.tick), in_floats(model)
     Finder(ledger, rng, watch).find(outputs=True, x0=model.x0 is not None)
     trials = [(ledger.observed, check_everywhere)] if ledger.observability < model.states else []
-    if ledger.observability_at_x0 < ledger.observability:
+    # With relu, a nudge could wake a neuron that is silent only very near x0.
+    if ledger.observability_at_x0 < ledger.observability and not has_kinks(model):
         trials.append((ledger.observed_from_x0, check_at_x0))
     notes = []
     for rows, trial in trials:

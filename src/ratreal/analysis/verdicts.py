@@ -13,6 +13,7 @@ from ratreal.analysis.sizes.search import SizeBound
 from ratreal.models.network import Network, has_kinks, state_name
 from ratreal.text import counted, listed
 
+_EVERY_REGION = "every linear region"
 _SIZE_REASONS = {
     "start": "the output is not zero",
     "hankel": "the output's Hankel matrix has full rank",
@@ -37,10 +38,9 @@ class Findings:
             self.recipe, self.smaller = recipe, reducer.network
 
     def evidence(self, model: Network, observe: tuple[int, ...] | None) -> Evidence:
-        trials, values = tuple(self.lower.trials), self.lower.input_values
-        return Evidence(
-            model, observe, trials, self.upper.witness, self.recipe, input_values=values, **self.size.evidence
-        )
+        lower = self.lower
+        parts = model, observe, tuple(lower.trials), self.upper.witness, self.recipe
+        return Evidence(*parts, input_values=lower.input_values, regions=lower.regions, **self.size.evidence)
 
     @property
     def minimal_size(self) -> int:
@@ -52,7 +52,9 @@ class Findings:
 
     @property
     def _scope(self) -> str | None:
-        return "linear region" if has_kinks(self._network) else None
+        if not has_kinks(self._network):
+            return None
+        return _EVERY_REGION if self._network.x0 is None else "linear region"
 
     @property
     def _start(self) -> str:
@@ -67,8 +69,9 @@ class Findings:
         is_rank_known = rank == most or verdict == "likely_false"
         hidden = sorted({*self.upper.unseen_states, *(self.lower.hidden if is_rank_known else ())})
         names = tuple(map(state_name, hidden))
+        scope = self._scope if self.lower.regions is None else _EVERY_REGION
         if verdict == "proved":
-            where = "In the linear region that holds x0" if self._scope else "Near almost every state"
+            where = "In the linear region that holds x0" if scope == "linear region" else "Near almost every state"
             reason = f"{where}, the outputs determine the whole state."
         elif verdict == "refuted":
             reason = self._unseen(names, states - most)
@@ -77,6 +80,8 @@ class Findings:
                 f"The outputs do not determine {listed(names)}, unless a chance below {self.error_bound:.1g} "
                 "came up. No fixed direction is to blame, so there is no exact witness."
             )
+        elif self._scope and self.upper.observability_at_x0 < most and not self.timed_out:
+            reason = "The rank falls short near x0, but may be full from a start at which more neurons fire."
         else:
             reason = self._gap("A further output would help.")
         return ObservabilityResult(
@@ -86,7 +91,7 @@ class Findings:
             unobservable=names,
             error_bound=self.error_bound,
             reason=reason,
-            scope=self._scope,
+            scope=scope,
         )
 
     def _unseen(self, names: tuple[str, ...], missing: int) -> str:
@@ -111,7 +116,10 @@ class Findings:
             states = self._network.states
             directions = unseen_directions(self.upper.witness.observed_from_x0, states)
             which = listed(directions, 3) if directions else counted(states - most, "direction")
-            reason = f"From x0 some neurons stay in step or at rest. To first order, no output sees {which}."
+            if self._scope:
+                reason = f"From x0 and the states near it some neurons never fire, so no output ever sees {which}."
+            else:
+                reason = f"From x0 some neurons stay in step or at rest. To first order, no output sees {which}."
         return RankResult(verdict=verdict, rank=rank, upper_bound=most, reason=reason, scope=self._scope)
 
     def accessibility(self) -> RankResult:
@@ -181,8 +189,10 @@ class Findings:
         """Why a rank is neither full nor proved short."""
         if self.timed_out:
             return "The time limit ended the search at these bounds. Allow more time."
-        if self._scope and self._network.x0 is None:
-            return "A relu network has ranks only within a linear region. Give x0 to choose one."
+        if self._scope == _EVERY_REGION:
+            if self.lower.regions is None:
+                return "There are too many linear regions to test them all. Give x0 to choose one."
+            return "The rank falls short in some linear regions, and others may make up for it. Give x0 to choose one."
         if self.lower.kink is not None:
             neurons = f"neuron{'s' * (len(self.lower.kink) > 1)} {listed([str(j) for j in self.lower.kink], 4, 'and')}"
             return f"x0 is on the kink of {neurons}, where no rank exists. Move x0 off it, as x(0) = 0.01 may."

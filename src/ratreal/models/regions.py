@@ -46,8 +46,8 @@ def at_unit_slope(network: Network, region_input: tuple[int, ...] | None) -> Arr
 
 
 def fits_as_region_input(network: Network, region_input: tuple[int, ...] | None) -> bool:
-    """A network with kinks and free inputs needs a value for each. No other takes any."""
-    width = network.input_count if has_kinks(network) and network.inputs is None else None
+    """A network with kinks, x0 and free inputs needs a value for each. No other takes any."""
+    width = network.input_count if has_kinks(network) and network.inputs is None and network.x0 is not None else None
     return width == (None if region_input is None else len(region_input))
 
 

@@ -11,9 +11,9 @@ from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.bounds.lifter import Lifter
 from ratreal.analysis.bounds.merging import allowed_signs, merged
 from ratreal.analysis.bounds.modular import Closed
+from ratreal.analysis.bounds.silence import muted, silent_neurons
 from ratreal.analysis.bounds.witnesses import Basis, Generators, Span, Ties
 from ratreal.models.exact import Exact
-from ratreal.models.network import has_kinks
 from ratreal.watch import Watch
 
 _QUICK_PRIMES = 2
@@ -36,10 +36,8 @@ class Finder:
         if not x0:
             return
         self.find_reached()
-        ties = ledger.witness.ties_from_x0
-        if outputs and ties.links and not has_kinks(ledger.network):
-            closure = closures.observed_from_x0(ledger.network, ties)
-            self._find(closure, ledger.accept_observed_from_x0, ledger.observability)
+        if outputs and ledger.witness.ties_from_x0.links:
+            self._find(ledger.observed_from_x0_closure(), ledger.accept_observed_from_x0, ledger.observability)
         self._find(closures.steered(ledger.network_from_x0), ledger.accept_steered, ledger.reached.rank_bound)
         if (values := ledger.network.inputs) is not None and (driven := ledger.driven_closure()):
             self._find(driven, ledger.accept_driven, ledger.accessibility - len(values))
@@ -57,12 +55,16 @@ class Finder:
     def find_reached(self, signs: tuple[int, ...] | None = None) -> None:
         """`signs` narrows the kinds of tie that are looked for."""
         network = self._ledger.network
+        silent = silent_neurons(network, self._tick)
+        quiet = muted(network, silent)
+        if silent.any():  # these go even if x0 reaches the whole space
+            self._ledger.accept_reached(Ties(tuple((j, j, 0) for j in np.flatnonzero(silent).tolist())), None)
 
         def offer() -> None:
             ties = Ties()
             if network.x0 is not None:
                 allowed = signs or allowed_signs(network)
-                ties = modular.ties_from_x0(network, allowed, self._lifter.field, self._rng, self._tick)
+                ties = modular.ties_from_x0(quiet, allowed, self._lifter.field, self._rng, self._tick)
             self._offer(closures.reached(merged(network, ties)), partial(self._ledger.accept_reached, ties))
 
         self._lifter.attempt(offer)

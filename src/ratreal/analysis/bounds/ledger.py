@@ -4,11 +4,13 @@ from dataclasses import replace
 
 from ratreal.analysis.bounds import closures
 from ratreal.analysis.bounds.closures import Echelonised, accept
-from ratreal.analysis.bounds.merging import check_ties, folded, merged
+from ratreal.analysis.bounds.merging import check_ties, folded, leaders_and_signs, merged
+from ratreal.analysis.bounds.silence import muted, silent_neurons
 from ratreal.analysis.bounds.witnesses import Basis, Rejected, Span, Ties, Witness
 from ratreal.models.decisions import Tick, all_zero, nonzero_rows
 from ratreal.models.exact import Exact, Zeros, identity
 from ratreal.models.network import Network, has_kinks
+from ratreal.models.rings import Array
 
 
 class Ledger:
@@ -35,19 +37,29 @@ class Ledger:
         from_x0 = merged(self.network, ties)
         rows = accept(closures.reached(from_x0), span, self._tick)
         if self.network.x0 is not None:
-            check_ties(self.network, ties, self.network.x0, rows, self._tick)
+            quiet = muted(self.network, self._silent(ties))
+            check_ties(quiet, ties, self.network.x0, rows, self._tick)
         elif ties.links:
             raise Rejected("neurons are tied from x0, and the network has no x0")
         self.network_from_x0, self.reached = from_x0, rows
         self.witness = replace(self.witness, ties_from_x0=ties, reached=span)
 
+    def _silent(self, ties: Ties, *, nearby: bool = False) -> Array:
+        """A relu neuron that never fires counts as tied to zero."""
+        resting = leaders_and_signs(self.network, ties)[1] == 0
+        return silent_neurons(self.network, self._tick, resting, nearby=nearby) if resting.any() else resting
+
+    def observed_from_x0_closure(self) -> closures.Closure:
+        ties = self.witness.ties_from_x0
+        if has_kinks(self.network):
+            # Neurons that agree from x0, or rest on a kink, can take any sides from the states near it.
+            return closures.observed(muted(self.network, self._silent(ties, nearby=True)))
+        return closures.observed_from_x0(self.network, ties)
+
     def accept_observed_from_x0(self, span: Span | None) -> None:
         if span is None:
             return
-        if has_kinks(self.network):
-            raise Rejected("a network with kinks has no separate observability bound at x0")
-        closure = closures.observed_from_x0(self.network, self.witness.ties_from_x0)
-        self.observed_from_x0 = accept(closure, span, self._tick)
+        self.observed_from_x0 = accept(self.observed_from_x0_closure(), span, self._tick)
         self.witness = replace(self.witness, observed_from_x0=span)
 
     def accept_steered(self, span: Span | None) -> None:

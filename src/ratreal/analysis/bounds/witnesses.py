@@ -10,7 +10,10 @@ class Rejected(Exception):
 
 @dataclass(frozen=True)
 class Ties:
-    """Each (neuron, leader, sign) says z_neuron = sign · z_leader. Sign 0 says that z_neuron = 0."""
+    """Each (neuron, leader, sign) says z_neuron = sign · z_leader.
+
+    Sign 0 says that z_neuron = 0 or, from the x0 of a relu network, that it is never above 0.
+    """
 
     links: tuple[tuple[int, int, int], ...] = ()
 

@@ -24,7 +24,7 @@ def replay_size(bounds: Ledger, evidence: Evidence) -> int:
     with rejecting_bad_points():
         if draw := evidence.hankel:
             steered = steered_by(network, evidence.input_values)
-            _check_draw(steered, draw, hankel.applies_to, "identity networks, and relu networks with x0")
+            _check_draw(steered, draw, hankel.applies_to, "identity and relu networks")
             sizes.append(hankel.hankel_rank(steered, draw))
         if draw := evidence.distinct:
             _check_draw(network, draw, neurons.applies_to, "tanh and sigmoid networks in paper form with free inputs")

@@ -8,6 +8,7 @@ import numpy as np
 from flint import ctx
 
 from ratreal.analysis.bounds.witnesses import Rejected
+from ratreal.analysis.regions import TooManyRegions
 from ratreal.analysis.replay.balls import BallJets
 from ratreal.analysis.replay.modular import ModularJets
 from ratreal.analysis.replay.series import PlainJets
@@ -77,6 +78,8 @@ def rejecting_bad_points() -> Iterator[None]:
         raise Rejected(f"the prime {error} divides a denominator of the model") from None
     except Kink:
         raise Rejected("x0 lies on a kink of the activation") from None
+    except TooManyRegions:
+        raise Rejected("the model has too many linear regions to test them all") from None
 
 
 def check_state(network: Network, state: tuple[int, ...] | None) -> None:

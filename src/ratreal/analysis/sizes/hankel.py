@@ -8,6 +8,7 @@ than at x0, and no lower than it is modulo a prime.
 
 import numpy as np
 
+from ratreal.analysis.regions import Regions, needs_every_region
 from ratreal.analysis.sizes.draws import Draw, rank_modulo
 from ratreal.models.activations import PiecewiseLinear
 from ratreal.models.conversion import as_exact
@@ -23,11 +24,12 @@ _MOST_STATES = 1024
 
 
 def applies_to(network: Network) -> bool:
-    has_region = network.x0 is not None or not has_kinks(network)
-    return isinstance(network.activation, PiecewiseLinear) and has_region and network.states <= _MOST_STATES
+    return isinstance(network.activation, PiecewiseLinear) and network.states <= _MOST_STATES
 
 
 def hankel_rank(network: Network, draw: Draw, tick: Tick = lambda: None) -> int:
+    if needs_every_region(network):
+        return min(hankel_rank(region, draw, tick) for region in Regions(network, draw.key, tick))
     system = _Switched(network, draw)
     return rank_modulo(system.ring.matmul(system.rows(tick), system.columns(tick).T), draw.prime)
 

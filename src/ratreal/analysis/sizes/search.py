@@ -11,6 +11,7 @@ from ratreal.analysis import monomials
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.bounds.lifter import random_word_prime
 from ratreal.analysis.ranks import LowerBounds
+from ratreal.analysis.regions import TooManyRegions
 from ratreal.analysis.sizes import hankel, neurons, poles
 from ratreal.analysis.sizes.counting import best_count
 from ratreal.analysis.sizes.draws import Draw
@@ -54,7 +55,7 @@ class SizeFinder:
         """`most` states are known to suffice."""
         network, found, watch = self._network, self._found, self._watch
         found.least = ranks.lie_rank or int(needs_a_state(network))
-        if found.least < most and hankel.applies_to(network) and ranks.trials:
+        if found.least < most and hankel.applies_to(network) and ranks.trials and ranks.kink is None:
             self._try_hankel(ranks, most)
         if found.least < most and neurons.applies_to(network):
             watch.begin("telling neurons apart")
@@ -73,7 +74,7 @@ class SizeFinder:
         self, method: str, size_from: Callable[[Draw], int], most: int, region_input: tuple[int, ...] | None = None
     ) -> None:
         for draw in self._draws(1 if self._is_large else _PRIMES_TRIED, most, region_input):
-            with suppress(UnusablePrime):
+            with suppress(UnusablePrime, TooManyRegions):
                 self._offer(size_from(draw), method, draw)
 
     def _try_hankel(self, ranks: LowerBounds, most: int) -> None:

@@ -1,0 +1,40 @@
+"""Lower bounds for almost every state of a relu network: the least ranks over all its linear regions."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from ratreal.analysis.bounds.ledger import Ledger
+from ratreal.analysis.ranks import LowerBounds, RankFinder
+from ratreal.analysis.regions import Regions, TooManyRegions
+from ratreal.trials import MOST_TRIALS, Trial
+from ratreal.watch import Watch
+
+
+def ranks_in_every_region(
+    upper: Ledger, questions: Collection[str], rng: np.random.Generator, watch: Watch
+) -> LowerBounds:
+    """A few trials serve all regions. A region gets a search of its own only if they fall short there."""
+    from ratreal.analysis.replay.regions import ranks_up_to
+
+    watch.begin("linear regions")
+    key = rng.bytes(8).hex()
+    try:
+        regions = Regions(upper.original, key, watch.tick)
+    except TooManyRegions:
+        return LowerBounds()
+    bounds = {"observability": upper.observability, "accessibility": upper.accessibility, "minimality": upper.lie_rank}
+    least = np.array([bound * (question in questions) for question, bound in bounds.items()])
+    trials: list[Trial] = []
+    for region in regions:
+        shown = ranks_up_to(least, region, trials)
+        if (shown < least).any():
+            finder = RankFinder(upper, rng, watch, region)
+            finder.find(questions)
+            found = np.minimum(least, finder.found.ranks[1:])
+            if (found > shown).any() and len(trials) + len(finder.found.trials) <= MOST_TRIALS:
+                trials += finder.found.trials
+                shown = np.maximum(shown, found)
+        least = shown
+    rows, columns, paired = least.tolist()
+    return LowerBounds(observability=rows, accessibility=columns, lie_rank=paired, trials=trials, regions=key)
