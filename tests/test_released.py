@@ -19,6 +19,7 @@ from tests.support import DATA
 
 RELEASED = DATA / "released"
 SURFACE = json.loads((RELEASED / "surface.json").read_text())
+OPTIONAL_PROOFS = json.loads((RELEASED / "optional_proofs.json").read_text())
 
 
 def parameters(function):
@@ -85,6 +86,13 @@ def test_a_saved_network_opens_whole(extension):
     assert network.C.floats().tolist() == [[-1, 0.25]]
     assert network.x0.floats().tolist() == [0, 0]
     assert network.inputs.floats().tolist() == [[0], [1]]
+
+
+@pytest.mark.parametrize("field", OPTIONAL_PROOFS)
+def test_certificates_with_optional_fields_stay_valid(field):
+    stored = OPTIONAL_PROOFS[field]
+    assert f'"{field}"' in json.dumps(stored["certificate"])
+    assert ratreal.verify(ratreal.Network(**stored["network"]), stored["certificate"])
 
 
 def test_a_sweep_resumes_from_its_rows(tmp_path, monkeypatch):
