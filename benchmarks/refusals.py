@@ -12,10 +12,8 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-import torch
-
 from benchmarks.timing import machine, print_table
-from tests.refusals import cases, checkpoint, model, piped_file, run_capped, simulation
+from tests.refusals import cases, late_cases, piped_file, run_capped
 
 
 def children_seconds():
@@ -37,24 +35,10 @@ def refusal_seconds(case):
     return float("inf")
 
 
-def late_cases():
-    """Faults that show only when all before them has been read."""
-    row = "[" + "0.5, " * 900 + "],\n"
-    yield model("the end of 4 MiB of text", "1,000", "rnn", f"A = [{row * 900}]\nx' = 1e1001 * A @ x; y = x")
-    rows = "".join(f"0.1,0.{k:06}\n" for k in range(320_000))
-    schedule = {"u.csv": f"duration,u\n{rows}1,1e1001\n"}
-    yield simulation("the end of 4 MiB of CSV", "1,000", "--schedule", "u.csv", files=schedule)
-    yield model(
-        "64 MiB of short rows in JSON", "16,384|more memory", "json", '{"A": [' + "[0.5]," * 11 * 10**6 + "[1]]}"
-    )
-    weights, equation = checkpoint({"W": torch.ones(2, 2)}), "x' = W^1001 @ x; y = x"
-    yield model("a power of a PyTorch tensor", "1,000", "pt", weights, "--equation", equation)
-
-
 def main(word=""):
     print(machine())
     times = defaultdict(list)
-    for group, distance, case in cases():
+    for group, distance, case in (*cases(), *late_cases()):
         if word in group or word in case.name:
             seconds = refusal_seconds(case)
             if seconds > 1:
@@ -63,9 +47,6 @@ def main(word=""):
             print(f"{times[group][-1][0]:.2f} s  {times[group][-1][1]}", file=sys.stderr)
     rows = [(group, len(found), f"{max(found)[0]:.2f}", max(found)[1]) for group, found in times.items()]
     print_table(("Limits on", "Cases", "Worst CPU seconds", "Worst case"), rows)
-    if not word:
-        print()
-        print_table(("Found late", "CPU seconds"), ((c.name, f"{refusal_seconds(c):.1f}") for c in late_cases()))
 
 
 if __name__ == "__main__":

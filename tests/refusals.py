@@ -274,5 +274,119 @@ def cases():
             yield from ((group, "far" if far else "just", case) for case in members)
 
 
+def filled(head, items, tail, size):
+    """A writer of `head`, as many `items` as fit in `size` bytes, and `tail`. `items` is text, or makes the k-th."""
+
+    def write(path):
+        room, parts = size - len(head) - len(tail), []
+        if isinstance(items, str):
+            parts = [items * (room // len(items))]
+        else:
+            while (room := room - len(part := items(len(parts)))) >= 0:
+                parts.append(part)
+        path.write_text("".join([head, *parts, tail]))
+
+    return write
+
+
+def late_in_text(size):
+    def row(width):
+        return lambda k: "[" + ", ".join(f"0.{(k * width + j) * 7919 % 10**6}" for j in range(width)) + "],\n"
+
+    def field(k):
+        return f"x{k}' = " + " + ".join(f"0.{(k + j) % 997}*x{j}" for j in range(400)) + "\n"
+
+    written = {
+        "number": ("1e1001", "4,000 digits"),
+        "power": ("2^1001", "1,000"),
+        "nesting": ("abs(" * 99 + "2" + ")" * 99, "nesting"),
+        "list": ("[" + "1," * 16_385 + "]", "16,384"),
+    }
+    for name, (fault, cause) in written.items():
+        yield model(f"{name} after equations", cause, "ode", filled("", field, f"y = {fault}", size))
+        yield model(
+            f"{name} after a matrix", cause, "rnn", filled("A = [", row(700), f"]; x' = A @ x; y = {fault}", size)
+        )
+    dense = {
+        "digits": "1+",
+        "signs": "-x*",
+        "brackets": "(x)+",
+        "calls": "f(x)*",
+        "powers": "x^2+",
+        "numbers": "{}+".format,
+    }
+    for name, items in dense.items():
+        yield model(f"power after dense {name}", "1,000", "ode", filled("y = x; x' = ", items, "2^1001", size))
+    yield model(
+        "nesting after short lines", "nesting", "rnn", filled("", "a{}=1\n".format, "y=" + "-" * 100 + "x", size)
+    )
+    yield Case("piped", "1,000", ("check", "-"), {"m": filled("", field, "y = 2^1001", size)}, "m")
+    computed = {
+        "bits": ("(9^1000)^1000 * x", "100,000 bits"),
+        "index": ("u[16384]", "16,384"),
+        "input values": ("u[12]; inputs: u in {0, 1}", "4,096"),
+    }
+    for name, (fault, cause) in computed.items():
+        tail = f"]; x' = A.T @ (A @ x); y = {fault}"
+        yield model(f"{name} after a matrix", cause, "rnn", filled("A = [", row(700), tail, size))
+        yield model(f"{name} after a matrix of digits", cause, "rnn", filled("A = [", f"[{'1,' * 130}],", tail, size))
+    inputs = "y = x0; inputs: " + ",".join(f"u{k} in {{0,1}}" for k in range(12))
+    yield model("input values after equations", "4,096", "ode", filled("", field, inputs + ", v in {0,1}", size))
+    yield model("terms", "4,000,000", "ode", filled("", field, inputs, size))
+    yield model("states", "2,000", "ode", filled("", "x{0}'=-x{0}\n".format, "y = x0", size))
+    yield model("parameters", "2,000", "ode", filled("y = x; x' = ", "p{}+".format, "x", size))
+
+
+def late_in_csv(size):
+    for name, rows in {"distinct rows": "0.1,0.{:06}\n".format, "short rows": "1,1\n"}.items():
+        schedule = {"u.csv": filled("duration,u\n", rows, "1,1e1001\n", size)}
+        yield simulation(f"number after {name}", "4,000 digits", "--schedule", "u.csv", files=schedule)
+
+
+def late_in_json(size):
+    row, head = "[" + "1e-05," * 4_000 + "0.5],", '{"A": ['
+    yield model("short rows", "16,384", "json", filled(head, "[0.5],", "[1]]}", size))
+    yield model("one row", "16,384", "json", filled(head, "0,", "0]}", size))
+    yield model("keys", "100,000 keys", "json", filled("{", '"{:x}":1,'.format, '"A":1}', max(size, 2**21)))
+    yield model("exponent", "4,000 digits", "json", filled(head, row, "[1e1001]]}", size))
+    yield model("digits", "4,000 digits", "json", filled(head, row, f'["{"7" * 4_001}"]]}}', size))
+    yield model("the last key", "'x0'.*4,000 digits", "json", filled(head, row, row[:-1] + '], "x0": 1e1001}', size))
+    yield model("nesting", "nested past", "json", filled(head, row, "[" * 2_000 + "]" * 2_001 + "}", size))
+    equation = "x' = A.T @ (A @ x); y = u[16384]"
+    yield model("arithmetic", "16,384", "json", filled(head, row, row[:-1] + "]}", size), "--equation", equation)
+    segment = '{"duration": 0.5, "u": [1]},'
+    schedule = {"u.json": filled("[", segment, '{"duration": 1e1001, "u": [1]}]', size)}
+    yield simulation("schedule", "4,000 digits", "--schedule", "u.json", files=schedule)
+    states = {"x.json": filled("[", "[0.5,1,2],", "[1,1,1e1001]]", size)}
+    yield simulation("states", "4,000 digits", "--x0", "x.json", files=states)
+
+
+def arithmetic_on_tensors():
+    weights = {"W": torch.ones(20, 20).triu(), "n": torch.tensor(1_001)}
+    chain = "".join(f"a{k + 1} = a{k} + W\n" for k in range(201))
+    faults = {
+        "power": ("a = W^1001", "1,000"),
+        "stored exponent": ("a = W^n", "1,000"),
+        "bits": ("a = (3 * W)^1000 * (3 * W)^1000 * (3^1000 * W)^100", "100,000 bits"),
+        "operations in a row": (f"a0 = W\n{chain}a = a201", "200 operations"),
+    }
+    for name, (fault, cause) in faults.items():
+        yield model(name, cause, "pt", checkpoint(weights), "--equation", f"{fault}; x' = a @ x; y = x")
+    sparse = checkpoint({"W": weights["W"].to_sparse()})
+    yield model("sparse", "16,384", "pt", sparse, "--equation", "x' = W @ x; y = u[16384]")
+
+
+def late_cases(share=1):
+    """Limits that are crossed at the end of the longest files, or of this `share` of them, and over tensors."""
+    groups = {
+        "the end of model text": late_in_text(int(share * 4 * 2**20)),
+        "the end of CSV": late_in_csv(int(share * 4 * 2**20)),
+        "the end of JSON": late_in_json(int(share * 64 * 2**20)),
+        "arithmetic on tensors": arithmetic_on_tensors(),
+    }
+    for group, members in groups.items():
+        yield from ((group, "just", case) for case in members)
+
+
 def piped_file(case, folder):
     return Path(folder / case.piped if case.piped else os.devnull).open("rb")

@@ -273,3 +273,13 @@ def test_serve_answers_before_the_next_request_is_sent():
             print(json.dumps({"id": number, "command": "check", "model": NETWORK}), file=server.stdin, flush=True)
             assert json.loads(server.stdout.readline())["id"] == number
     assert server.returncode == 0
+
+
+def test_a_long_request_has_the_answer_of_a_short_one(serve):
+    model = {"A": [[0.1, 1], ["1/3", 0]], "B": [[1], [0]], "C": [[1, 0]]}
+    simulation = {"command": "simulate", "time": 1, "x0": [1, 0.5], "schedule": [{"duration": 1, "u": [0.1]}]}
+    requests = [{"command": "check", "seed": 1, "only": ["observability"]}, simulation, simulation | {"x0": [[1, 2]]}]
+    lines = [json.dumps({"id": {"a": [[1.5]]}, "model": model, **request}).encode() for request in requests]
+    short = serve(*lines)
+    assert [answer["status"] for answer in short] == [0, 0, 0]
+    assert serve(*(b" " * 2**20 + line for line in lines)) == short

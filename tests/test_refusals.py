@@ -40,7 +40,7 @@ def outcomes(cases, folder):
 
 
 def test_input_past_each_limit_is_refused_without_importing_torch(tmp_path):
-    cases = [case for _, _, case in refusals.cases()]
+    cases = [case for _, _, case in (*refusals.cases(), *refusals.late_cases(share=1 / 16))]
     wrong = [
         (case.name, status, message[:200], has_torch)
         for case, (status, message, has_torch) in zip(cases, outcomes(cases, tmp_path), strict=True)

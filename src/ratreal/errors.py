@@ -10,8 +10,27 @@ class RatrealError(Exception):
     """A model, file or option cannot be used. The message gives the place, the cause and a remedy."""
 
 
+class PastLimit(RatrealError):
+    """Input is past a stated limit."""
+
+
 class TooLarge(RatrealError):
     """A computation would pass a budget or a limit. A caller that has another way catches this."""
+
+
+def is_past_limit(error: BaseException | None) -> bool:
+    """Whether `error` is a `PastLimit`, or one that has been given a place since."""
+    return isinstance(error, PastLimit) or (isinstance(error, RatrealError) and is_past_limit(error.__context__))
+
+
+@contextmanager
+def limits_only() -> Iterator[None]:
+    """For a quick look at input. Any fault but a limit is left for the full reading to explain."""
+    try:
+        yield
+    except RatrealError as error:
+        if is_past_limit(error):
+            raise
 
 
 def is_out_of_memory(error: BaseException) -> bool:

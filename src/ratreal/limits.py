@@ -1,13 +1,15 @@
 """Limits on input, each checked before the memory or time that it guards is spent."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from fractions import Fraction
 
-from ratreal.errors import RatrealError
+from ratreal.errors import PastLimit
 
 MAX_DIMENSION = 16_384
 MAX_ENTRIES = MAX_DIMENSION**2
 MAX_INPUT_VALUES = 4_096
+MAX_VARIABLES = 2_000
 MAX_NESTING = 100
 MAX_AXES = 64
 MAX_KEYS = 100_000
@@ -18,6 +20,9 @@ MAX_TEXT_BYTES = 4 * 2**20
 MAX_JSON_BYTES = 64 * 2**20
 MAX_ARCHIVE_BYTES = 8 * 2**30
 
+# A limit of one command, which a reader applies as soon as it knows the count.
+CountCheck = Callable[[int], None]
+
 
 def shape_text(shape: Sequence[int]) -> str:
     if len(shape) == 0:
@@ -27,9 +32,9 @@ def shape_text(shape: Sequence[int]) -> str:
 
 def check_shape(shape: Sequence[int]) -> None:
     if len(shape) > MAX_AXES:
-        raise RatrealError(f"an array is nested past the limit of {MAX_AXES} axes. A matrix needs two.")
+        raise PastLimit(f"an array is nested past the limit of {MAX_AXES} axes. A matrix needs two.")
     if max(shape, default=0) > MAX_DIMENSION or math.prod(shape) > MAX_ENTRIES:
-        raise RatrealError(
+        raise PastLimit(
             f"an array that is {shape_text(shape)} is past the limit of {MAX_DIMENSION:,} states, neurons, "
             f"inputs or outputs ({MAX_ENTRIES:,} entries an array). Check a smaller network."
         )
@@ -38,11 +43,25 @@ def check_shape(shape: Sequence[int]) -> None:
 def check_bytes(size: int, limit: int, remedy: str) -> None:
     if size > limit:
         stated = f"{limit // 2**30} GiB" if limit >= 2**30 else f"{limit // 2**20} MiB"
-        raise RatrealError(f"{size:,} bytes is past the limit of {stated}. {remedy}")
+        raise PastLimit(f"{size:,} bytes is past the limit of {stated}. {remedy}")
+
+
+def check_exponent(exponent: Fraction) -> None:
+    if abs(exponent) > MAX_EXPONENT:
+        raise PastLimit(f"the exponent is past the limit of ±{MAX_EXPONENT:,}. Use a smaller one.")
+
+
+def check_variables(count: int) -> None:
+    """Those of an ODE model that is to be checked."""
+    if count > MAX_VARIABLES:
+        raise PastLimit(
+            f"this is past the limit of {MAX_VARIABLES:,} states and parameters, over all experiments. "
+            "Check a part of the model, or fewer experiments."
+        )
 
 
 def check_input_count(count: int) -> None:
     if count > MAX_INPUT_VALUES:
-        raise RatrealError(
+        raise PastLimit(
             f"the inputs take more than the limit of {MAX_INPUT_VALUES:,} values. List fewer, or leave the inputs free."
         )

@@ -16,6 +16,7 @@ from ratreal.errors import RatrealError, located
 from ratreal.formats.files import check_destination, write_whole
 from ratreal.formats.load import Loaded, load_with_files
 from ratreal.formats.streams import FORMATS, load_stream
+from ratreal.limits import CountCheck
 
 FAILED = 1
 _MODEL_HELP = "a .rnn{} or weight file, a name from 'ratreal examples', or - for standard input"
@@ -50,23 +51,25 @@ def question_names(text: str) -> list[str]:
 
 
 @collector_paused()
-def read_model(name: str, equation: str | None, kind: str | None, input_name: str) -> Loaded:
+def read_model(
+    name: str, equation: str | None, kind: str | None, input_name: str, check_variables: CountCheck | None = None
+) -> Loaded:
     """From a file, a shipped example, or standard input if `name` is "-". Errors call that `input_name`."""
     if name != "-":
         if kind is not None:
             raise RatrealError("--format is for standard input; a file's extension gives its own. Drop it.")
-        return load_with_files(name, equation)
+        return load_with_files(name, equation, check_variables)
     with located(input_name):
         if sys.stdin is None:
             raise RatrealError("it is closed. Send a model, or name a file.")
-        loaded = load_stream(sys.stdin.buffer, equation, kind)
+        loaded = load_stream(sys.stdin.buffer, equation, kind, check_variables)
     # Standard input may be a file, which must not be overwritten either.
     return replace(loaded, files=(*loaded.files, *filter(Path.exists, [Path("/dev/stdin")])))
 
 
-def load_model(arguments: Namespace, *outputs: str | None) -> Loaded:
+def load_model(arguments: Namespace, *outputs: str | None, check_variables: CountCheck | None = None) -> Loaded:
     """The model, once it is clear that each output file can be written without harm to an input."""
-    loaded = read_model(arguments.model, arguments.equation, arguments.format, arguments.input_name)
+    loaded = read_model(arguments.model, arguments.equation, arguments.format, arguments.input_name, check_variables)
     for warning in loaded.model.warnings:
         complain(f"{model_name(arguments)}: warning: {warning}", [arguments.model])
     for output in outputs:

@@ -1,6 +1,7 @@
 """From a JSON request to a command's arguments, through the command's own parser."""
 
 import json
+import re
 from argparse import Action, Namespace
 from decimal import Decimal
 from pathlib import Path
@@ -8,24 +9,39 @@ from typing import Any
 
 from ratreal.cli.main import COMMANDS, command_parser
 from ratreal.errors import RatrealError, located
-from ratreal.formats.files import parse_json, unique_keys
+from ratreal.formats.files import TOO_NESTED, parse_json, unique_keys
+from ratreal.formats.outlines import SHORT, Unparsed, outline
 from ratreal.limits import MAX_JSON_BYTES, MAX_NESTING, check_bytes
 
 _EXAMPLE = '{"command": "check", "model": "flipflop"}'
+_FIRST_ITEM_NESTS = re.compile(rb"\[\s*[\[{]")
 
 
 def read_request(line: bytes) -> dict[str, Any]:
     check_bytes(len(line), MAX_JSON_BYTES, "Put the model in a file, and send its path.")
-    request = parse_json(line)
+    is_short = len(line) <= SHORT
+    request = parse_json(line) if is_short else outline(line)
     if not isinstance(request, dict):
         raise RatrealError(f"a request is a JSON object. Send one like {_EXAMPLE}.")
-    return request
+    return {name: value if is_short or _is_file(name, value) else _parsed(value) for name, value in request.items()}
+
+
+def _is_file(name: str, value: Any) -> bool:
+    """Whether a field of a long request stays unparsed, to be checked by the reader of the file that it becomes."""
+    is_nested = isinstance(value, Unparsed) and _FIRST_ITEM_NESTS.match(value.text)
+    return name != "id" and bool(isinstance(value, dict) or is_nested)
+
+
+def _parsed(value: Any) -> Any:
+    return parse_json(as_typed(value).encode()) if isinstance(value, dict | Unparsed) else value
 
 
 def as_typed(value: Any, depth: int = 0) -> str:
     """JSON in which a decimal keeps all its digits."""
     if depth > MAX_NESTING:
-        raise RatrealError(f"the brackets are nested past the limit of {MAX_NESTING}. Arrays need two levels.")
+        raise RatrealError(TOO_NESTED)
+    if isinstance(value, Unparsed):
+        return str(value.text, errors="replace")
     if isinstance(value, dict):
         return f"{{{', '.join(f'{json.dumps(key)}: {as_typed(item, depth + 1)}' for key, item in value.items())}}}"
     if isinstance(value, list):
@@ -75,7 +91,7 @@ def _words(action: Action, value: Any, folder: Path) -> list[str]:
             raise RatrealError("this is a switch. Give true or false.")
         return [flag] * value
     items = value if isinstance(value, list) else [value]
-    if any(isinstance(item, list | dict) for item in items):
+    if any(isinstance(item, list | dict | Unparsed) for item in items):
         content, suffix = _inline(value)
         (path := folder / f"{action.dest}{suffix}").write_bytes(content)
         items = [str(path)]

@@ -1,5 +1,6 @@
 """Evaluating the expressions of a network's equation over a weight file."""
 
+import math
 from difflib import get_close_matches
 from fractions import Fraction
 from typing import Any
@@ -10,21 +11,28 @@ from ratreal.errors import RatrealError
 from ratreal.formats import signals, syntax
 from ratreal.formats.signals import Signal, Value
 from ratreal.formats.syntax import Node, TextError, pointing_at
+from ratreal.formats.unread import Unread, is_unread
 from ratreal.formats.weights import Weights
-from ratreal.limits import shape_text
+from ratreal.limits import check_shape, shape_text
 from ratreal.models.activations import ACTIVATIONS, Activation, find_activation, leaky_relu
 from ratreal.models.conversion import as_exact
 from ratreal.models.exact import Exact, Stored
 from ratreal.models.scalars import rational_root
 
 _PRODUCTS = {"*": signals.multiply, "/": signals.divide, "@": signals.matmul}
+_MOST_REHEARSED = 64
 
 
 class Evaluator:
-    """`names` holds x, u and the definitions. Each distinct call of the activation adds to `layers`."""
+    """`names` holds x, u and the definitions. Each distinct call of the activation adds to `layers`.
 
-    def __init__(self, weights: Weights | None) -> None:
+    In a rehearsal, keys and long lists of numbers are `Unread`.
+    """
+
+    def __init__(self, weights: Weights | None, *, is_rehearsal: bool = False) -> None:
         self._weights = weights
+        self._is_rehearsal = is_rehearsal
+        self.has_unread = False
         self.names: dict[str, Value] = {}
         self.layers: list[Signal] = []
         self.activation: Activation | None = None
@@ -93,16 +101,30 @@ class Evaluator:
             case syntax.Subscript():
                 return self._subscript(node)
             case syntax.ArrayLiteral() | syntax.SetLiteral():
-                numbers = _plain_numbers(node)
-                return signals.stack(list(map(self.value, node.parts))) if numbers is None else as_exact(numbers)
+                return self._literal(node)
             case syntax.Call():
                 return self._call(node)
         raise RatrealError("a derivative can stand only on the left, as x'. For a transpose, write .T")
 
+    def _literal(self, node: Node) -> Value:
+        check_shape((len(node.parts),))
+        if self._is_rehearsal and math.prod(shape := _table_shape(node)) > _MOST_REHEARSED:
+            return self._unread(shape)
+        numbers = _plain_numbers(node)
+        return signals.stack(list(map(self.value, node.parts))) if numbers is None else as_exact(numbers)
+
+    def _unread(self, shape: tuple[int, ...]) -> Exact:
+        self.has_unread = True
+        return Unread(shape)
+
     def _key(self, key: str) -> Exact:
         if self._weights is None:
             raise RatrealError(f"{key!r} is not defined. Define it, or name a weight file with 'weights: FILE'.")
-        keys = list(self._weights.shapes)
+        keys = self._weights.shapes
+        if self._is_rehearsal:
+            if 0 in (shape := keys.get(key, (0,))):
+                raise RatrealError("the key is absent or empty, which ends the rehearsal.")
+            return self._unread(shape)
         if key not in keys:
             if (holder := key.partition(".")[0]) in keys:
                 self._weights.array(holder)  # says so if it is a MATLAB struct
@@ -167,6 +189,8 @@ class Evaluator:
             raise RatrealError(f"{name} is given too many arguments. Only leaky_relu takes a second, its slope.")
         if name == "abs":
             constant = self.constant(arguments[0], "the argument of abs")
+            if is_unread(constant):  # stored floats may be of any size here
+                return constant
             if isinstance(constant, Stored) and constant.values.dtype.kind == "f":
                 return as_exact(np.abs(constant.values))
             return signals.entrywise(constant, abs)
@@ -200,10 +224,20 @@ def is_new_axis(node: Node) -> bool:
     return isinstance(node, syntax.Name) and node.text == "None"
 
 
+def _table_shape(node: Node) -> tuple[int, ...]:
+    """That of a literal made of equal lists of numbers, or else ()."""
+    if isinstance(node, syntax.Row):
+        return (len(node.entries),)
+    inner = set(map(_table_shape, node.parts)) if isinstance(node, syntax.ArrayLiteral | syntax.SetLiteral) else {()}
+    return (len(node.parts), *inner.pop()) if len(inner) == 1 and () not in inner else ()
+
+
 def _plain_numbers(node: Node) -> Any:
     """Nested lists, if the literal holds nothing but numbers."""
     if isinstance(node, syntax.Number):
         return node.value
+    if isinstance(node, syntax.Row):
+        return node.values
     if not isinstance(node, syntax.ArrayLiteral | syntax.SetLiteral):
         return None
     items = [_plain_numbers(part) for part in node.parts]

@@ -11,9 +11,10 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
-from ratreal.errors import RatrealError
+from ratreal.errors import PastLimit, RatrealError
 from ratreal.limits import MAX_DIGITS, MAX_JSON_BYTES, MAX_NESTING, MAX_TEXT_BYTES, check_bytes
 
+TOO_NESTED = f"the brackets are nested past the limit of {MAX_NESTING}. Arrays need two."
 # By the text at which the parser stops.
 _JSON_FAULTS = {
     r",\s*[]}]": "it has a trailing comma. Remove it.",
@@ -58,8 +59,12 @@ def read_text(path: Path, if_too_long: str = "Put the arrays in a weight file.")
 
 
 def read_json(path: Path, decimal: Callable[[str], Any] = Decimal) -> Any:
+    return parse_json(json_bytes(path), decimal)
+
+
+def json_bytes(path: Path) -> bytes:
     check_bytes(file_size(path), MAX_JSON_BYTES, "Save large arrays as .npz or .safetensors.")
-    return parse_json(path.read_bytes(), decimal)
+    return path.read_bytes()
 
 
 def parse_json(content: bytes, decimal: Callable[[str], Any] = Decimal) -> Any:
@@ -72,9 +77,9 @@ def parse_json(content: bytes, decimal: Callable[[str], Any] = Decimal) -> Any:
     except UnicodeDecodeError:
         raise RatrealError("this is not valid JSON: it is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
-        raise RatrealError(f"the brackets are nested past the limit of {MAX_NESTING}. Arrays need two.") from None
+        raise PastLimit(TOO_NESTED) from None
     except (ValueError, InvalidOperation):
-        raise RatrealError(f"a number is past the limit of {MAX_DIGITS:,} digits. Rescale the model.") from None
+        raise PastLimit(f"a number is past the limit of {MAX_DIGITS:,} digits. Rescale the model.") from None
 
 
 def whole_or_decimal(text: str) -> int | Decimal:

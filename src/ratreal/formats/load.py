@@ -15,7 +15,7 @@ from ratreal.formats.parser import parse
 from ratreal.formats.rnn import build_network
 from ratreal.formats.statements import sort_statements
 from ratreal.formats.weights import READERS, Weights, open_weights
-from ratreal.limits import MAX_TEXT_BYTES, check_bytes, check_input_count
+from ratreal.limits import MAX_TEXT_BYTES, CountCheck, check_bytes, check_input_count
 from ratreal.models.network import ARRAY_NAMES, Network, with_source
 from ratreal.models.ode import OdeModel
 
@@ -39,7 +39,9 @@ def load(path: str | os.PathLike[str], *, equation: str | None = None) -> Networ
     return load_with_files(path, equation).model
 
 
-def load_with_files(name: str | os.PathLike[str], equation: str | None = None) -> Loaded:
+def load_with_files(
+    name: str | os.PathLike[str], equation: str | None = None, check_variables: CountCheck | None = None
+) -> Loaded:
     if not isinstance(name, str | os.PathLike) or not isinstance(equation, str | None):
         raise RatrealError("load takes a path, and an equation as text. For arrays in memory, use Network(...).")
     example = None if os.path.isfile(name) else example_path(os.fspath(name))
@@ -49,15 +51,15 @@ def load_with_files(name: str | os.PathLike[str], equation: str | None = None) -
             close = get_close_matches(path.name, [file.partition(".")[0] for file in EXAMPLES], 1, 0.8)
             remedy = f"Did you mean {close[0]}?" if close else "'ratreal examples' lists those."
             raise RatrealError(f"there is no such file or shipped example. {remedy}")
-        return replace(load_file(path, equation), is_example=example is not None)
+        return replace(load_file(path, equation, check_variables), is_example=example is not None)
 
 
-def load_file(path: Path, equation: str | None) -> Loaded:
+def load_file(path: Path, equation: str | None, check_variables: CountCheck | None = None) -> Loaded:
     file_size(path)
     if path.suffix.lower() in (".rnn", ".ode") and equation is not None:
         raise RatrealError(f"a {path.suffix} file has its own equation. Give --equation with a weight file.")
     if path.suffix.lower() == ".ode":
-        return Loaded(read_ode(read_text(path)), (path,), False)
+        return Loaded(read_ode(read_text(path), check_variables), (path,), False)
     if path.suffix.lower() == ".rnn":
         network, files = network_from_text(read_text(path), path.parent, None)
         return Loaded(network, (path, *files), False)
@@ -74,7 +76,7 @@ def load_file(path: Path, equation: str | None) -> Loaded:
 def _from_keys(weights: Weights) -> Network:
     if not set(weights.shapes) <= {*ARRAY_NAMES, "activation"}:
         raise needs_equation(weights)
-    weights.check_shapes(weights.shapes)
+    weights.check_limits(weights.shapes)
     check_input_count(max(weights.shapes.get("inputs", ())[:1], default=0))
     arrays = {key: weights.array(key) for key in weights.shapes if key != "activation"}
     return Network(**arrays, activation=weights.text("activation") if "activation" in weights.shapes else "tanh")
@@ -88,7 +90,7 @@ def weights_path(directive: syntax.Directive, folder: Path) -> Path:
 def network_from_text(text: str, folder: Path, weights: Weights | None) -> tuple[Network, tuple[Path, ...]]:
     """The network, and its weight file if it has one."""
     try:
-        statements = sort_statements(parse(text))
+        statements = sort_statements(parse(text, lambda survey: survey.check_powers(in_definitions=False)))
         if isinstance(directive := statements.roles.get("weights"), syntax.Directive):
             if weights is not None:
                 raise syntax.TextError(directive.offset, "the weight file is named already. Drop this statement.")

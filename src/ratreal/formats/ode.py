@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
 
-from ratreal.errors import RatrealError
+from ratreal.errors import PastLimit, RatrealError, limits_only
 from ratreal.formats import syntax
 from ratreal.formats.diagnosis import LEIBNIZ
 from ratreal.formats.parser import parse
 from ratreal.formats.scalar import name_of, scalar
+from ratreal.formats.survey import Survey
 from ratreal.formats.syntax import Node, TextError, as_written, pointing_at
-from ratreal.limits import check_input_count
+from ratreal.limits import CountCheck, check_input_count
 from ratreal.models.expressions import Expression, number, steps, symbol
 from ratreal.models.ode import Mode, OdeModel
 
@@ -33,11 +34,27 @@ class _Line:
     when: Setting
 
 
-def read_ode(text: str) -> OdeModel:
+def read_ode(text: str, check_variables: CountCheck | None = None) -> OdeModel:
+    """`check_variables` may refuse the model by its number of states and parameters, before it is parsed."""
     try:
-        return replace(_Reader(parse(text)).model(), source=as_written(text))
+        statements = parse(text, lambda survey: _check_limits(survey, check_variables))
+        return replace(_Reader(statements).model(), source=as_written(text))
     except TextError as error:
         raise error.pointed(text) from None
+
+
+def _check_limits(survey: Survey, check_variables: CountCheck | None) -> None:
+    survey.check_powers(in_definitions=True)
+    with limits_only():
+        declared = _Reader(parse(survey.directives()))
+        _check_terms(survey.field_terms() * len(declared.settings))
+        if check_variables is not None:
+            check_variables(len(survey.free_names().difference(declared.inputs)))
+
+
+def _check_terms(count: int) -> None:
+    if count > MAX_TERMS:
+        raise PastLimit(f"the fields are past the limit of {MAX_TERMS:,} terms. List fewer input values.")
 
 
 def error_at(text: str, step: Expression, message: str) -> RatrealError:
@@ -51,7 +68,7 @@ def error_at(text: str, step: Expression, message: str) -> RatrealError:
 class _Reader:
     def __init__(self, statements: list[Node]) -> None:
         self.values: list[tuple[int, Expression]] = []
-        self._inputs: list[str] = []
+        self.inputs: dict[str, None] = {}
         self._choices: list[list[Setting]] = []
         self._listed_outputs: dict[str, Node] = {}
         self._rates: dict[str, list[_Line]] = {}
@@ -60,7 +77,7 @@ class _Reader:
         for statement in statements:
             if isinstance(statement, syntax.Directive):
                 self._add_directive(statement)
-        self._settings = [
+        self.settings = [
             {name: value for part in parts for name, value in part.items()}
             for parts in itertools.product(*self._choices)
         ]
@@ -79,9 +96,9 @@ class _Reader:
                 continue
             target = item.parts[0] if isinstance(item, syntax.Membership) else item
             names = [_name(part, "Write inputs: u, v in {0, 1}") for part in _entries(target)]
-            if len({*self._inputs, *names}) < len(self._inputs) + len(names):
+            if len(set(names)) < len(names) or any(name in self.inputs for name in names):
                 raise TextError(item.offset, "an input is listed twice. Keep one.")
-            self._inputs += names
+            self.inputs |= dict.fromkeys(names)
             if isinstance(item, syntax.Membership):
                 self._choices.append(_choices(names, item.parts[1]))
                 with pointing_at(item.offset):
@@ -95,7 +112,7 @@ class _Reader:
                 name, table = unicodedata.normalize("NFC", left.function), self._starts
             case _:
                 name, table = _name(left, f"Write x' = ..., x(0) = ..., or NAME = ... {LEIBNIZ}"), self._helpers
-        if name in self._inputs:
+        if name in self.inputs:
             raise TextError(left.offset, f"{name} is an input, so it has no equation. Drop one of the two.")
         if table is not self._starts and name in (self._helpers if table is self._rates else self._rates):
             raise TextError(left.offset, f"{name} is both a state and a definition. For a start, write {name}(0) = ...")
@@ -105,10 +122,10 @@ class _Reader:
         when: Setting = {}
         for target, value in zip(parts[::2], parts[1::2], strict=True):
             name = name_of(target)
-            if name is None or name not in self._settings[0] or name in when:
+            if name is None or name not in self.settings[0] or name in when:
                 raise TextError(target.offset, "a condition names each finite input once. Declare inputs: u in {0, 1}")
             when[name] = _rational(value)
-        if when and not any(when.items() <= setting.items() for setting in self._settings):
+        if when and not any(when.items() <= setting.items() for setting in self.settings):
             raise TextError(parts[0].offset, "the inputs never take this value. Add it to their set.")
         return when
 
@@ -118,12 +135,12 @@ class _Reader:
             if name not in self._rates:
                 raise TextError(line.offset, f"{name} is not a state. To give a parameter's value, write {name} = ...")
         order = self._helper_order(outputs)
-        switched = self._depending(order, set(self._settings[0]))
-        self._check_starts(self._depending(order, {*self._rates, *self._inputs}))
+        switched = self._depending(order, set(self.settings[0]))
+        self._check_starts(self._depending(order, {*self._rates, *self.inputs}))
         self._check_size(switched)
         modes: list[Mode] = []
         defined: dict[str, Expression] = {}
-        for setting in self._settings:
+        for setting in self.settings:
             defined |= {name: number(value) for name, value in setting.items()}
             for name in order:
                 if not modes or name in switched:
@@ -134,8 +151,8 @@ class _Reader:
         return OdeModel(
             states=tuple(self._rates),
             parameters=self._parameters(),
-            inputs=tuple(self._inputs),
-            finite_inputs=tuple(self._settings[0]),
+            inputs=tuple(self.inputs),
+            finite_inputs=tuple(self.settings[0]),
             outputs=outputs,
             modes=tuple(modes),
             initial=tuple(map(starts.get, self._rates)),
@@ -187,7 +204,7 @@ class _Reader:
 
     def _parameters(self) -> tuple[str, ...]:
         lines = [line for lines in self._all_lines() for line in lines]
-        declared = {*self._rates, *self._helpers, *self._inputs}
+        declared = {*self._rates, *self._helpers, *self.inputs}
         parameters = {name: node for name, node in _uses(lines) if name not in declared}
         for name, node in parameters.items():
             if isinstance(node, syntax.Name):
@@ -205,8 +222,7 @@ class _Reader:
     def _check_size(self, switched: set[str]) -> None:
         repeated = [*self._rates.values(), *(lines for name, lines in self._helpers.items() if name in switched)]
         longest = (max(sum(1 for _ in line.right.walk()) for line in lines) for lines in repeated)
-        if sum(longest) * len(self._settings) > MAX_TERMS:
-            raise RatrealError(f"the fields are past the limit of {MAX_TERMS:,} terms. List fewer input values.")
+        _check_terms(sum(longest) * len(self.settings))
 
     def _check_starts(self, varying: set[str]) -> None:
         for lines in self._starts.values():
@@ -234,6 +250,8 @@ def _name(node: Node, remedy: str) -> str:
 
 
 def _entries(node: Node) -> tuple[Node, ...]:
+    if isinstance(node, syntax.Row):
+        return tuple(syntax.Number(node.offset, (), value) for value in node.values)
     return node.parts if isinstance(node, syntax.ArrayLiteral) else (node,)
 
 

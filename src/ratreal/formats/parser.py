@@ -1,19 +1,20 @@
 """The one grammar of model text. It builds a tree and never evaluates anything."""
 
-from fractions import Fraction
+from collections.abc import Callable, Iterator
 from functools import cache
+from string import Template
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
+from lark.lark import PostLex
 
 from ratreal.errors import RatrealError
-from ratreal.formats import syntax
-from ratreal.formats.brackets import Brackets
+from ratreal.formats import syntax, terminals
 from ratreal.formats.diagnosis import explained
+from ratreal.formats.survey import Survey
 from ratreal.formats.syntax import QUOTES, Node, TextError
 from ratreal.models.scalars import MINUS_SIGNS, parse_number
 
-# Signs and quotes are accepted in their typographic forms too, as they come when pasted from a paper.
 _GRAMMAR = r"""
 start: _statement? (_END _statement?)*
 _statement: (weights | equation) ","? | directive
@@ -37,23 +38,25 @@ _index: sum | slice
 slice: sum? COLON sum? (COLON sum?)?
 ?atom: name | _OPEN sum _CLOSE
     | NUMBER -> number
+    | ROW -> row
     | QUOTED -> quoted
     | (NAME | QUOTED) _OPEN _list? _CLOSE -> call
     | OPEN_ARRAY _list _CLOSE_ARRAY -> array
 name: NAME
 _list: sum ("," sum)* ","?
 
-WEIGHTS.2: /weights[^\S\n]*:[^\S\n]*("[^"\n]*"|[^\n#;]*)/
+WEIGHTS.2: /$WEIGHTS/
 KEYWORD.2: /(inputs|outputs)[^\S\n]*:/
-NAME: /[^\W\d][\wMARKS]*(\.(?!T(\.T)*(?![\w.]))\w+)*/
+NAME: /$NAME/
 _WHEN: /when\b/
 _AND: /and\b/
-NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+MINUS]?[0-9]+)?/
-QUOTED: /"[^"\n]*"|'[^'\n]*'|“[^”\n]*”|[„”][^“”\n]*[“”]|‘[^’\n]*’|«[^»\n]*»/
-ADD: /[-+MINUS]/
-MULTIPLY: /\*(?!\*)|[\/@×·⋅∗∙÷∕]/
-POWER: /\^|\*\*/
-PRIME: /['′’‘´`＇]/
+NUMBER: /$NUMBER/
+ROW: /$ROW/
+QUOTED: /$QUOTED/
+ADD: /$ADD/
+MULTIPLY: /$MULTIPLY/
+POWER: /$POWER/
+PRIME: /$PRIME/
 TRANSPOSE: ".T"
 COLON: ":"
 _OPEN: "("
@@ -63,10 +66,9 @@ _CLOSE_ARRAY: "]"
 OPEN_SET: "{"
 _CLOSE_SET: "}"
 _END: /[\n;]/
-%ignore /[^\S\n]+|#[^\n]*|\\[^\S\n]*\n|[\ufeff\u200b\u200e\u200f\u2060]/
+%ignore /$BLANK/
 """
-# Accents and vowel signs, which belong to a name though \w leaves them out.
-_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0eff\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\u3099\u309a"
+_BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _PLAIN_SIGNS = dict.fromkeys(MINUS_SIGNS, "-") | dict.fromkeys("×·⋅∗∙", "*") | dict.fromkeys("÷∕", "/")
 
 
@@ -129,10 +131,9 @@ class _Build(Transformer[Token, list[Node]]):
 
     def number(self, token: Token) -> Node:
         try:
-            value = Fraction(int(token)) if len(token) < 20 and token.isdigit() else parse_number(token)
+            return syntax.Number(_at(token), (), parse_number(token))
         except RatrealError as error:
             raise TextError(_at(token), str(error)) from None
-        return syntax.Number(_at(token), (), value)
 
     def quoted(self, token: Token) -> Node:
         return syntax.Quoted(_at(token), (), token[1:-1])
@@ -144,17 +145,37 @@ class _Build(Transformer[Token, list[Node]]):
         return syntax.Call(_at(function), arguments, function[1:-1] if function.type == "QUOTED" else str(function))
 
     def array(self, bracket: Token, *items: Node) -> Node:
+        numbers = [item.value for item in items if isinstance(item, syntax.Number)]
+        if len(numbers) == len(items):
+            return syntax.Row(_at(bracket), (), numbers)
         return syntax.ArrayLiteral(_at(bracket), items)
+
+    def row(self, token: Token) -> Node:
+        return syntax.Row(_at(token), (), token[1:-1].replace(",", " ").split())
+
+
+class _JoinedLines(PostLex):
+    """Drops the line breaks inside brackets."""
+
+    always_accept = ("_END",)
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        depth = 0
+        for token in stream:
+            depth += _BRACKETS.get(token.value, 0)
+            if depth <= 0 or token.value != "\n":
+                yield token
 
 
 @cache
 def _parser() -> Lark:
-    grammar = _GRAMMAR.replace("MARKS", _MARKS).replace("MINUS", MINUS_SIGNS)
-    return Lark(grammar, parser="lalr", transformer=_Build(), postlex=Brackets())
+    grammar = Template(_GRAMMAR).substitute(vars(terminals))
+    return Lark(grammar, parser="lalr", transformer=_Build(), postlex=_JoinedLines())
 
 
-def parse(text: str) -> list[Node]:
-    """The statements of `text`: each an `Equation` or a `Directive`."""
+def parse(text: str, check: Callable[[Survey], None] = lambda survey: None) -> list[Node]:
+    """The statements of `text`: each an `Equation` or a `Directive`. `check` may refuse it before the slow part."""
+    check(Survey(text))
     try:
         statements: Any = _parser().parse(text + "\n")
     except UnexpectedInput as error:

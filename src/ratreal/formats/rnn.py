@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 from contextlib import nullcontext
 
+from ratreal.errors import limits_only
 from ratreal.formats import signals, syntax
 from ratreal.formats.evaluation import Evaluator
 from ratreal.formats.signals import Signal, Source
@@ -22,8 +23,16 @@ Columns = Sequence[tuple[Source, int]]
 
 def build_network(statements: Statements, weights: Weights | None) -> Network:
     if weights is not None:
-        weights.check_shapes(key for key in statements.named_keys() if key in weights.shapes)
-    evaluator = Evaluator(weights)
+        weights.check_limits(key for key in statements.named_keys() if key in weights.shapes)
+    # Reading the numbers may take minutes and gigabytes, and most limits show in the shapes alone.
+    with limits_only():
+        network = _network(statements, rehearsal := Evaluator(weights, is_rehearsal=True))
+        if not rehearsal.has_unread:
+            return network
+    return _network(statements, Evaluator(weights))
+
+
+def _network(statements: Statements, evaluator: Evaluator) -> Network:
     varying = _define_constants(statements, evaluator)
     states, inputs, rows = _sizes_and_input_values(statements, evaluator, varying)
     evaluator.names |= {"x": Signal.of("x", states), "u": Signal.of("u", inputs)}

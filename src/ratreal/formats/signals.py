@@ -8,8 +8,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from ratreal.errors import RatrealError
-from ratreal.limits import MAX_EXPONENT, check_shape, shape_text
+from ratreal.errors import PastLimit, RatrealError
+from ratreal.formats.unread import is_unread
+from ratreal.limits import check_exponent, check_shape, shape_text
 from ratreal.models.conversion import as_exact
 from ratreal.models.exact import Exact, Zeros, concatenate, identity
 from ratreal.models.scalars import check_bits
@@ -60,9 +61,11 @@ def tidied(value: Value) -> Value:
     arrays = [value] if isinstance(value, Exact) else [*value.terms.values(), value.offset]
     for array in arrays:
         check_shape(array.shape)
+        if is_unread(array):
+            continue
         check_bits(array.bits)
         if array.depth > _MOST_DEPTH:
-            raise RatrealError(f"more than {_MOST_DEPTH} operations are nested here. Combine some weights first.")
+            raise PastLimit(f"more than {_MOST_DEPTH} operations are nested here. Combine some weights first.")
     if isinstance(value, Exact) and value.operands and _is_tiny(value):
         return as_exact(value.fractions())
     return value
@@ -185,14 +188,18 @@ def _remedy(left: tuple[int, ...], right: tuple[int, ...]) -> str:
 
 def entrywise(constant: Exact, function: Callable[[Fraction], Fraction]) -> Exact:
     if constant.size > _MOST_FRACTIONS:
-        raise RatrealError(f"this is limited to {_MOST_FRACTIONS:,} entries. Store the result in the weight file.")
+        raise PastLimit(f"this is limited to {_MOST_FRACTIONS:,} entries. Store the result in the weight file.")
+    if is_unread(constant):
+        return constant
     return as_exact(np.asarray(np.frompyfunc(function, 1, 1)(constant.fractions()), dtype=object))
 
 
 def power(base: Exact, exponent: Fraction) -> Exact:
-    if exponent.denominator != 1 or abs(exponent) > MAX_EXPONENT:
-        raise RatrealError(f"an exponent must be a whole number within ±{MAX_EXPONENT:,}. Write the value out.")
-    check_bits(base.bits * abs(int(exponent)))
+    check_exponent(exponent)
+    if exponent.denominator != 1:
+        raise RatrealError("an exponent must be a whole number. Write the value out.")
+    if not is_unread(base):
+        check_bits(base.bits * abs(int(exponent)))
     try:
         return entrywise(base, lambda value: value ** int(exponent))
     except ZeroDivisionError:

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from ratreal.errors import RatrealError
+from ratreal.errors import RatrealError, is_past_limit
 from ratreal.formats.files import read_text
 from ratreal.formats.load import Loaded, load_file, network_from_text
 from ratreal.formats.ode import read_ode
 from ratreal.formats.weights import READERS
-from ratreal.limits import MAX_ARCHIVE_BYTES, MAX_JSON_BYTES, MAX_TEXT_BYTES, check_bytes
+from ratreal.limits import MAX_ARCHIVE_BYTES, MAX_JSON_BYTES, MAX_TEXT_BYTES, CountCheck, check_bytes
 
 FORMATS = ("rnn", "ode", *(suffix[1:] for suffix in READERS))
 _CHUNK = 2**20
@@ -25,7 +25,9 @@ _SIGNATURES = {
 }
 
 
-def load_stream(stream: IO[bytes], equation: str | None = None, kind: str | None = None) -> Loaded:
+def load_stream(
+    stream: IO[bytes], equation: str | None = None, kind: str | None = None, check_variables: CountCheck | None = None
+) -> Loaded:
     """`kind` is one of FORMATS. Files that the text names are relative to the working folder."""
     head = stream.read(_CHUNK)
     if not head.strip():
@@ -39,7 +41,7 @@ def load_stream(stream: IO[bytes], equation: str | None = None, kind: str | None
             return Loaded(load_file(path, equation).model, (), False)
         if equation is not None:
             raise RatrealError("this is text, which has its own equation. Give --equation with weights.")
-        return _from_text(read_text(path), kind)
+        return _from_text(read_text(path), kind, check_variables)
 
 
 def _signed_kind(head: bytes) -> str | None:
@@ -63,24 +65,26 @@ def _copy(chunk: bytes, stream: IO[bytes], path: Path, limit: int) -> None:
         raise RatrealError(f"cannot keep a temporary copy ({error.strerror}). Name a file instead.") from None
 
 
-def _from_text(text: str, kind: str | None) -> Loaded:
+def _from_text(text: str, kind: str | None, check_variables: CountCheck | None) -> Loaded:
     """The two notations overlap, and mean different things where they do. So only a sole reading is taken."""
     readers: dict[str, Callable[[], Loaded]] = {
         "rnn": lambda: Loaded(*network_from_text(text, Path(), None), False),
-        "ode": lambda: Loaded(read_ode(text), (), False),
+        "ode": lambda: Loaded(read_ode(text, check_variables), (), False),
     }
     if kind is not None:
         return readers[kind]()
     if re.search(r"^[^#\n]*\bweights\s*:", text, re.MULTILINE):
         return readers["rnn"]()
-    readings, errors = [], {}
-    for name, reader in readers.items():
+    readings, errors = [], []
+    for name in ("rnn", "ode") if re.search(r"^[^#\n]*@", text, re.MULTILINE) else ("ode", "rnn"):  # the likelier first
         try:
-            readings.append(reader())
+            readings.append(readers[name]())
         except RatrealError as error:
-            errors[name] = error
+            if is_past_limit(error) and not readings:
+                raise
+            errors.append(error)
     if len(readings) > 1:
         raise RatrealError("this can be read as a network and as an ODE model. Add --format rnn or --format ode.")
     if not readings:
-        raise errors["rnn" if re.search(r"^[^#\n]*@", text, re.MULTILINE) else "ode"]
+        raise errors[0]
     return readings[0]

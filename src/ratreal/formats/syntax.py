@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 
 from ratreal.errors import RatrealError
 from ratreal.limits import MAX_NESTING
+from ratreal.models.scalars import parse_number
 
 QUOTES = "\"'“”„‘’«»"
 TOO_DEEP = f"the nesting is past the limit of {MAX_NESTING} operations, one inside another. Name some of the parts."
@@ -118,6 +120,30 @@ class Subscript(Node):
 
 class ArrayLiteral(Node):
     pass
+
+
+@dataclass(frozen=True, eq=False)
+class Row(ArrayLiteral):
+    """A list of plain numbers. They have no nodes, and those that are still text are read when first needed."""
+
+    entries: Sequence[str | Fraction]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "depth", 2)
+
+    @cached_property
+    def values(self) -> list[Fraction]:
+        return list(map(_value, self.entries))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Row) and (self.entries == other.entries or self.values == other.values)
+
+    def __hash__(self) -> int:
+        return hash((len(self.entries), *map(_value, self.entries[:: 1 + len(self.entries) // 4])))
+
+
+def _value(entry: str | Fraction) -> Fraction:
+    return parse_number(entry) if isinstance(entry, str) else entry
 
 
 class SetLiteral(Node):

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import RatrealError
-from ratreal.formats.files import file_size, read_json, unique_keys
+from ratreal.formats.files import file_size, json_bytes, parse_json, unique_keys
+from ratreal.formats.outlines import check_numbers, outline
 from ratreal.formats.syntax import QUOTES
 from ratreal.formats.weights import npy_header
+from ratreal.limits import CountCheck
 from ratreal.models.rings import Array
 from ratreal.models.scalars import parse_number
 
@@ -24,10 +25,12 @@ def names_a_file(text: str) -> bool:
     return text.lower().endswith((".json", ".npy"))
 
 
-def read_values(path: Path, check_count: Callable[[int], None]) -> Any:
+def read_values(path: Path, check_count: CountCheck) -> Any:
     """`check_count` may refuse an array by its number of entries, before it is read."""
     if path.suffix.lower() == ".json":
-        return read_json(path)
+        check_numbers(tree := outline(content := json_bytes(path)))
+        check_count(math.prod(getattr(tree, "shape", ())))
+        return parse_json(content)
     file_size(path)
     try:
         with path.open("rb") as file:

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,14 +15,17 @@ import numpy as np
 
 from ratreal.errors import RatrealError, is_out_of_memory, located
 from ratreal.formats.checkpoints import open_checkpoint
-from ratreal.formats.files import file_size, read_json, unique_keys
-from ratreal.formats.trees import Contents, nested
+from ratreal.formats.files import file_size, json_bytes, parse_json, unique_keys
+from ratreal.formats.outlines import Unparsed, check_numbers, outline
+from ratreal.formats.storages import from_bfloat16
+from ratreal.formats.trees import Contents, leaves, shapes_of
 from ratreal.limits import MAX_ARCHIVE_BYTES, check_bytes, check_shape, shape_text
 from ratreal.models.conversion import as_exact
 from ratreal.models.exact import Exact, Shape
 
 _LONGEST_SAFETENSORS_HEADER = 10**8
 _LISTED_KEYS = 24
+_WANTED_JSON = 'an object such as {"A": [[1, 0], [0, 1]]}'
 
 
 @dataclass
@@ -29,6 +33,7 @@ class Weights:
     path: Path
     shapes: dict[str, Shape]
     _read: Callable[[str], Any]
+    _check: Callable[[str], None]
     _arrays: dict[str, Exact] = field(default_factory=dict)
 
     def array(self, key: str) -> Exact:
@@ -37,11 +42,13 @@ class Weights:
                 self._arrays[key] = as_exact(self._stored(key))
         return self._arrays[key]
 
-    def check_shapes(self, keys: Iterable[str]) -> None:
+    def check_limits(self, keys: Iterable[str]) -> None:
         """Refuse a key that is past the limits before any other is read."""
-        for key in keys:
-            with located(f"key {key!r}"):
-                check_shape(self.shapes[key])
+        keys = list(dict.fromkeys(keys))
+        for check in (lambda key: check_shape(self.shapes[key]), self._check):
+            for key in keys:
+                with located(f"key {key!r}"):
+                    check(key)
 
     def text(self, key: str) -> Any:
         """A stored string, which NumPy and MATLAB wrap in an array."""
@@ -88,8 +95,10 @@ def _damage_reported() -> Iterator[None]:
 
 
 def _json(path: Path) -> Contents:
-    # Exact decimals take many times the time and memory of their lengths, which serve to find the shapes.
-    return nested(read_json(path, len), lambda: read_json(path), 'an object such as {"A": [[1, 0], [0, 1]]}')
+    tree = outline(content := json_bytes(path))
+    parts = leaves([] if isinstance(tree, Unparsed) else tree, _WANTED_JSON)
+    parsed = cache(lambda: leaves(parse_json(content), _WANTED_JSON))
+    return Contents(shapes_of(parts), lambda key: parsed()[key], lambda key: check_numbers(parts[key]))
 
 
 def npy_header(file: IO[bytes]) -> tuple[Shape, np.dtype[Any]]:
@@ -116,7 +125,7 @@ def _npz(path: Path) -> Contents:
         with zipfile.ZipFile(path) as archive, archive.open(members[key]) as member:
             return np.lib.format.read_array(member, allow_pickle=False)
 
-    return {key: header[0] for key, header in headers.items()}, read
+    return Contents({key: header[0] for key, header in headers.items()}, read)
 
 
 def _mat(path: Path) -> Contents:
@@ -133,7 +142,7 @@ def _mat(path: Path) -> Contents:
             raise RatrealError(f"it is a {kinds[key]}. Save its fields as variables: save(file, '-struct', name)")
         return loadmat(path, variable_names=[key])[key]
 
-    return {name: tuple(shape) for name, shape, _ in variables}, read
+    return Contents({name: tuple(shape) for name, shape, _ in variables}, read)
 
 
 def _safetensors(path: Path) -> Contents:
@@ -154,12 +163,12 @@ def _safetensors(path: Path) -> Contents:
         with library.safe_open(path, framework="np") as file:
             if dtype != "BF16":
                 return file.get_tensor(key)
-        # The upper half of a float32, for which NumPy has no type. The library has checked the offsets.
+        # NumPy has no such type. The library has checked the offsets.
         halves = np.fromfile(path, "<u2", math.prod(shape), offset=8 + length + headers[key]["data_offsets"][0])
-        return (halves.astype(np.uint32) << 16).view(np.float32).reshape(shape)
+        return from_bfloat16(halves).reshape(shape)
 
     shapes = {key: tuple(map(int, headers[key]["shape"])) for key in sorted(headers)}
-    return shapes, read
+    return Contents(shapes, read)
 
 
 READERS = {

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ratreal.errors import RatrealError
-from ratreal.limits import MAX_EXPONENT
+from ratreal.limits import check_exponent
 from ratreal.models.expressions import Expression, call
 
 REWRITTEN: dict[str, Callable[[Expression], Expression]] = {
@@ -31,8 +31,8 @@ def absolute(argument: Expression) -> Expression:
 def power(base: Expression, exponent: Expression) -> Expression:
     """Unless the exponent is an integer, the base is taken to be positive."""
     value = exponent.rational
-    if value is not None and abs(value) > MAX_EXPONENT:
-        raise RatrealError(f"the exponent is past the limit of ±{MAX_EXPONENT:,}. Use a smaller one.")
+    if value is not None:
+        check_exponent(value)
     if value is not None and value.denominator <= 2:
         return (base if value.denominator == 1 else real_call("sqrt", base)) ** value.numerator
     if base.rational is not None and base.rational <= 0:

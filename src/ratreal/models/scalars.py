@@ -6,7 +6,7 @@ from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import Any
 
-from ratreal.errors import RatrealError
+from ratreal.errors import PastLimit, RatrealError
 from ratreal.limits import MAX_DIGITS, MAX_EXPONENT, MAX_NUMBER_BITS
 
 # The minus sign, and the hyphens and dashes that word processors put in its place.
@@ -27,7 +27,7 @@ def integer_ratio(value: Any) -> tuple[int, int]:
     if isinstance(value, str):
         return parse_number(value).as_integer_ratio()
     if isinstance(value, Decimal) and value.is_finite() and _is_out_of_range(value):
-        raise RatrealError(_OUT_OF_RANGE)
+        raise PastLimit(_OUT_OF_RANGE)
     if hasattr(value, "as_integer_ratio"):
         try:
             numerator, denominator = value.as_integer_ratio()
@@ -45,7 +45,7 @@ def integer_ratio(value: Any) -> tuple[int, int]:
 
 def parse_number(text: str) -> Fraction:
     if len(text) > 2 * MAX_DIGITS + 2:
-        raise RatrealError(_OUT_OF_RANGE)
+        raise PastLimit(_OUT_OF_RANGE)
     if plain := _PLAIN_QUOTIENT.fullmatch(text):
         return Fraction(int(plain[1]), int(plain[2] or 1))
     if short := _SHORT_DECIMAL.fullmatch(text):
@@ -56,7 +56,7 @@ def parse_number(text: str) -> Fraction:
     try:
         top, bottom = (Fraction(*integer_ratio(Decimal(part))) for part in match.groups("1"))
     except InvalidOperation:
-        raise RatrealError(_OUT_OF_RANGE) from None
+        raise PastLimit(_OUT_OF_RANGE) from None
     if bottom == 0:
         raise RatrealError(f"{text!r:.40} divides by zero. Correct the denominator.")
     return top / bottom
@@ -81,7 +81,7 @@ def not_finite(value: object) -> RatrealError:
 
 def check_bits(bits: int) -> None:
     if bits > MAX_NUMBER_BITS:
-        raise RatrealError(f"a number would pass the limit of {MAX_NUMBER_BITS:,} bits. Rescale the model.")
+        raise PastLimit(f"a number would pass the limit of {MAX_NUMBER_BITS:,} bits. Rescale the model.")
 
 
 def _is_out_of_range(value: Decimal) -> bool:

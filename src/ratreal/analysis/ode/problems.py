@@ -13,11 +13,11 @@ from ratreal.errors import RatrealError
 from ratreal.jets.ode.points import Singular
 from ratreal.jets.ode.program import Program
 from ratreal.jets.ode.search import modular_jet, true_jet
+from ratreal.limits import check_variables
 from ratreal.models.expressions import Expression, steps, substitute, symbol, symbols_in
 from ratreal.models.ode import OdeModel
 from ratreal.watch import Watch
 
-MAX_VARIABLES = 2_000
 MAX_EXPERIMENTS = 100
 
 
@@ -42,11 +42,7 @@ class Problem:
 class Problems:
     def __init__(self, model: OdeModel, experiments: int) -> None:
         self.experiments: int = checked_integer("experiments", experiments, 1, MAX_EXPERIMENTS)
-        if len(model.states) * self.experiments + len(model.parameters) > MAX_VARIABLES:
-            raise RatrealError(
-                f"this is past the limit of {MAX_VARIABLES:,} states and parameters, over all experiments. "
-                "Check a part of the model, or fewer experiments."
-            )
+        check_variables(len(model.states) * self.experiments + len(model.parameters))
         self.model: OdeModel = model
         self._single: Program = _with_free_inputs(model)
         self._posed: dict[str, Problem] = {}

@@ -16,6 +16,7 @@ from ratreal.cli.common import (
 from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import complain, progress_line
 from ratreal.errors import located
+from ratreal.limits import check_variables
 
 HELP_EXAMPLES = (
     "check flipflop --certificate proof.json",
@@ -54,7 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    loaded = load_model(arguments, arguments.certificate)
+    loaded = load_model(arguments, arguments.certificate, check_variables=check_variables)
     with progress_line() as progress, located(model_name(arguments)):
         report = ratreal.check(
             loaded.model,

@@ -1,0 +1,63 @@
+"""What can be told of model text in a small part of the time that parsing it takes, to refuse it early.
+
+It refuses only what the readers would, and its counts are never too high.
+"""
+
+import re
+import unicodedata
+
+from ratreal.errors import RatrealError
+from ratreal.formats.nesting import checked_statements
+from ratreal.formats.syntax import QUOTES, pointing_at
+from ratreal.formats.tokens import Tokens
+from ratreal.limits import check_exponent
+from ratreal.models.scalars import parse_number
+
+_LARGE_POWER = re.compile(r"\^(?:[-+]*+N|\([-+]*+N\))(?!\n*+[(\[r'^])")
+
+
+class Survey:
+    """Making one checks the limits on nesting, lists and written numbers."""
+
+    def __init__(self, text: str) -> None:
+        self._tokens = Tokens(text)
+        self._marks = checked_statements(self._tokens)
+        for token, number in self._tokens.words(self._marks, "!").items():
+            try:
+                parse_number(number)
+            except RatrealError:
+                with pointing_at(self._tokens.offset(self._tokens.place(token))):
+                    raise
+
+    def check_powers(self, *, in_definitions: bool) -> None:
+        """Those whose exponent is written out. A network may hold definitions that are never worked out."""
+        for statement in re.finditer(";[^;N]*+N[^;]*+", self._marks) if "N" in self._marks else ():
+            start, stop = statement.span()
+            if not in_definitions and statement[0].startswith(";a=") and self._tokens.word(start + 1) != "y":
+                continue
+            if power := _LARGE_POWER.search(self._marks, start, stop):
+                with pointing_at(self._tokens.offset(power.start())):
+                    check_exponent(parse_number(self._tokens.word(power.start() + power[0].index("N"))))
+
+    def directives(self) -> str:
+        """The text with nothing left but its `inputs:` and `outputs:`, each where it was."""
+        parts, done = [], 0
+        for directive in re.finditer(";(a:[^;]*+)(?=;)", self._marks):
+            start, stop = directive.span(1)
+            parts += [";".ljust(len(self._tokens.text(done, start))), self._tokens.text(start, stop)]
+            done = stop
+        return "".join(parts)[1:]
+
+    def field_terms(self) -> int:
+        """The names, numbers and powers in the right sides of derivatives that have no condition."""
+        fields = "".join(re.findall(";a'=([^;=]*+)(?=;)", self._marks))
+        return sum(map(fields.count, "anN!^"))
+
+    def free_names(self) -> set[str]:
+        """The names that are neither called nor defined: an ODE model's states, parameters and inputs."""
+        marks = self._marks.replace("a(", " (").replace(";a:", "; :").replace("a=", "d=")
+        return self._names(marks, "a") - self._names(marks, "d")
+
+    def _names(self, marks: str, mark: str) -> set[str]:
+        words = self._tokens.words(marks, mark).values()
+        return {unicodedata.normalize("NFC", word[1:-1] if word[0] in QUOTES else word) for word in words}

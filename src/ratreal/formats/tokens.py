@@ -1,0 +1,96 @@
+"""Model text cut into tokens at the speed of one regular expression, with a character that marks each one's kind.
+
+    a      a name, quoted or not             + - ^    those operators
+    n      a number                          *        any product or quotient
+    N      one too large for an exponent     '        a prime or .T
+    !      one that may be past the limits   ( [ )    a round bracket, any other opening one, any closing one
+    r      a list of plain numbers           = , : ;  those signs; = also for `when`, `and` and `in`
+
+A line break is its own mark. The marks end where the text stops making sense, which the parser then explains.
+"""
+
+import re
+from itertools import compress
+
+from ratreal.formats import terminals
+from ratreal.limits import MAX_EXPONENT
+from ratreal.models.scalars import PLAIN_MINUS
+
+_BLANKS = f"(?:{terminals.BLANK})*+"
+_UNLESS_A_PRIME = rf"(?<![\w)\]\"'’”»])(?!{terminals.PRIME}\s*=)"
+_WEIGHTS = rf"[\n;]{_BLANKS}{terminals.WEIGHTS}"
+# Each token ends with the blanks after it, so their lengths add up to offsets.
+_TOKEN = re.compile(
+    rf"(?:[-+,()\]=/^]|{terminals.NUMBER}|{terminals.NAME}|\*\*?|{terminals.ROW}|{_WEIGHTS}"
+    rf"|{_UNLESS_A_PRIME}(?:{terminals.QUOTED})|\.T|[\s\S]){_BLANKS}"
+)
+_KINDS = {
+    rf"{terminals.MODEST}(?![0-9.eE])": "n",
+    terminals.NUMBER: "!",
+    r"(?:when|and|in)(?![\w.])": "k",
+    f"{terminals.NAME}|{terminals.QUOTED}": "a",
+    r"\[[^#\]]*+\]": "r",
+    f"{_WEIGHTS}|;": ";",
+    terminals.POWER: "^",
+    terminals.MULTIPLY: "*",
+    r"\+": "+",
+    terminals.ADD: "-",
+    rf"{terminals.PRIME}|\.T": "'",
+    r"\(": "(",
+    r"[\[{]": "[",
+    r"[)\]}]": ")",
+    "[=∈]": "=",
+    ",": ",",
+    ":": ":",
+    r"\n": "\n",
+    r"[\s\S]": "?",
+}
+_KIND = re.compile("|".join(f"({pattern})" for pattern in _KINDS))
+_MARK_OF_GROUP = " " + "".join(_KINDS.values())
+
+
+class _Marks(dict[str, str]):
+    def __missing__(self, token: str) -> str:
+        word = _word(token)
+        mark = _MARK_OF_GROUP[word.lastindex or 0]
+        if mark == "n" and float(word[0] if token.isascii() else word[0].translate(PLAIN_MINUS)) > MAX_EXPONENT:
+            mark = "N"
+        self[token] = mark
+        return mark
+
+
+def _word(token: str) -> re.Match[str]:
+    word = _KIND.match(token)
+    assert word is not None
+    return word
+
+
+class Tokens:
+    """A line break is put before the text, so every statement has one on each side."""
+
+    def __init__(self, text: str) -> None:
+        self._tokens: list[str] = _TOKEN.findall(f"\n{text}\n")
+        marks = "".join(map(_Marks().__getitem__, self._tokens))
+        # A keyword follows an operand. Anywhere else it is a name.
+        marks = re.sub("k(?<=[anN!r)']k)", "=", marks).replace("k", "a")
+        stray = re.search(r"[anN!r)'][anN!]", marks := marks.partition("?")[0])
+        self.marks = marks[: stray.start()] if stray else marks
+
+    def word(self, place: int) -> str:
+        return _word(self._tokens[place])[0]
+
+    def words(self, marks: str, mark: str) -> dict[str, str]:
+        """The distinct tokens that have `mark` among `marks`, and each without its blanks."""
+        chosen = compress(self._tokens, map(mark.__eq__, marks)) if mark in marks else ()
+        return {
+            token: word if (word := token.rstrip()).isalnum() else _word(token)[0] for token in dict.fromkeys(chosen)
+        }
+
+    def place(self, token: str) -> int:
+        return self._tokens.index(token)
+
+    def text(self, start: int, stop: int) -> str:
+        return "".join(self._tokens[start:stop])
+
+    def offset(self, place: int) -> int:
+        return len(self.text(0, place)) - 1
