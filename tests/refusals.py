@@ -320,6 +320,7 @@ def late_in_text(size):
     yield model(
         "nesting after short lines", "nesting", "rnn", filled("", "a{}=1\n".format, "y=" + "-" * 100 + "x", size)
     )
+    yield model("open brackets", "not closed", "ode", filled("x' = ", "(", "", size))
     yield Case("piped", "1,000", ("check", "-"), {"m": filled("", field, "y = 2^1001", size)}, "m")
     computed = {
         "bits": ("(9^1000)^1000 * x", "100,000 bits"),
@@ -361,6 +362,22 @@ def late_in_json(size):
     yield simulation("states", "4,000 digits", "--x0", "x.json", files=states)
 
 
+def options_over_long_files(size):
+    row = "[" + "0.123456," * 999 + "1]"
+    weights = filled('{"W": [[1]], "A": [', row + ",", row + "]}", 16 * size)
+    for command, cause, *options in [
+        ("algebra", "20,000,000", "--budget", 10**9),
+        ("algebra", "2,000", "--relation", "L1^2001 y1"),
+        ("spectrum", "10,000", "--schedules", 10_001),
+        ("simulate", "20", "--time", 1, "--scheme", "triple_jump_22"),
+        ("simulate", "10,000,000", "--time", 1, "--step", "1e-8"),
+    ]:
+        yield model(options[-2], cause, "json", weights, *options, command=command)
+    equations = filled("", lambda k: f"x{k}' = {'+'.join(['x0'] * 1_000)}\n", "y = x0", size)
+    yield model("--experiments", "1 to 100", "ode", equations, "--experiments", 101)
+    yield model("states in all experiments", "2,000", "ode", equations, "--experiments", 100)
+
+
 def arithmetic_on_tensors():
     weights = {"W": torch.ones(20, 20).triu(), "n": torch.tensor(1_001)}
     chain = "".join(f"a{k + 1} = a{k} + W\n" for k in range(201))
@@ -382,6 +399,7 @@ def late_cases(share=1):
         "the end of model text": late_in_text(int(share * 4 * 2**20)),
         "the end of CSV": late_in_csv(int(share * 4 * 2**20)),
         "the end of JSON": late_in_json(int(share * 64 * 2**20)),
+        "options, with long files": options_over_long_files(int(share * 4 * 2**20)),
         "arithmetic on tensors": arithmetic_on_tensors(),
     }
     for group, members in groups.items():

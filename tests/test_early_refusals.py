@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 from contextlib import suppress
 from fractions import Fraction
 
@@ -43,17 +42,18 @@ def test_the_survey_finds_the_depth_of_the_syntax_tree():
 
 
 def test_the_survey_changes_no_ode_model_and_counts_its_variables():
-    rng, models = random.Random(0), 0
-    for text in (texts.ode_text(rng) for _ in range(600)):
+    rng, models, complete = random.Random(0), 0, 0
+    for text in (texts.ode_text(rng) for _ in range(1_500)):
         expected = outcome(lambda text: ode._Reader(unsurveyed(text)).model(), text)
-        counts = []
-        assert outcome(ode.read_ode, text, counts.append) == expected, text
+        assert outcome(ode.read_ode, text, 1) == expected, text
         if expected is not None:
             models += 1
-            variables = len(expected.states) + len(expected.parameters)
-            assert counts[0] == variables or (counts[0] < variables and re.search(r"when\s*['u]", text)), text
+            states, others = Survey(text).free_names()
+            assert states <= set(expected.states), text
+            assert others - set(expected.inputs) <= {*expected.parameters, *expected.states}, text
+            complete += (states | others) >= {*expected.parameters, *expected.states}
             assert Survey(text).field_terms() <= sum(len(list(line.walk())) for line in unsurveyed(text))
-    assert models > 150
+    assert complete > 0.8 * models > 500
 
 
 def test_neither_survey_nor_rehearsal_changes_a_network(tmp_path):

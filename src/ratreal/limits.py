@@ -1,15 +1,17 @@
 """Limits on input, each checked before the memory or time that it guards is spent."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 
+from ratreal.arguments import checked_integer
 from ratreal.errors import PastLimit
 
 MAX_DIMENSION = 16_384
 MAX_ENTRIES = MAX_DIMENSION**2
 MAX_INPUT_VALUES = 4_096
 MAX_VARIABLES = 2_000
+MAX_EXPERIMENTS = 100
 MAX_NESTING = 100
 MAX_AXES = 64
 MAX_KEYS = 100_000
@@ -19,9 +21,6 @@ MAX_NUMBER_BITS = 100_000
 MAX_TEXT_BYTES = 4 * 2**20
 MAX_JSON_BYTES = 64 * 2**20
 MAX_ARCHIVE_BYTES = 8 * 2**30
-
-# A limit of one command, which a reader applies as soon as it knows the count.
-CountCheck = Callable[[int], None]
 
 
 def shape_text(shape: Sequence[int]) -> str:
@@ -51,9 +50,13 @@ def check_exponent(exponent: Fraction) -> None:
         raise PastLimit(f"the exponent is past the limit of ±{MAX_EXPONENT:,}. Use a smaller one.")
 
 
-def check_variables(count: int) -> None:
+def checked_experiments(experiments: object) -> int:
+    return checked_integer("experiments", experiments, 1, MAX_EXPERIMENTS)
+
+
+def check_variables(states: int, parameters: int, experiments: int) -> None:
     """Those of an ODE model that is to be checked."""
-    if count > MAX_VARIABLES:
+    if states * experiments + parameters > MAX_VARIABLES:
         raise PastLimit(
             f"this is past the limit of {MAX_VARIABLES:,} states and parameters, over all experiments. "
             "Check a part of the model, or fewer experiments."

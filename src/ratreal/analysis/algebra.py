@@ -28,6 +28,10 @@ BUDGET = 100_000
 MAX_BUDGET = 20_000_000
 
 
+def checked_budget(budget: object) -> int:
+    return checked_integer("the budget of terms", budget, 0, MAX_BUDGET)
+
+
 def algebra(
     model: Network | OdeModel | RationalSystem | Iterable[Any],
     *,
@@ -50,7 +54,7 @@ def algebra(
     >>> algebra(Network(A=[[2, 7], [3, -5]], C=[1, 3]), seed=7).transcendence_degree
     2
     """
-    budget = checked_integer("the budget of terms", budget, 0, MAX_BUDGET)
+    budget = checked_budget(budget)
     seed, watch = resolve_seed(seed), Watch(time_limit, progress)
     system, kind = _system_of(model, kind)
     search = _Search(system, budget, Random(seed), watch, is_list=kind == "functions")

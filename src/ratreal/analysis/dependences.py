@@ -119,15 +119,11 @@ class Algebra:
         known = {generator.label: generator for generator in self.generators}
         if (label := " ".join(str(label).split())) in known:
             return known[label]
-        parts = re.fullmatch(r"((?:L\d+(?:\^\d{1,4})? )+)(.+)", label)
-        runs = re.findall(r"L(\d+)\^?(\d*)", parts[1]) if parts else []
-        word = tuple(letter for letter, times in reversed(runs) for _ in range(int(times or 1)))
-        if not parts or parts[2] not in known or not set(word) <= set(self.letters) or self._alphabet is None:
+        output, word = split_label(label)
+        if output not in known or not set(word) <= set(self.letters) or self._alphabet is None:
             example = f"Name one such as {self.generators[-1].label!r}." if known else "Raise the budget."
             raise RatrealError(f"{label!r:.60} is not the label of a generator. {example}")
-        if len(word) > MAX_DEGREE:
-            raise RatrealError(f"the word is past the limit of {MAX_DEGREE:,} letters. Name a shorter one.")
-        closure, start = Closure(self._alphabet, (), self._budget, Random(self.seed + 1)), known[parts[2]]
+        closure, start = Closure(self._alphabet, (), self._budget, Random(self.seed + 1)), known[output]
         for element in self.basis:
             closure.add(element.output, element.word, element.function)
         function = start.function
@@ -238,3 +234,13 @@ def _generator_json(generator: Generator) -> dict[str, Any]:
         "degree": max(function.degree, 0),
         "function": str(function) if function.size <= _JSON_TERMS else None,
     }
+
+
+def split_label(label: str) -> tuple[str, tuple[str, ...]]:
+    """The output that a generator's label names, and the word along which it is differentiated."""
+    if not (parts := re.fullmatch(r"((?:L\d+(?:\^\d{1,4})? )+)(.+)", " ".join(label.split()))):
+        return label, ()
+    runs = [(letter, int(times or 1)) for letter, times in re.findall(r"L(\d+)\^?(\d*)", parts[1])]
+    if sum(times for _, times in runs) > MAX_DEGREE:
+        raise RatrealError(f"the word is past the limit of {MAX_DEGREE:,} letters. Name a shorter one.")
+    return parts[2], tuple(letter for letter, times in reversed(runs) for _ in range(times))

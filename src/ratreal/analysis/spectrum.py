@@ -30,6 +30,10 @@ _UNRELIABLE = (
 )
 
 
+def checked_schedules(schedules: object) -> int:
+    return checked_integer("the number of schedules", schedules, 1, 10_000)
+
+
 def spectrum(
     model: Network,
     *,
@@ -51,7 +55,7 @@ def spectrum(
     require_network(model, "spectrum")
     if not _LEAST_NOISE <= check_positive("noise level", noise) < 1:
         raise RatrealError(f"the noise level is {noise!r}. Give a share of the largest value, from 1e-9 to below 1.")
-    schedules = checked_integer("the number of schedules", schedules, 1, 10_000)
+    schedules = checked_schedules(schedules)
     seed = resolve_seed(seed)
     rng, network = np.random.default_rng(seed), in_floats(model)
     scales = gramians.time_scales(network)

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,6 @@ from ratreal.errors import RatrealError, located
 from ratreal.formats.files import check_destination, write_whole
 from ratreal.formats.load import Loaded, load_with_files
 from ratreal.formats.streams import FORMATS, load_stream
-from ratreal.limits import CountCheck
 
 FAILED = 1
 _MODEL_HELP = "a .rnn{} or weight file, a name from 'ratreal examples', or - for standard input"
@@ -39,6 +38,11 @@ def add_seed(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", metavar="N", type=int, help="repeat the random choices of a run (default: a new one)")
 
 
+def add_time_limit(options: _ActionsContainer, outcome: str, default: float | None = None) -> None:
+    effect = f"stop after this long, {outcome}"
+    options.add_argument("--time-limit", metavar="SECONDS", type=float, default=default, help=effect)
+
+
 def add_certificate(parser: ArgumentParser) -> None:
     parser.add_argument("--certificate", metavar="FILE", help="write the proof, for 'ratreal verify'")
 
@@ -52,24 +56,27 @@ def question_names(text: str) -> list[str]:
 
 @collector_paused()
 def read_model(
-    name: str, equation: str | None, kind: str | None, input_name: str, check_variables: CountCheck | None = None
+    name: str, equation: str | None, kind: str | None, input_name: str, experiments: int | None = None
 ) -> Loaded:
     """From a file, a shipped example, or standard input if `name` is "-". Errors call that `input_name`."""
     if name != "-":
         if kind is not None:
             raise RatrealError("--format is for standard input; a file's extension gives its own. Drop it.")
-        return load_with_files(name, equation, check_variables)
+        return load_with_files(name, equation, experiments)
     with located(input_name):
         if sys.stdin is None:
             raise RatrealError("it is closed. Send a model, or name a file.")
-        loaded = load_stream(sys.stdin.buffer, equation, kind, check_variables)
+        loaded = load_stream(sys.stdin.buffer, equation, kind, experiments)
     # Standard input may be a file, which must not be overwritten either.
     return replace(loaded, files=(*loaded.files, *filter(Path.exists, [Path("/dev/stdin")])))
 
 
-def load_model(arguments: Namespace, *outputs: str | None, check_variables: CountCheck | None = None) -> Loaded:
-    """The model, once it is clear that each output file can be written without harm to an input."""
-    loaded = read_model(arguments.model, arguments.equation, arguments.format, arguments.input_name, check_variables)
+def load_model(arguments: Namespace, *outputs: str | None, experiments: int | None = None) -> Loaded:
+    """The model, once it is clear that each output file can be written without harm to an input.
+
+    `experiments` is given if the model is to be checked, for which an ODE model has a lower limit.
+    """
+    loaded = read_model(arguments.model, arguments.equation, arguments.format, arguments.input_name, experiments)
     for warning in loaded.model.warnings:
         complain(f"{model_name(arguments)}: warning: {warning}", [arguments.model])
     for output in outputs:

@@ -15,7 +15,7 @@ from ratreal.formats.parser import parse
 from ratreal.formats.rnn import build_network
 from ratreal.formats.statements import sort_statements
 from ratreal.formats.weights import READERS, Weights, open_weights
-from ratreal.limits import MAX_TEXT_BYTES, CountCheck, check_bytes, check_input_count
+from ratreal.limits import MAX_TEXT_BYTES, check_bytes, check_input_count
 from ratreal.models.network import ARRAY_NAMES, Network, with_source
 from ratreal.models.ode import OdeModel
 
@@ -40,7 +40,7 @@ def load(path: str | os.PathLike[str], *, equation: str | None = None) -> Networ
 
 
 def load_with_files(
-    name: str | os.PathLike[str], equation: str | None = None, check_variables: CountCheck | None = None
+    name: str | os.PathLike[str], equation: str | None = None, experiments: int | None = None
 ) -> Loaded:
     if not isinstance(name, str | os.PathLike) or not isinstance(equation, str | None):
         raise RatrealError("load takes a path, and an equation as text. For arrays in memory, use Network(...).")
@@ -51,15 +51,15 @@ def load_with_files(
             close = get_close_matches(path.name, [file.partition(".")[0] for file in EXAMPLES], 1, 0.8)
             remedy = f"Did you mean {close[0]}?" if close else "'ratreal examples' lists those."
             raise RatrealError(f"there is no such file or shipped example. {remedy}")
-        return replace(load_file(path, equation, check_variables), is_example=example is not None)
+        return replace(load_file(path, equation, experiments), is_example=example is not None)
 
 
-def load_file(path: Path, equation: str | None, check_variables: CountCheck | None = None) -> Loaded:
+def load_file(path: Path, equation: str | None, experiments: int | None = None) -> Loaded:
     file_size(path)
     if path.suffix.lower() in (".rnn", ".ode") and equation is not None:
         raise RatrealError(f"a {path.suffix} file has its own equation. Give --equation with a weight file.")
     if path.suffix.lower() == ".ode":
-        return Loaded(read_ode(read_text(path), check_variables), (path,), False)
+        return Loaded(read_ode(read_text(path), experiments), (path,), False)
     if path.suffix.lower() == ".rnn":
         network, files = network_from_text(read_text(path), path.parent, None)
         return Loaded(network, (path, *files), False)

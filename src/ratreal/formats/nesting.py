@@ -16,6 +16,8 @@ def checked_statements(tokens: Tokens) -> str:
     Depths are those of the syntax tree, but that a slice or a membership is not counted. A plain number has depth 0
     here, since it takes in its signs.
     """
+    if sum(map(tokens.marks.count, "([")) - tokens.marks.count(")") > _FAR_TOO_DEEP:
+        _refuse(tokens, len(tokens.marks) - 1, f"more than {_FAR_TOO_DEEP:,} brackets are not closed. Close them.")
     marks = bytearray(tokens.marks, "ascii")
     outer: list[tuple[int, ...]] = []
     # Of the innermost bracket: how many operations are open around it, and its commas. Then the depths, or 0, of what

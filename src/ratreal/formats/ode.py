@@ -16,7 +16,7 @@ from ratreal.formats.parser import parse
 from ratreal.formats.scalar import name_of, scalar
 from ratreal.formats.survey import Survey
 from ratreal.formats.syntax import Node, TextError, as_written, pointing_at
-from ratreal.limits import CountCheck, check_input_count
+from ratreal.limits import check_input_count, check_variables
 from ratreal.models.expressions import Expression, number, steps, symbol
 from ratreal.models.ode import Mode, OdeModel
 
@@ -34,22 +34,23 @@ class _Line:
     when: Setting
 
 
-def read_ode(text: str, check_variables: CountCheck | None = None) -> OdeModel:
-    """`check_variables` may refuse the model by its number of states and parameters, before it is parsed."""
+def read_ode(text: str, experiments: int | None = None) -> OdeModel:
+    """A model that is to be checked over `experiments` is refused before it is parsed, if it is too large for that."""
     try:
-        statements = parse(text, lambda survey: _check_limits(survey, check_variables))
+        statements = parse(text, lambda survey: _check_limits(survey, experiments))
         return replace(_Reader(statements).model(), source=as_written(text))
     except TextError as error:
         raise error.pointed(text) from None
 
 
-def _check_limits(survey: Survey, check_variables: CountCheck | None) -> None:
+def _check_limits(survey: Survey, experiments: int | None) -> None:
     survey.check_powers(in_definitions=True)
     with limits_only():
         declared = _Reader(parse(survey.directives()))
         _check_terms(survey.field_terms() * len(declared.settings))
-        if check_variables is not None:
-            check_variables(len(survey.free_names().difference(declared.inputs)))
+        if experiments is not None:
+            states, others = survey.free_names()
+            check_variables(len(states), len(others.difference(declared.inputs)), experiments)
 
 
 def _check_terms(count: int) -> None:
@@ -250,9 +251,7 @@ def _name(node: Node, remedy: str) -> str:
 
 
 def _entries(node: Node) -> tuple[Node, ...]:
-    if isinstance(node, syntax.Row):
-        return tuple(syntax.Number(node.offset, (), value) for value in node.values)
-    return node.parts if isinstance(node, syntax.ArrayLiteral) else (node,)
+    return node.parts if type(node) is syntax.ArrayLiteral else (node,)
 
 
 def _rational(node: Node) -> Fraction:
@@ -265,9 +264,13 @@ def _choices(names: list[str], values: Node) -> list[Setting]:
     if not isinstance(values, syntax.SetLiteral):
         raise TextError(values.offset, "the values must be a set. Write u in {0, 1}, or just u for a free input.")
     for value in values.parts:
-        if len(_entries(value)) != len(names):
+        if len(value.entries if isinstance(value, syntax.Row) else _entries(value)) != len(names):
             raise TextError(value.offset, "each input needs one number. Write [u, v] in {[0, 1], [1, 0]}")
-    rows = dict.fromkeys(tuple(map(_rational, _entries(value))) for value in values.parts)
+    rows = dict.fromkeys(
+        tuple(v.values if isinstance(v, syntax.Row) else map(_rational, _entries(v))) for v in values.parts
+    )
+    with pointing_at(values.offset):
+        check_input_count(len(rows))
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 

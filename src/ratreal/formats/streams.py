@@ -12,7 +12,7 @@ from ratreal.formats.files import read_text
 from ratreal.formats.load import Loaded, load_file, network_from_text
 from ratreal.formats.ode import read_ode
 from ratreal.formats.weights import READERS
-from ratreal.limits import MAX_ARCHIVE_BYTES, MAX_JSON_BYTES, MAX_TEXT_BYTES, CountCheck, check_bytes
+from ratreal.limits import MAX_ARCHIVE_BYTES, MAX_JSON_BYTES, MAX_TEXT_BYTES, check_bytes
 
 FORMATS = ("rnn", "ode", *(suffix[1:] for suffix in READERS))
 _CHUNK = 2**20
@@ -26,7 +26,7 @@ _SIGNATURES = {
 
 
 def load_stream(
-    stream: IO[bytes], equation: str | None = None, kind: str | None = None, check_variables: CountCheck | None = None
+    stream: IO[bytes], equation: str | None = None, kind: str | None = None, experiments: int | None = None
 ) -> Loaded:
     """`kind` is one of FORMATS. Files that the text names are relative to the working folder."""
     head = stream.read(_CHUNK)
@@ -41,7 +41,7 @@ def load_stream(
             return Loaded(load_file(path, equation).model, (), False)
         if equation is not None:
             raise RatrealError("this is text, which has its own equation. Give --equation with weights.")
-        return _from_text(read_text(path), kind, check_variables)
+        return _from_text(read_text(path), kind, experiments)
 
 
 def _signed_kind(head: bytes) -> str | None:
@@ -65,11 +65,11 @@ def _copy(chunk: bytes, stream: IO[bytes], path: Path, limit: int) -> None:
         raise RatrealError(f"cannot keep a temporary copy ({error.strerror}). Name a file instead.") from None
 
 
-def _from_text(text: str, kind: str | None, check_variables: CountCheck | None) -> Loaded:
+def _from_text(text: str, kind: str | None, experiments: int | None) -> Loaded:
     """The two notations overlap, and mean different things where they do. So only a sole reading is taken."""
     readers: dict[str, Callable[[], Loaded]] = {
         "rnn": lambda: Loaded(*network_from_text(text, Path(), None), False),
-        "ode": lambda: Loaded(read_ode(text, check_variables), (), False),
+        "ode": lambda: Loaded(read_ode(text, experiments), (), False),
     }
     if kind is not None:
         return readers[kind]()

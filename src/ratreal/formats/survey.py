@@ -22,11 +22,12 @@ class Survey:
     def __init__(self, text: str) -> None:
         self._tokens = Tokens(text)
         self._marks = checked_statements(self._tokens)
-        for token, number in self._tokens.words(self._marks, "!").items():
+        self._is_whole = len(self._marks) == len(self._tokens)
+        for number in self._tokens.words(self._marks, "!"):
             try:
                 parse_number(number)
             except RatrealError:
-                with pointing_at(self._tokens.offset(self._tokens.place(token))):
+                with pointing_at(self._tokens.offset(self._tokens.place(number, "!"))):
                     raise
 
     def check_powers(self, *, in_definitions: bool) -> None:
@@ -53,11 +54,15 @@ class Survey:
         fields = "".join(re.findall(";a'=([^;=]*+)(?=;)", self._marks))
         return sum(map(fields.count, "anN!^"))
 
-    def free_names(self) -> set[str]:
-        """The names that are neither called nor defined: an ODE model's states, parameters and inputs."""
-        marks = self._marks.replace("a(", " (").replace(";a:", "; :").replace("a=", "d=")
-        return self._names(marks, "a") - self._names(marks, "d")
+    def free_names(self) -> tuple[set[str], set[str]]:
+        """An ODE model's states, and the other names that are neither called nor defined."""
+        if not self._is_whole:  # any name may be defined further on
+            return set(), set()
+        marks = self._marks.replace("a(", " (").replace(";a:", "; :").replace(";a'", ";s'")
+        marks = re.sub(r"a(?=[)\n]*+=)", "d", marks)
+        states = self._names(marks, "s")
+        return states, self._names(marks, "a") - self._names(marks, "d") - states
 
     def _names(self, marks: str, mark: str) -> set[str]:
-        words = self._tokens.words(marks, mark).values()
+        words = self._tokens.words(marks, mark)
         return {unicodedata.normalize("NFC", word[1:-1] if word[0] in QUOTES else word) for word in words}

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ratreal.errors import RatrealError
 from ratreal.limits import MAX_NESTING
@@ -142,6 +142,7 @@ class Row(ArrayLiteral):
         return hash((len(self.entries), *map(_value, self.entries[:: 1 + len(self.entries) // 4])))
 
 
+@lru_cache(maxsize=4_096)
 def _value(entry: str | Fraction) -> Fraction:
     return parse_number(entry) if isinstance(entry, str) else entry
 

@@ -10,6 +10,7 @@ A line break is its own mark. The marks end where the text stops making sense, w
 """
 
 import re
+from collections.abc import Iterator
 from itertools import compress
 
 from ratreal.formats import terminals
@@ -24,10 +25,11 @@ _TOKEN = re.compile(
     rf"(?:[-+,()\]=/^]|{terminals.NUMBER}|{terminals.NAME}|\*\*?|{terminals.ROW}|{_WEIGHTS}"
     rf"|{_UNLESS_A_PRIME}(?:{terminals.QUOTED})|\.T|[\s\S]){_BLANKS}"
 )
+_KEYWORDS = ("when", "and", "in")
 _KINDS = {
     rf"{terminals.MODEST}(?![0-9.eE])": "n",
     terminals.NUMBER: "!",
-    r"(?:when|and|in)(?![\w.])": "k",
+    rf"(?:{'|'.join(_KEYWORDS)})(?![\w.])": "k",
     f"{terminals.NAME}|{terminals.QUOTED}": "a",
     r"\[[^#\]]*+\]": "r",
     f"{_WEIGHTS}|;": ";",
@@ -51,10 +53,10 @@ _MARK_OF_GROUP = " " + "".join(_KINDS.values())
 
 class _Marks(dict[str, str]):
     def __missing__(self, token: str) -> str:
-        word = _word(token)
-        mark = _MARK_OF_GROUP[word.lastindex or 0]
-        if mark == "n" and float(word[0] if token.isascii() else word[0].translate(PLAIN_MINUS)) > MAX_EXPONENT:
-            mark = "N"
+        if token.isidentifier() and token.isascii() and token not in _KEYWORDS:  # the commonest, for speed
+            mark = "a"
+        elif (mark := _MARK_OF_GROUP[(word := _word(token)).lastindex or 0]) == "n":
+            mark = "N" if float(word[0] if token.isascii() else word[0].translate(PLAIN_MINUS)) > MAX_EXPONENT else "n"
         self[token] = mark
         return mark
 
@@ -76,18 +78,22 @@ class Tokens:
         stray = re.search(r"[anN!r)'][anN!]", marks := marks.partition("?")[0])
         self.marks = marks[: stray.start()] if stray else marks
 
+    def __len__(self) -> int:
+        return len(self._tokens)
+
     def word(self, place: int) -> str:
         return _word(self._tokens[place])[0]
 
-    def words(self, marks: str, mark: str) -> dict[str, str]:
-        """The distinct tokens that have `mark` among `marks`, and each without its blanks."""
-        chosen = compress(self._tokens, map(mark.__eq__, marks)) if mark in marks else ()
-        return {
-            token: word if (word := token.rstrip()).isalnum() else _word(token)[0] for token in dict.fromkeys(chosen)
-        }
+    def words(self, marks: str, mark: str) -> Iterator[str]:
+        """Those of the distinct tokens that have `mark` among `marks`."""
+        is_chosen = marks.encode().translate(bytes(code == ord(mark) for code in range(256)))
+        tokens = dict.fromkeys(compress(self._tokens, is_chosen))
+        return (word if (word := token.rstrip()).isalnum() else _word(token)[0] for token in tokens)
 
-    def place(self, token: str) -> int:
-        return self._tokens.index(token)
+    def place(self, word: str, mark: str) -> int:
+        """That of the first such token."""
+        places = (match.start() for match in re.finditer(re.escape(mark), self.marks))
+        return next(place for place in places if self.word(place) == word)
 
     def text(self, start: int, stop: int) -> str:
         return "".join(self._tokens[start:stop])

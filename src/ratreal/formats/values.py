@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,6 @@ from ratreal.formats.files import file_size, json_bytes, parse_json, unique_keys
 from ratreal.formats.outlines import check_numbers, outline
 from ratreal.formats.syntax import QUOTES
 from ratreal.formats.weights import npy_header
-from ratreal.limits import CountCheck
 from ratreal.models.rings import Array
 from ratreal.models.scalars import parse_number
 
@@ -25,7 +25,7 @@ def names_a_file(text: str) -> bool:
     return text.lower().endswith((".json", ".npy"))
 
 
-def read_values(path: Path, check_count: CountCheck) -> Any:
+def read_values(path: Path, check_count: Callable[[int], None]) -> Any:
     """`check_count` may refuse an array by its number of entries, before it is read."""
     if path.suffix.lower() == ".json":
         check_numbers(tree := outline(content := json_bytes(path)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from ratreal.errors import RatrealError, located
+from ratreal.errors import PastLimit, RatrealError, located
 from ratreal.models.scalars import integer_ratio
 from ratreal.numeric.layout import MOST_SEQUENCES
 
@@ -124,7 +124,7 @@ def _from_text(text: str) -> Scheme:
     if match := re.fullmatch(r"(triple_jump|extrapolated)[_:]?(\d{1,9})", name):
         family, order = match[1], int(match[2])
         if order % 2 or not 2 <= order <= _FAMILIES[family]:
-            raise RatrealError(f"{family} has no order {order}. Choose an even order from 2 to {_FAMILIES[family]}.")
+            raise PastLimit(f"{family} has no order {order}. Choose an even order from 2 to {_FAMILIES[family]}.")
         name = f"{family}_{order}"
         return _yoshida(name, order) if family == "triple_jump" else Scheme(name, order, LEAPFROG.sweeps, order // 2)
     kind, _, weights = text.rpartition(":")
@@ -141,7 +141,7 @@ def _from_weights(kind: Any, values: Any, order: Any = None) -> Scheme:
         raise RatrealError(f"the kind {kind!r:.40} is unknown. Use leapfrog or adjoint.")
     try:
         if not 0 < len(values) <= _MOST_WEIGHTS:
-            raise RatrealError(f"there are {len(values):,} weights. Give from 1 to {_MOST_WEIGHTS:,}.")
+            raise PastLimit(f"there are {len(values):,} weights. Give from 1 to {_MOST_WEIGHTS:,}.")
         weights = [top / bottom for top, bottom in map(integer_ratio, values)]
         total = math.fsum(weights)
     except (TypeError, OverflowError):

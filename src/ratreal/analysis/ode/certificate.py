@@ -12,10 +12,10 @@ from flint import fmpz
 from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.claims import CLAIM_FIELDS, Claims, claims_of, read_claims
 from ratreal.analysis.fields import FORMAT, KIND, items, malformed, record
-from ratreal.analysis.ode.problems import MAX_EXPERIMENTS
 from ratreal.analysis.ode.witnesses import Weights, Witnesses
 from ratreal.jets.ode.points import PRIME_BITS, SPREADS, BallPoint, ModularPoint, Point
 from ratreal.jets.ode.search import MAX_PRECISION, Trial
+from ratreal.limits import MAX_EXPERIMENTS
 from ratreal.models.expressions import Expression, number, steps
 from ratreal.models.ode import OdeModel
 

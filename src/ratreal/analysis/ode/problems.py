@@ -8,17 +8,14 @@ from functools import cached_property
 
 from ratreal.analysis.ode.exponents import at_integer_exponents
 from ratreal.analysis.ode.identities import is_proved_zero
-from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError
 from ratreal.jets.ode.points import Singular
 from ratreal.jets.ode.program import Program
 from ratreal.jets.ode.search import modular_jet, true_jet
-from ratreal.limits import check_variables
+from ratreal.limits import check_variables, checked_experiments
 from ratreal.models.expressions import Expression, steps, substitute, symbol, symbols_in
 from ratreal.models.ode import OdeModel
 from ratreal.watch import Watch
-
-MAX_EXPERIMENTS = 100
 
 
 @dataclass(frozen=True)
@@ -41,8 +38,8 @@ class Problem:
 
 class Problems:
     def __init__(self, model: OdeModel, experiments: int) -> None:
-        self.experiments: int = checked_integer("experiments", experiments, 1, MAX_EXPERIMENTS)
-        check_variables(len(model.states) * self.experiments + len(model.parameters))
+        self.experiments: int = checked_experiments(experiments)
+        check_variables(len(model.states), len(model.parameters), self.experiments)
         self.model: OdeModel = model
         self._single: Program = _with_free_inputs(model)
         self._posed: dict[str, Problem] = {}

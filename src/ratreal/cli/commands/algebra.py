@@ -2,9 +2,10 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ratreal.analysis.algebra import BUDGET, TIME_LIMIT, algebra
+from ratreal.analysis.algebra import BUDGET, TIME_LIMIT, algebra, checked_budget
 from ratreal.analysis.algebra_export import TARGETS
-from ratreal.cli.common import add_model, add_seed, load_model, save, show
+from ratreal.analysis.dependences import split_label
+from ratreal.cli.common import add_model, add_seed, add_time_limit, load_model, save, show
 from ratreal.cli.exporting import add_export, chosen_target, print_json
 from ratreal.cli.terminal import progress_line
 from ratreal.errors import RatrealError
@@ -37,13 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=BUDGET,
         help="past this size, find only the degree (default: %(default)s)",
     )
-    parser.add_argument(
-        "--time-limit",
-        metavar="SECONDS",
-        type=float,
-        default=TIME_LIMIT,
-        help="stop after this long, with the bounds so far (default: %(default)g)",
-    )
+    add_time_limit(parser, "with the bounds so far (default: %(default)g)", TIME_LIMIT)
     add_export(parser, TARGETS)
     add_seed(parser)
 
@@ -53,6 +48,9 @@ def run(arguments: Namespace) -> int:
         raise RatrealError("--degree limits the search for a relation. Add --relation LABEL.")
     if arguments.plot is not None:
         check_plot_name(arguments.plot)
+    budget = checked_budget(arguments.budget)
+    for label in arguments.relation:
+        split_label(label)
     target = chosen_target(arguments, TARGETS)
     if arguments.relation and target not in (None, "json") and arguments.output is None and not arguments.json:
         raise RatrealError(f"--relation and --to {target} both claim standard output. Add -o FILE.")
@@ -64,7 +62,7 @@ def run(arguments: Namespace) -> int:
         result = algebra(
             loaded.model,
             kind=arguments.kind,
-            budget=arguments.budget,
+            budget=budget,
             seed=arguments.seed,
             time_limit=arguments.time_limit,
             progress=progress,

@@ -8,6 +8,7 @@ from ratreal.cli.common import (
     add_certificate,
     add_model,
     add_seed,
+    add_time_limit,
     load_model,
     model_name,
     question_names,
@@ -16,7 +17,7 @@ from ratreal.cli.common import (
 from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import complain, progress_line
 from ratreal.errors import located
-from ratreal.limits import check_variables
+from ratreal.limits import checked_experiments
 
 HELP_EXAMPLES = (
     "check flipflop --certificate proof.json",
@@ -48,14 +49,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--experiments", metavar="N", type=int, default=1, help="runs that share an ODE model's parameters"
     )
     add_certificate(parser)
-    parser.add_argument(
-        "--time-limit", metavar="SECONDS", type=float, help="stop after this long, with the bounds so far"
-    )
+    add_time_limit(parser, "with the bounds so far")
     add_seed(parser)
 
 
 def run(arguments: Namespace) -> int:
-    loaded = load_model(arguments, arguments.certificate, check_variables=check_variables)
+    loaded = load_model(arguments, arguments.certificate, experiments=checked_experiments(arguments.experiments))
     with progress_line() as progress, located(model_name(arguments)):
         report = ratreal.check(
             loaded.model,

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 import ratreal
-from ratreal.cli.common import add_model, add_seed, load_model, read_model, show
+from ratreal.cli.common import add_model, add_seed, add_time_limit, load_model, read_model, show
 from ratreal.cli.terminal import progress_line
 from ratreal.errors import RatrealError
 from ratreal.models.kinds import require_network
@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser, networks_only=True)
     parser.add_argument("other", metavar="OTHER", help="the network to compare it with")
     parser.add_argument("--other-equation", metavar="TEXT", help="the equation of OTHER, if it needs one")
-    parser.add_argument("--time-limit", metavar="SECONDS", type=float, help="stop after this long, undecided")
+    add_time_limit(parser, "undecided")
     add_seed(parser)
 
 

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 import ratreal
-from ratreal.cli.common import add_model, add_seed, load_model, show
+from ratreal.cli.common import add_model, add_seed, add_time_limit, load_model, show
 from ratreal.cli.terminal import progress_line
 
 HELP_EXAMPLES = ("criteria twins",)
@@ -9,9 +9,7 @@ HELP_EXAMPLES = ("criteria twins",)
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument(
-        "--time-limit", metavar="SECONDS", type=float, help="stop after this long, leaving the rest undecided"
-    )
+    add_time_limit(parser, "leaving the rest undecided")
     add_seed(parser)
 
 

@@ -8,7 +8,7 @@ from ratreal.analysis.simulate import check_samples, simulate
 from ratreal.analysis.simulation import Simulation, columns, summary, table
 from ratreal.cli.common import add_model, load_model, model_name, save
 from ratreal.cli.terminal import complain, progress_line
-from ratreal.errors import RatrealError, located
+from ratreal.errors import RatrealError, limits_only, located
 from ratreal.formats.files import check_destination, file_size
 from ratreal.formats.schedules import read_schedule
 from ratreal.formats.tables import csv_text, npz_bytes
@@ -17,7 +17,8 @@ from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
 from ratreal.models.scalars import parse_number
 from ratreal.numeric.schedules import as_schedule
-from ratreal.numeric.schemes import SCHEMES
+from ratreal.numeric.schemes import SCHEMES, as_scheme
+from ratreal.numeric.tiles import MAX_STEPS
 from ratreal.plots import check_plot_name, figure_bytes
 
 HELP_EXAMPLES = ("simulate flipflop --time 4 --every 0.5", "simulate twins --time 2 --x0 -1,0.5,0 --states -o run.csv")
@@ -60,6 +61,7 @@ def run(arguments: Namespace) -> int:
     every = (end / intervals or Fraction(1)) if arguments.every is None else arguments.every
     with located("--every"):
         count = time_count(end, every)
+    _check_integrator(arguments)
     model = load_model(arguments, arguments.output, arguments.plot).model
     check_samples(count * (model.states if isinstance(model, Network) else len(model.states)))
     _check_files(arguments)
@@ -75,6 +77,14 @@ def run(arguments: Namespace) -> int:
         )
     _deliver(result, arguments)
     return 0
+
+
+def _check_integrator(arguments: Namespace) -> None:
+    """Its limits, before a long file is read. Which schemes exist depends on the model."""
+    with limits_only():
+        as_scheme(arguments.scheme)
+    if (step := arguments.step) is not None and step > 0 and float(arguments.time) > MAX_STEPS * step:
+        raise RatrealError(f"--step: that is past the limit of {MAX_STEPS:,} steps. Lengthen it, or shorten --time.")
 
 
 def _check_files(arguments: Namespace) -> None:

@@ -1,6 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
-import ratreal
+from ratreal.analysis.spectrum import checked_schedules, spectrum
 from ratreal.cli.common import add_model, add_seed, load_model, save, show
 from ratreal.cli.terminal import progress_line
 from ratreal.models.kinds import require_network
@@ -28,10 +28,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     if arguments.plot is not None:
         check_plot_name(arguments.plot)
+    checked_schedules(arguments.schedules)
     loaded = load_model(arguments, arguments.plot)
     options = {name: getattr(arguments, name) for name in ("noise", "horizon", "schedules", "seed")}
     with progress_line() as progress:
-        result = ratreal.spectrum(require_network(loaded.model, "spectrum"), **options, progress=progress)
+        result = spectrum(require_network(loaded.model, "spectrum"), **options, progress=progress)
     if arguments.plot is not None:
         save(arguments.plot, figure_bytes(result.plot(), arguments.plot))
     show(arguments, result, loaded)

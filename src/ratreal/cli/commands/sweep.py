@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ratreal.analysis.sweep import sweep
-from ratreal.cli.common import question_names, show
+from ratreal.cli.common import add_time_limit, question_names, show
 from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import progress_line
 
@@ -59,10 +59,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seeds", metavar="COUNT", type=_seeds, help="networks of each size and sparsity, or START:STOP (default: 1)")
     add("--activation", metavar="NAME", help="of their neurons (default: tanh)")
 
-    add = parser.add_argument_group("workers").add_argument
+    workers = parser.add_argument_group("workers")
+    add = workers.add_argument
     add("--jobs", metavar="N", type=int, help="local processes (default: one a core)")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
-    add("--time-limit", metavar="SECONDS", type=float, help="for each model")
+    add_time_limit(workers, "for each model")
     add("--memory-limit", metavar="SIZE", type=_memory, help="for each model: 500M, 2G; a bare number is MiB")
 
 
