@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import ratreal
 from ratreal import OdeModel, RatrealError
 from ratreal.formats.ode import read_ode
-from ratreal.formats.ode_writer import write_ode
+from ratreal.formats.writers.ode_writer import write_ode
 from ratreal.models.expressions import ARITHMETIC, FUNCTIONS, PI, call, derivative, number, substitute, symbol
 from ratreal.models.ode import Mode
 

@@ -9,13 +9,16 @@ import numpy as np
 import pytest
 
 import ratreal
-from ratreal.formats import ode, outlines, parser, rnn, syntax, trees
-from ratreal.formats.evaluation import Evaluator
-from ratreal.formats.files import parse_json
+from ratreal.formats import ode
+from ratreal.formats.arrays import outlines, trees
+from ratreal.formats.equations import rnn
+from ratreal.formats.equations.evaluation import Evaluator
+from ratreal.formats.equations.statements import sort_statements
+from ratreal.formats.grammar import parser, syntax
+from ratreal.formats.grammar.survey import Survey
+from ratreal.formats.json_text import parse_json
 from ratreal.formats.load import network_from_text
 from ratreal.formats.schedules import read_schedule
-from ratreal.formats.statements import sort_statements
-from ratreal.formats.survey import Survey
 from ratreal.models.fingerprint import fingerprint
 from tests import texts
 

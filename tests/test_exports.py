@@ -12,9 +12,9 @@ import pytest
 import sympy
 
 import ratreal
-from ratreal.formats.exports import SCRIPTS
 from ratreal.formats.ode import read_ode
-from ratreal.formats.scripts.content import system_content
+from ratreal.formats.writers.exports import SCRIPTS
+from ratreal.formats.writers.scripts.content import system_content
 from ratreal.symbolic import RationalSystem, lie_derivative
 from tests.support import dense_network
 

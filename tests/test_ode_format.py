@@ -10,7 +10,7 @@ import ratreal
 from ratreal import OdeModel, RatrealError
 from ratreal.examples import EXAMPLES
 from ratreal.formats.ode import read_ode
-from ratreal.formats.ode_writer import write_ode, write_system
+from ratreal.formats.writers.ode_writer import write_ode, write_system
 from ratreal.models.expressions import PI, call, number, steps, symbol
 from ratreal.models.ode_conversion import from_system, to_system
 

@@ -16,7 +16,7 @@ import torch
 from safetensors.torch import save_file
 
 import ratreal
-from ratreal.formats.weights import open_weights
+from ratreal.formats.arrays.weights import open_weights
 from ratreal.models.fingerprint import fingerprint
 from tests.support import DATA
 

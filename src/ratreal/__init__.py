@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ratreal.analysis.sweep import sweep as sweep
     from ratreal.analysis.verify import verify as verify
     from ratreal.formats.load import load as load
-    from ratreal.formats.saving import save as save
+    from ratreal.formats.writers.saving import save as save
     from ratreal.models.network import Network as Network
     from ratreal.models.ode import OdeModel as OdeModel
 
@@ -50,7 +50,7 @@ _HOMES = {name: f"analysis.{name}" for name in _ANALYSES} | {
     "Verification": "analysis.claims",
     "load": "formats.load",
     "random_network": "analysis.sweep",
-    "save": "formats.saving",
+    "save": "formats.writers.saving",
 }
 _MODULES = ("activations", "interop", "maps", "strategies", "symbolic")
 

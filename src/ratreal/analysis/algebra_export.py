@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from ratreal.analysis.embed import embed
 from ratreal.errors import RatrealError
-from ratreal.formats.exports import SCRIPTS
-from ratreal.formats.scripts.content import Content, Element, system_content
+from ratreal.formats.writers.exports import SCRIPTS
+from ratreal.formats.writers.scripts.content import Content, Element, system_content
 from ratreal.models.expressions import Expression, symbol
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel

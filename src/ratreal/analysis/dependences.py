@@ -12,8 +12,8 @@ from typing import Any
 from ratreal.analysis.algebra_export import TARGETS, algebra_content
 from ratreal.arguments import checked_choice, checked_integer
 from ratreal.errors import RatrealError
-from ratreal.formats.exports import SCRIPTS
-from ratreal.formats.listing import TITLES
+from ratreal.formats.writers.exports import SCRIPTS
+from ratreal.formats.writers.listing import TITLES
 from ratreal.models.notation import write
 from ratreal.models.polynomials import MAX_DEGREE
 from ratreal.models.rational import RationalFunction, from_polynomial

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from ratreal.errors import RatrealError
-from ratreal.formats.exports import EXTENSIONS
+from ratreal.formats.writers.exports import EXTENSIONS
 
 
 def add_export(parser: ArgumentParser, targets: Collection[str]) -> None:

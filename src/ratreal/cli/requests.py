@@ -9,8 +9,9 @@ from typing import Any
 
 from ratreal.cli.main import COMMANDS, command_parser
 from ratreal.errors import RatrealError, located
-from ratreal.formats.files import TOO_NESTED, parse_json, unique_keys
-from ratreal.formats.outlines import SHORT, Unparsed, outline
+from ratreal.formats.arrays.outlines import SHORT, Unparsed, outline
+from ratreal.formats.files import unique_keys
+from ratreal.formats.json_text import TOO_NESTED, parse_json
 from ratreal.limits import MAX_JSON_BYTES, MAX_NESTING, check_bytes
 
 _EXAMPLE = '{"command": "check", "model": "flipflop"}'

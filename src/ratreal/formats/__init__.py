@@ -1,1 +1,1 @@
-"""Model files: the grammar of model text, and the readers of weight files."""
+"""Files. `load` is where the reading of a model starts."""

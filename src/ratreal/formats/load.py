@@ -7,14 +7,14 @@ from pathlib import Path
 
 from ratreal.errors import RatrealError, located
 from ratreal.examples import EXAMPLES, example_path
-from ratreal.formats import syntax
-from ratreal.formats.drafts import needs_equation
+from ratreal.formats.arrays.weights import READERS, Weights, open_weights
+from ratreal.formats.equations.drafts import needs_equation
+from ratreal.formats.equations.rnn import build_network
+from ratreal.formats.equations.statements import sort_statements
 from ratreal.formats.files import file_size, read_text
+from ratreal.formats.grammar import syntax
+from ratreal.formats.grammar.parser import parse
 from ratreal.formats.ode import read_ode
-from ratreal.formats.parser import parse
-from ratreal.formats.rnn import build_network
-from ratreal.formats.statements import sort_statements
-from ratreal.formats.weights import READERS, Weights, open_weights
 from ratreal.limits import MAX_TEXT_BYTES, check_bytes, check_input_count
 from ratreal.models.network import ARRAY_NAMES, Network, with_source
 from ratreal.models.ode import OdeModel

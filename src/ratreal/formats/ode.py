@@ -10,12 +10,12 @@ from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
 
 from ratreal.errors import PastLimit, RatrealError, limits_only
-from ratreal.formats import syntax
-from ratreal.formats.diagnosis import LEIBNIZ
-from ratreal.formats.parser import parse
+from ratreal.formats.grammar import syntax
+from ratreal.formats.grammar.diagnosis import LEIBNIZ
+from ratreal.formats.grammar.parser import parse
+from ratreal.formats.grammar.survey import Survey
+from ratreal.formats.grammar.syntax import Node, TextError, as_written, pointing_at
 from ratreal.formats.scalar import name_of, scalar
-from ratreal.formats.survey import Survey
-from ratreal.formats.syntax import Node, TextError, as_written, pointing_at
 from ratreal.limits import check_input_count, check_variables
 from ratreal.models.expressions import Expression, number, steps, symbol
 from ratreal.models.ode import Mode, OdeModel

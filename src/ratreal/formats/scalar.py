@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from fractions import Fraction
 
 from ratreal.errors import RatrealError
-from ratreal.formats import syntax
-from ratreal.formats.syntax import Node, TextError
+from ratreal.formats.grammar import syntax
+from ratreal.formats.grammar.syntax import Node, TextError
 from ratreal.models.activations import ACTIVATIONS, PiecewiseLinear, find_activation
 from ratreal.models.expressions import ARITHMETIC, FUNCTIONS, PI, Expression, number, symbol
 from ratreal.models.functions import REWRITTEN, absolute, power, real_call

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ratreal.errors import RatrealError, limits_only, located
+from ratreal.formats.arrays.outlines import check_numbers, outline
 from ratreal.formats.extremes import may_be_extreme
-from ratreal.formats.files import json_bytes, parse_json, read_text
-from ratreal.formats.outlines import check_numbers, outline
+from ratreal.formats.files import read_text
+from ratreal.formats.json_text import json_bytes, parse_json
 from ratreal.formats.sheets import Row, Table, find_table, number_reader
 from ratreal.text import counted
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import IO
 
 from ratreal.errors import RatrealError, is_past_limit
+from ratreal.formats.arrays.weights import READERS
 from ratreal.formats.files import read_text
 from ratreal.formats.load import Loaded, load_file, network_from_text
 from ratreal.formats.ode import read_ode
-from ratreal.formats.weights import READERS
 from ratreal.limits import MAX_ARCHIVE_BYTES, MAX_JSON_BYTES, MAX_TEXT_BYTES, check_bytes
 
 FORMATS = ("rnn", "ode", *(suffix[1:] for suffix in READERS))

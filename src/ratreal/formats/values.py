@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import RatrealError
-from ratreal.formats.files import file_size, json_bytes, parse_json, unique_keys
-from ratreal.formats.outlines import check_numbers, outline
-from ratreal.formats.syntax import QUOTES
-from ratreal.formats.weights import npy_header
+from ratreal.formats.arrays.outlines import check_numbers, outline
+from ratreal.formats.arrays.weights import npy_header
+from ratreal.formats.files import file_size, unique_keys
+from ratreal.formats.grammar.syntax import QUOTES
+from ratreal.formats.json_text import json_bytes, parse_json
 from ratreal.models.rings import Array
 from ratreal.models.scalars import parse_number
 

@@ -68,7 +68,7 @@ def check_ode(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Wa
 def _equation(model: OdeModel) -> str:
     if model.source is not None:
         return model.source
-    from ratreal.formats.ode_writer import write_ode
+    from ratreal.formats.writers.ode_writer import write_ode
 
     try:
         return write_ode(model).rstrip()

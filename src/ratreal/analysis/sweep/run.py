@@ -20,8 +20,8 @@ from ratreal.analysis.sweep.tasks import Settings, Task
 from ratreal.arguments import checked_integer, checked_positive
 from ratreal.errors import RatrealError, located
 from ratreal.formats.files import check_destination, write_whole
-from ratreal.formats.parser import parse
-from ratreal.formats.syntax import TextError
+from ratreal.formats.grammar.parser import parse
+from ratreal.formats.grammar.syntax import TextError
 from ratreal.limits import MAX_TEXT_BYTES, check_bytes
 from ratreal.seeds import resolve_seed
 

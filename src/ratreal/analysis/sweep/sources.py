@@ -11,12 +11,12 @@ from ratreal.analysis.sweep.journal import begins_as_rows
 from ratreal.analysis.sweep.tasks import Files, Settings, Task, Unreadable
 from ratreal.errors import RatrealError, located
 from ratreal.examples import example_path
-from ratreal.formats import syntax
+from ratreal.formats.arrays.weights import READERS
+from ratreal.formats.equations.statements import sort_statements
 from ratreal.formats.files import file_size, read_text
+from ratreal.formats.grammar import syntax
+from ratreal.formats.grammar.parser import parse
 from ratreal.formats.load import weights_path
-from ratreal.formats.parser import parse
-from ratreal.formats.statements import sort_statements
-from ratreal.formats.weights import READERS
 from ratreal.limits import check_bytes
 from ratreal.text import listed
 

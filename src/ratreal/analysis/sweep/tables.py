@@ -9,7 +9,7 @@ from typing import Any
 
 from ratreal.analysis.report import QUESTIONS, VERDICTS
 from ratreal.analysis.sweep.tasks import Row
-from ratreal.formats.tables import inert
+from ratreal.formats.writers.tables import inert
 from ratreal.text import spaced, wrapped
 
 _ERRORS_SHOWN = 5

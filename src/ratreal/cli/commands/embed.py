@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 from ratreal.analysis.embed import embed
 from ratreal.cli.common import add_model, load_model, save, show
 from ratreal.cli.exporting import add_export, chosen_target, print_json
-from ratreal.formats.exports import WRITERS
+from ratreal.formats.writers.exports import WRITERS
 from ratreal.symbolic.embeddings import KINDS
 
 HELP_EXAMPLES = ("embed one_ulp --kind aux", "embed one_ulp -o system.sing")

@@ -6,7 +6,7 @@ import ratreal
 from ratreal.cli.common import add_model, add_seed, load_model, show
 from ratreal.cli.terminal import progress_line
 from ratreal.errors import RatrealError, located
-from ratreal.formats.saving import check_suffix
+from ratreal.formats.writers.saving import check_suffix
 from ratreal.models.kinds import require_network
 
 HELP_EXAMPLES = ("reduce duffing_pruned -o smaller.json",)

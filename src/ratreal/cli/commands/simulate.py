@@ -11,8 +11,8 @@ from ratreal.cli.terminal import complain, progress_line
 from ratreal.errors import RatrealError, limits_only, located
 from ratreal.formats.files import check_destination, file_size
 from ratreal.formats.schedules import read_schedule
-from ratreal.formats.tables import csv_text, npz_bytes
 from ratreal.formats.values import evenly_spaced, names_a_file, read_values, time_count, typed_values
+from ratreal.formats.writers.tables import csv_text, npz_bytes
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
 from ratreal.models.scalars import parse_number

@@ -4,7 +4,7 @@ from pathlib import Path
 import ratreal
 from ratreal.cli.common import FAILED, add_model, load_model, show
 from ratreal.errors import located
-from ratreal.formats.files import read_json, whole_or_decimal
+from ratreal.formats.json_text import read_json, whole_or_decimal
 
 HELP_EXAMPLES = ("check twins --certificate proof.json", "verify twins proof.json")
 

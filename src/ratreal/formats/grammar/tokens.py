@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterator
 from itertools import compress
 
-from ratreal.formats import terminals
+from ratreal.formats.grammar import terminals
 from ratreal.limits import MAX_EXPONENT
 from ratreal.models.scalars import PLAIN_MINUS
 

@@ -4,14 +4,14 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from ratreal.formats.latex import write_latex
-from ratreal.formats.listing import TITLES, Embedded, list_embedding
-from ratreal.formats.ode_writer import write_system
-from ratreal.formats.scripts.content import Content, embedding_content
-from ratreal.formats.scripts.julia import write_julia
-from ratreal.formats.scripts.macaulay2 import write_macaulay2
-from ratreal.formats.scripts.maple import write_maple
-from ratreal.formats.scripts.singular import write_singular
+from ratreal.formats.writers.latex import write_latex
+from ratreal.formats.writers.listing import TITLES, Embedded, list_embedding
+from ratreal.formats.writers.ode_writer import write_system
+from ratreal.formats.writers.scripts.content import Content, embedding_content
+from ratreal.formats.writers.scripts.julia import write_julia
+from ratreal.formats.writers.scripts.macaulay2 import write_macaulay2
+from ratreal.formats.writers.scripts.maple import write_maple
+from ratreal.formats.writers.scripts.singular import write_singular
 from ratreal.models.notation import PLAIN
 from ratreal.text import counted, wrapped
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import RatrealError
-from ratreal.formats import signals, syntax
-from ratreal.formats.signals import Signal, Value
-from ratreal.formats.syntax import Node, TextError, pointing_at
-from ratreal.formats.unread import Unread, is_unread
-from ratreal.formats.weights import Weights
+from ratreal.formats.arrays.weights import Weights
+from ratreal.formats.equations import signals
+from ratreal.formats.equations.signals import Signal, Value
+from ratreal.formats.equations.unread import Unread, is_unread
+from ratreal.formats.grammar import syntax
+from ratreal.formats.grammar.syntax import Node, TextError, pointing_at
 from ratreal.limits import check_shape, shape_text
 from ratreal.models.activations import ACTIVATIONS, Activation, find_activation, leaky_relu
 from ratreal.models.conversion import as_exact

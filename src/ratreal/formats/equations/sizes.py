@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ratreal.formats import syntax
-from ratreal.formats.evaluation import Evaluator
-from ratreal.formats.syntax import Node, TextError, names_in
+from ratreal.formats.equations.evaluation import Evaluator
+from ratreal.formats.grammar import syntax
+from ratreal.formats.grammar.syntax import Node, TextError, names_in
 
 
 @dataclass(frozen=True)

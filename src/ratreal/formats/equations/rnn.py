@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from ratreal.errors import limits_only
-from ratreal.formats import signals, syntax
-from ratreal.formats.evaluation import Evaluator
-from ratreal.formats.signals import Signal, Source
-from ratreal.formats.sizes import SizeClues
-from ratreal.formats.statements import Statements
-from ratreal.formats.syntax import Node, TextError, names_in, pointing_at
-from ratreal.formats.weights import Weights
+from ratreal.formats.arrays.weights import Weights
+from ratreal.formats.equations import signals
+from ratreal.formats.equations.evaluation import Evaluator
+from ratreal.formats.equations.signals import Signal, Source
+from ratreal.formats.equations.sizes import SizeClues
+from ratreal.formats.equations.statements import Statements
+from ratreal.formats.grammar import syntax
+from ratreal.formats.grammar.syntax import Node, TextError, names_in, pointing_at
 from ratreal.limits import check_input_count, check_shape, shape_text
 from ratreal.models.activations import IDENTITY
 from ratreal.models.conversion import as_exact

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from flint import fmpq_mpoly
 
 from ratreal.errors import TooLarge
-from ratreal.formats.listing import Embedded
-from ratreal.formats.scripts.names import safe_names, string
+from ratreal.formats.writers.listing import Embedded
+from ratreal.formats.writers.scripts.names import safe_names, string
 from ratreal.models.expansion import expand
 from ratreal.models.expressions import Expression, first_irrational, symbols_in
 from ratreal.models.notation import PLAIN, Notation, write

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Container
 
-from ratreal.formats.scripts.content import Content, Functions, Spelling, header, listed
-from ratreal.formats.scripts.reciprocals import with_reciprocals
+from ratreal.formats.writers.scripts.content import Content, Functions, Spelling, header, listed
+from ratreal.formats.writers.scripts.reciprocals import with_reciprocals
 
 # Macaulay2 copies the sum so far at each addition, so a long one is written in halves.
 _LONGEST_SUM = 16

@@ -4,7 +4,7 @@ import re
 
 from lark import UnexpectedInput, UnexpectedToken
 
-from ratreal.formats.syntax import QUOTES, TextError
+from ratreal.formats.grammar.syntax import QUOTES, TextError
 
 LEIBNIZ = "For tau dx/dt = f, write x' = (f) / tau."
 

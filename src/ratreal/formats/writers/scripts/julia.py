@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from ratreal.formats.scripts.content import Content, Spelling, expanded_modes, header, listed, mode_labels
-from ratreal.formats.scripts.names import string
+from ratreal.formats.writers.scripts.content import Content, Spelling, expanded_modes, header, listed, mode_labels
+from ratreal.formats.writers.scripts.names import string
 from ratreal.models.notation import fresh_names
 from ratreal.models.rational import RationalFunction
 from ratreal.models.systems import RationalSystem

@@ -9,10 +9,10 @@ from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 from lark.lark import PostLex
 
 from ratreal.errors import RatrealError
-from ratreal.formats import syntax, terminals
-from ratreal.formats.diagnosis import explained
-from ratreal.formats.survey import Survey
-from ratreal.formats.syntax import QUOTES, Node, TextError
+from ratreal.formats.grammar import syntax, terminals
+from ratreal.formats.grammar.diagnosis import explained
+from ratreal.formats.grammar.survey import Survey
+from ratreal.formats.grammar.syntax import QUOTES, Node, TextError
 from ratreal.models.scalars import MINUS_SIGNS, parse_number
 
 _GRAMMAR = r"""

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from ratreal.errors import PastLimit, RatrealError
-from ratreal.formats.unread import is_unread
+from ratreal.formats.equations.unread import is_unread
 from ratreal.limits import check_exponent, check_shape, shape_text
 from ratreal.models.conversion import as_exact
 from ratreal.models.exact import Exact, Zeros, concatenate, identity

@@ -20,8 +20,8 @@ import numpy as np
 
 from ratreal.errors import RatrealError
 from ratreal.extras import optional
-from ratreal.formats.storages import Storage, StorageReader, Unusual, archive_reader, dense, legacy_reader
-from ratreal.formats.trees import Contents, leaves, shapes_of
+from ratreal.formats.arrays.storages import Storage, StorageReader, Unusual, archive_reader, dense, legacy_reader
+from ratreal.formats.arrays.trees import Contents, leaves, shapes_of
 from ratreal.limits import MAX_ARCHIVE_BYTES, check_bytes
 from ratreal.models.exact import Shape
 
@@ -142,7 +142,7 @@ def _load(path: Path, classes: dict[str, Callable[..., Any]]) -> Any:
         with torch.serialization.safe_globals([(kind, name) for name, kind in classes.items()]):
             return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
-        culprit = re.search(r"(?:GLOBAL|but got <class) '?(?:ratreal\.formats\.checkpoints\.)?([\w.]+)", str(error))
+        culprit = re.search(rf"(?:GLOBAL|but got <class) '?(?:{re.escape(__name__)}\.)?([\w.]+)", str(error))
         raise _refusal(f"holds a {culprit[1]:.60} beside its tensors" if culprit else _FOREIGN) from None
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ratreal.formats.listing import Embedded, list_embedding
+from ratreal.formats.writers.listing import Embedded, list_embedding
 from ratreal.models.notation import POWER, Notation, Piece, split_name
 
 _LINE = 160

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import PastLimit, RatrealError, limits_only
+from ratreal.formats.arrays.trees import check_keys
 from ratreal.formats.extremes import extreme_numbers
-from ratreal.formats.files import TOO_NESTED, parse_json
-from ratreal.formats.trees import check_keys
+from ratreal.formats.json_text import TOO_NESTED, parse_json
 from ratreal.limits import MAX_AXES
 from ratreal.models.exact import Shape
 from ratreal.models.scalars import integer_ratio

@@ -10,6 +10,7 @@ import numpy as np
 
 from ratreal.errors import RatrealError, located
 from ratreal.formats.files import check_destination, write_whole
+from ratreal.formats.writers.tables import npz_bytes
 from ratreal.limits import MAX_DIGITS, MAX_JSON_BYTES
 from ratreal.models.activations import PiecewiseLinear, find_activation
 from ratreal.models.conversion import as_exact
@@ -98,13 +99,11 @@ def _float_file(arrays: dict[str, Array], activation: str, suffix: str) -> bytes
     if suffix == ".json":
         return _json({name: values.tolist() for name, values in arrays.items()}, activation)
     content: dict[str, Any] = {**arrays, "activation": activation}
-    buffer = io.BytesIO()
     if suffix == ".npz":
-        np.savez(buffer, **content)
-    else:
-        from scipy.io import savemat
+        return npz_bytes(content)
+    from scipy.io import savemat
 
-        savemat(buffer, content)
+    savemat(buffer := io.BytesIO(), content)
     return buffer.getvalue()
 
 

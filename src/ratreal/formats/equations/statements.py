@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
 from ratreal.errors import RatrealError
-from ratreal.formats import syntax
-from ratreal.formats.diagnosis import LEIBNIZ
-from ratreal.formats.syntax import Node, TextError, names_in
-from ratreal.formats.weights import READERS
+from ratreal.formats.arrays.weights import READERS
+from ratreal.formats.grammar import syntax
+from ratreal.formats.grammar.diagnosis import LEIBNIZ
+from ratreal.formats.grammar.syntax import Node, TextError, names_in
 
 DISCRETE_TIME = (
     "ratreal checks differential equations, not discrete-time cells (nn.RNN, GRU, LSTM). "

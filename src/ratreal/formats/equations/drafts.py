@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 
 from ratreal.errors import RatrealError
-from ratreal.formats.statements import DISCRETE_TIME
-from ratreal.formats.weights import Weights
+from ratreal.formats.arrays.weights import Weights
+from ratreal.formats.equations.statements import DISCRETE_TIME
 from ratreal.models.exact import Shape
 from ratreal.models.network import ARRAY_NAMES
 

@@ -1,8 +1,8 @@
 """The limits on nesting and on lists, checked over the marks of tokens in one pass that builds nothing."""
 
 from ratreal.errors import PastLimit
-from ratreal.formats.syntax import TOO_DEEP, pointing_at
-from ratreal.formats.tokens import Tokens
+from ratreal.formats.grammar.syntax import TOO_DEEP, pointing_at
+from ratreal.formats.grammar.tokens import Tokens
 from ratreal.limits import MAX_DIMENSION, MAX_NESTING
 
 # Depths are known only when brackets close. This many open operations are refused without waiting for that.

@@ -14,11 +14,12 @@ from typing import IO, Any
 import numpy as np
 
 from ratreal.errors import RatrealError, is_out_of_memory, located
-from ratreal.formats.checkpoints import open_checkpoint
-from ratreal.formats.files import file_size, json_bytes, parse_json, unique_keys
-from ratreal.formats.outlines import Unparsed, check_numbers, outline
-from ratreal.formats.storages import from_bfloat16
-from ratreal.formats.trees import Contents, leaves, shapes_of
+from ratreal.formats.arrays.checkpoints import open_checkpoint
+from ratreal.formats.arrays.outlines import Unparsed, check_numbers, outline
+from ratreal.formats.arrays.storages import from_bfloat16
+from ratreal.formats.arrays.trees import Contents, leaves, shapes_of
+from ratreal.formats.files import file_size, unique_keys
+from ratreal.formats.json_text import json_bytes, parse_json
 from ratreal.limits import MAX_ARCHIVE_BYTES, check_bytes, check_shape, shape_text
 from ratreal.models.conversion import as_exact
 from ratreal.models.exact import Exact, Shape

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ratreal.formats.scripts.content import Content
+from ratreal.formats.writers.scripts.content import Content
 from ratreal.models.expansion import expand
 from ratreal.models.expressions import Expression, evaluate, number, steps, substitute, symbol
 from ratreal.models.notation import fresh_names

@@ -7,9 +7,9 @@ import re
 import unicodedata
 
 from ratreal.errors import RatrealError
-from ratreal.formats.nesting import checked_statements
-from ratreal.formats.syntax import QUOTES, pointing_at
-from ratreal.formats.tokens import Tokens
+from ratreal.formats.grammar.nesting import checked_statements
+from ratreal.formats.grammar.syntax import QUOTES, pointing_at
+from ratreal.formats.grammar.tokens import Tokens
 from ratreal.limits import check_exponent
 from ratreal.models.scalars import parse_number
 

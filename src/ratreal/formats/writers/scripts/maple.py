@@ -1,6 +1,6 @@
 """Maple, which holds tanh(1/2) and logarithms exactly, and sums of fractions without expanding them."""
 
-from ratreal.formats.scripts.content import Content, Spelling, header, listed
+from ratreal.formats.writers.scripts.content import Content, Spelling, header, listed
 from ratreal.models.expressions import Expression
 from ratreal.models.notation import name_repeats, write, write_with_definitions
 from ratreal.models.systems import by_mode

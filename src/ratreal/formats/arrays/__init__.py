@@ -1,0 +1,1 @@
+"""Weight files: their keys and shapes at once, and their numbers when they are named."""

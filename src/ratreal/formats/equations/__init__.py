@@ -1,0 +1,1 @@
+"""From the statements of an equation, and a weight file, to a network."""
