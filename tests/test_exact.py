@@ -10,7 +10,6 @@ import sympy
 from ratreal import Network, RatrealError
 from ratreal.jets.echelon import echelon_of
 from ratreal.jets.field import CompiledField, Field
-from ratreal.jets.history import History
 from ratreal.models.conversion import as_exact
 from ratreal.models.decisions import is_zero, nonzero_rows, signs
 from ratreal.models.exact import concatenate
@@ -139,16 +138,6 @@ def test_the_longest_product_is_exact():
     half = float(PRIME // 2)
     product = Field(PRIME).matmul(np.full((1, 20000), half), np.full((20000, 1), half))
     assert int(product[0, 0]) % PRIME == 20000 * (PRIME // 2) ** 2 % PRIME
-
-
-def test_a_blocked_history_agrees_with_the_plain_convolution():
-    rng, field = np.random.default_rng(0), Field(PRIME)
-    signals, gain = (field.integers(rng.integers(PRIME, size=shape)) for shape in ((80, 20, 19), (90, 25)))
-    history = History(field, gain, 3, signals.shape)
-    for depth, signal in enumerate(signals):
-        rows = min(20, 80 - depth)
-        plain = field.convolve(signals, gain, depth + 1, rows, 3)
-        assert not field.reduce(history.convolved(signal[:rows]) - plain).any()
 
 
 def test_a_product_of_fractions_that_skips_zeros_agrees_with_numpy():

@@ -91,6 +91,18 @@ class CompiledField(Field):
         self._kernels.convolve(left, right, terms, offset, result, float(self.prime))
         return result
 
+    def series_product(self, left: Array, right: Array) -> Array:
+        """Of series along the last of three axes, to as many powers as `left` has."""
+        result = np.empty(left.shape)
+        self._kernels.series_product(left, right, result, float(self.prime))
+        return result
+
+    def derivative_plus(self, series: Array, sign: int, leaks: Array, other: Array) -> Array:
+        """series' + sign (diag(leaks) series + other), for series along the last of three axes."""
+        result = np.empty((*series.shape[:2], series.shape[2] - 1))
+        self._kernels.derivative_plus(series, float(sign), leaks, other, result, float(self.prime))
+        return result
+
     def eliminate(self, rows: Array) -> tuple[Array, Array]:
         rows = np.array(rows, order="C")
         pivots = np.full(len(rows), -1, dtype=np.int64)

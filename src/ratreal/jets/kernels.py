@@ -6,6 +6,7 @@ from ratreal.compiling import compiled
 from ratreal.models.rings import Array
 
 _TILE = 256
+_TAPS = 8
 
 # Fusing a multiply with an add is exact here: every sum is an integer below 2^53.
 _compiled = compiled(fastmath={"contract"})
@@ -75,6 +76,42 @@ def convolve(left: Array, right: Array, terms: int, offset: int, result: Array, 
                     total[i] += a0[i] * b0[i]
             for i in range(stop - start):
                 total[i] = _residue(total[i], prime)
+
+
+@_compiled
+def series_product(left: Array, right: Array, result: Array, prime: float) -> None:
+    """Each pass takes two runs of `_TAPS` terms of `left`, which share their loads from `right`."""
+    length = left.shape[2]
+    # Zeros after the one and before the other leave no pass a remainder.
+    room = length + 2 * _TAPS
+    padded, delayed, first, second = np.zeros(room), np.zeros(room), np.zeros(room), np.zeros(room)
+    for row in range(left.shape[0]):
+        for jet in range(left.shape[1]):
+            for i in range(length):
+                padded[i] = left[row, jet, i]
+            for i in range(length):
+                delayed[i + _TAPS - 1] = right[row, jet, i]
+            first[:] = second[:] = 0.0
+            for start in range(0, length, 2 * _TAPS):
+                taps, early, late = padded[start:], first[start:], second[start + _TAPS :]
+                for i in range((length - start + _TAPS - 1) // _TAPS * _TAPS):
+                    one, other = early[i], late[i]
+                    for tap in range(_TAPS):
+                        factor = delayed[i + _TAPS - 1 - tap]
+                        one += taps[tap] * factor
+                        other += taps[tap + _TAPS] * factor
+                    early[i], late[i] = one, other
+            for i in range(length):
+                result[row, jet, i] = _residue(first[i] + second[i], prime)
+
+
+@_compiled
+def derivative_plus(series: Array, sign: float, leaks: Array, other: Array, result: Array, prime: float) -> None:
+    for row in range(result.shape[0]):
+        for jet in range(result.shape[1]):
+            for i in range(result.shape[2]):
+                added = leaks[row] * series[row, jet, i] + other[row, jet, i]
+                result[row, jet, i] = _residue((i + 1) * series[row, jet, i + 1] + sign * added, prime)
 
 
 @_compiled

@@ -34,6 +34,11 @@ class Operator:
         """The multiplications for one row."""
         return sum(factor.size for factor in self.factors)
 
+    @cached_property
+    def diagonal(self) -> Array | None:
+        """The entries, if it is kept as a diagonal."""
+        return self(np.ones(self.shape[0])) if all(factor.ndim == 1 for factor in self.factors) else None
+
     def then(self, other: Operator) -> Operator:
         is_zero = self.is_zero or other.is_zero or self.shape[1] == 0
         factors = () if is_zero else self.factors + other.factors
@@ -48,6 +53,16 @@ class Operator:
         for factor in self.factors:
             rows = self.field.reduce(rows * factor) if factor.ndim == 1 else self.field.matmul(rows, factor)
         return rows.reshape(shape)
+
+    def of_columns(self, vectors: Array) -> Array:
+        """The same product for vectors that lie along the first axis."""
+        shape = (self.shape[1], *vectors.shape[1:])
+        if self.is_zero or vectors.size == 0:
+            return np.zeros(shape, dtype=self.field.dtype)
+        field, columns = self.field, vectors.reshape(self.shape[0], -1)
+        for factor in self.factors:
+            columns = field.reduce(columns * factor[:, None]) if factor.ndim == 1 else field.matmul(factor.T, columns)
+        return columns.reshape(shape)
 
     def matrix(self) -> Array:
         """The entries, with no product spent on a leading diagonal. Callers must not edit them."""

@@ -23,6 +23,8 @@ _FIRST_ORDERS = 32
 _FIRST_BLEND = 3
 _WIDEST_FREE_BLEND = 12
 _FEW_JETS = 32
+_NARROW = 8
+_SPARE_ORDERS = 4
 _BLOCK_ROWS = 128
 _WIDEST_BLOCK = 512
 # Entries in one series array of a batch, and in the history of one sweep.
@@ -149,7 +151,15 @@ class Search:
                     count = min(most, 4 * count)
                 elif order > top or (order >= 8 and count > max(_FEW_JETS, 16 * pace)):
                     count = math.ceil(1.5 * pace) + 1
-            top *= 2 if order > top else 1
+            if order > top:
+                top = self._next_top(order, pace) if count <= _NARROW else 2 * top
+
+    def _next_top(self, order: int, pace: float) -> int:
+        """Each batch starts from order 0 again, so aim at the last one needed, by steps of a factor of eight."""
+        goal = order + (math.ceil(self._wanted / pace) if pace else 0) + _SPARE_ORDERS
+        while goal > 12 * order:
+            goal //= 8
+        return goal if pace else order + _FIRST_ORDERS
 
     @property
     def _ends(self) -> int:
@@ -176,7 +186,9 @@ class Search:
         """Take the next order, or several if each yields little. Returns them with the growth in rank."""
         batch, wanted = side.jets.batch, self._wanted
         width = min(batch.count, math.ceil(1.4 * pace) + 2)
-        if order >= 8 and width <= 8:
+        if order >= 8 and width <= _NARROW:
+            if order > _FIRST_ORDERS and 2 * width > batch.count and 4 * order < 3 * batch.order:
+                side.expect_every_term(self._watch.tick)
             room = _ENTRY_BUDGET // (2 * order * width * max(self._network.neurons, 1))
             length = min(_BLOCK_ROWS // width, order // 2, room, math.ceil(wanted / max(pace, 0.125)))
             orders = range(order, min(order + max(length, 1), batch.order + 1))

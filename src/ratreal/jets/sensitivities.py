@@ -10,8 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ratreal.jets.history import History
+from ratreal.jets.field import CompiledField
 from ratreal.jets.operators import Operator
+from ratreal.jets.recurrence import Motion, Recurrence
 from ratreal.jets.trajectory import Jets
 from ratreal.models.rings import Array
 
@@ -27,31 +28,50 @@ class Sensitivities:
         self.jets = jets
         self._field = jets.system.field
         self._linear, self._gate, self._back = linear, gate, back
+        self._recurrence: Recurrence | None = None
 
     def forcing(self, order: int, chosen: slice) -> Array:
         raise NotImplementedError
 
     def terms(self, orders: range, chosen: slice, tick: Callable[[], None]) -> Array:
         """The terms of these orders for the chosen jets, as (orders, jets, states)."""
+        if self._recurrence is not None:
+            return self._recurrence.terms(orders, tick)[:, chosen]
         # Term k needs the gain only below t^k, but the forcing up to it.
-        while self.jets.order < orders[-1] - (not self.is_forced):
+        self._extend(orders[-1] - (not self.is_forced), tick)
+        return self._sweep(orders[::-1], chosen, tick)[::-1]
+
+    def expect_every_term(self, tick: Callable[[], None]) -> None:
+        """Get ready for most terms of all jets, up to the batch's order."""
+        field = self._field
+        if self._recurrence is not None or not isinstance(field, CompiledField):
+            return
+        self._extend(self.jets.batch.order, tick)
+        forcing = np.zeros(self.jets.gain.shape)
+        if self.is_forced:
+            forcing = field.reduce(np.array([self.forcing(order, slice(None)) for order in range(len(forcing))]))
+        motion = Motion(self.sign, self._linear, self._gate, self._back)
+        self._recurrence = Recurrence(field, motion, self.jets.gain, self.start, forcing)
+
+    def _extend(self, order: int, tick: Callable[[], None]) -> None:
+        while self.jets.order < order:
             self.jets.extend()
             tick()
-        return self._sweep(orders[::-1], chosen, tick)[::-1]
 
     def _sweep(self, descending: range, chosen: slice, tick: Callable[[], None]) -> Array:
         field, gain = self._field, self.jets.gain
         first = self.first(chosen)
         count, neurons = len(first), gain.shape[2]
         adjoint = np.tile(first, (len(descending), 1, 1))
-        shape = descending[0], len(descending), count * neurons
-        history = History(field, gain.reshape(len(gain), -1), chosen.start * neurons, shape)
+        history = field.empty(descending[0], len(descending), count * neurons)
         steps = self.sign * field.reciprocals(range(1, descending[0] + 1))
         orders = np.array(descending)
         for depth in range(1, descending[0] + 1):
             live = min(len(orders), descending[0] - depth + 1)
             scaled = field.reduce(adjoint[:live] * steps[orders[:live] - depth, None, None])
-            signal = history.convolved(self._gate(scaled).reshape(live, -1)).reshape(live, count, neurons)
+            history[depth - 1, :live] = self._gate(scaled).reshape(live, -1)
+            signal = field.convolve(history, gain.reshape(len(gain), -1), depth, live, chosen.start * neurons)
+            signal = signal.reshape(live, count, neurons)
             if self.is_forced:
                 signal = field.reduce(signal + self.forcing(depth, chosen))
             adjoint[:live] = self._onward(scaled, signal)

@@ -4,7 +4,7 @@ import numpy as np
 from flint import fmpz
 
 from ratreal.analysis.bounds.witnesses import Rejected
-from ratreal.analysis.replay.residues import modulo, powers, product, reduced_rows
+from ratreal.analysis.replay.residues import long_product, modulo, powers, product, reduced_rows
 from ratreal.analysis.replay.series import Neurons, PlainJets
 from ratreal.models.activations import Logistic, PiecewiseLinear
 from ratreal.models.conversion import as_exact
@@ -15,6 +15,8 @@ from ratreal.models.regions import at_unit_slope, fits_as_region_input
 from ratreal.models.rings import Array
 from ratreal.primes import PRIME_LIMIT
 from ratreal.trials import Batch, Point
+
+_LONG_SERIES = 256
 
 
 class ModularJets(PlainJets):
@@ -50,6 +52,11 @@ class ModularJets(PlainJets):
 
     def product(self, rows: Array, matrix: Array) -> Array:
         return product(rows, matrix, self.p)
+
+    def series_product(self, left: Array, right: Array) -> Array:
+        if len(left) < _LONG_SERIES:
+            return super().series_product(left, right)
+        return long_product(left, right[: len(left)], self.p)
 
     def starts(self, batch: Batch) -> Array:
         return self.tidy(super().starts(batch) + (self._kicks(batch, self.network.E, self.p) if batch.kicked else 0))

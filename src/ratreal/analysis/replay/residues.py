@@ -25,6 +25,16 @@ def product(rows: Array, matrix: Array, prime: int) -> Array:
     return modulo(total, prime).reshape(*rows.shape[:-1], matrix.shape[1])
 
 
+def long_product(left: Array, right: Array, prime: int) -> Array:
+    """Of series along the first axis, to as many powers as each has: at most `EXACT_TERMS`."""
+    length, ring = len(left), Residues(prime)
+    firsts, seconds = (ring.reduce(part.reshape(length, -1).T.astype(np.float64, order="C")) for part in (left, right))
+    delayed, products = np.pad(seconds, ((0, 0), (length - 1, 0))), np.empty(firsts.shape)
+    for row, first in enumerate(firsts):
+        products[row] = np.convolve(delayed[row], first, "valid")
+    return modulo(products.T.astype(np.int64, order="C"), prime).reshape(left.shape)
+
+
 def powers(bases: Array | int, exponents: Array | int, prime: int) -> Array:
     result = np.ones(np.broadcast(bases, exponents).shape, dtype=np.int64)
     for bit in reversed(range(prime.bit_length())):

@@ -77,6 +77,10 @@ class PlainJets:
         """The coefficient of t^power in the product of two series."""
         return self.tidy(np.einsum("i...,i...->...", left[: power + 1], right[power::-1]))
 
+    def series_product(self, left: Array, right: Array) -> Array:
+        """To as many powers as `left` has."""
+        return np.stack([self.term(left, right, power) for power in range(len(left))])
+
     def rows(self, batch: Batch) -> Array:
         *_, gain = self.trajectory(batch)
         outputs = self.drawn(batch.draw("outputs", (self.network.output_count,), self.modulus))
@@ -97,8 +101,7 @@ class PlainJets:
         values = [series[0]]
         for _ in range(order):
             length = max(1, len(series) - 1)
-            through = self.times(series[:length], W)
-            gated = np.stack([self.term(through, gain, power) for power in range(length)])
+            gated = self.series_product(self.times(series[:length], W), gain)
             following = sign * (self.times(series[:length], L) + self.times(gated, A))
             following[: len(series) - 1] += series[1:] * np.arange(1, len(series)).astype(self.dtype)[:, None, None]
             series = self.tidy(following)
