@@ -77,3 +77,10 @@ def test_the_closure_brackets_the_ranks_in_floating_point(index):
     slow = reference_ranks(network, network.x0.fractions(), network.states)
     for name, rank in zip(("observability_at_x0", "accessibility", "lie_rank"), slow, strict=True):
         assert bounds[name][0] <= rank <= bounds[name][1]
+
+
+def test_the_subspaces_of_large_networks_agree_on_small_ones(monkeypatch):
+    monkeypatch.setattr("ratreal.analysis.bounds.finding._ALWAYS_LIFTED", 0)
+    monkeypatch.setattr("ratreal.analysis.bounds.lifter.Lifter.offer", lambda *_: False)
+    outcomes = [judge(generate(1, index)) for index in range(0, 700, 7)]
+    assert not [fault for outcome in outcomes for fault in outcome.disagreements]

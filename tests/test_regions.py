@@ -108,6 +108,15 @@ def test_a_kink_at_x0_leaves_only_the_generic_rank():
     }
 
 
+def test_a_network_without_neurons_has_one_region():
+    assert checked(Network(L=[[-1]], C=[1], W=np.zeros((1, 0)), activation="leaky_relu")).observability.rank == 1
+
+
+def test_clones_add_no_regions():
+    clones = {"A": np.tile(FOLDED["A"], (40, 1)), "W": np.tile(FOLDED["W"], 40)}
+    assert checked(Network(**FOLDED | clones)).observability.verdict == "proved"
+
+
 def test_a_time_limit_claims_no_region():
     assert verdicts(checked(Network(**FOLDED), time_limit=1e-9)) == {"undecided"}
 

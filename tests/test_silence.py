@@ -10,6 +10,7 @@ import ratreal
 from property_tests.campaign.steps import Stepper
 from ratreal import Network
 from ratreal.analysis.bounds.silence import silent_neurons
+from ratreal.models.conversion import as_exact
 from ratreal.models.fingerprint import fingerprint
 
 # Neuron 0 is driven, and inhibits neuron 1.
@@ -61,6 +62,11 @@ def test_the_least_chance_to_fire_voids_the_proof(changes):
     other = Network(**INHIBITED | changes)
     assert checked(other).minimality.verdict != "refuted"
     assert not ratreal.verify(other, checked(Network(**INHIBITED)).certificate() | {"model": fingerprint(other)})
+
+
+def test_a_leak_is_uniform_by_its_values_however_it_is_stored():
+    computed = Network(**INHIBITED | {"L": as_exact([[0, 1], [1, 0]]) @ as_exact([[0, -1], [-1, 0]])})
+    assert ratreal.verify(computed, checked(Network(**INHIBITED)).certificate())
 
 
 def test_silent_neurons_stay_silent_along_exact_steps():

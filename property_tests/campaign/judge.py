@@ -154,6 +154,12 @@ class _Hearing:
             pairs += self._reduced(
                 network, lie_rank if network.is_paper_form else max(lie_rank, minimality.lower_bound)
             )
+        if minimality.upper_bound < (witness or network).states:
+            self.note("a smaller network for each start")
+            started = replaced(network, x0=self._rng.integers(-999, 1000, network.states).astype(object))
+            pairs.append((started, ratreal.reduce(started, measure=False, seed=self.case.seed).network))
+            if pairs[-1][1].states > minimality.upper_bound:
+                self.object_to(f"one start needs {pairs[-1][1].states} states, past {minimality.upper_bound}")
         self.count("maps", bool(pairs))
         for pair in pairs:
             if not self._has_same_map(*map(self._steer, pair)):

@@ -18,9 +18,8 @@ from ratreal.trials import BallPoint, Batch, Point, Trial
 
 Part = TypeVar("Part")
 # Fields that are left out when false or absent.
-_OPTIONAL = frozenset(
-    {"kicked", "linearised", "saturated", "saturated_columns", "hankel", "distinct", "poles", "input_values", "regions"}
-)
+_SHORTCUTS = ("kicked", "linearised", "saturated", "saturated_columns")
+_OPTIONAL = frozenset({*_SHORTCUTS, "axes", "forced", "hankel", "distinct", "poles", "input_values", "regions"})
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Evidence:
 
 def _plain_fields(value: Any, names: Iterable[str]) -> dict[str, Any]:
     parts = {name: _plain(getattr(value, name)) for name in names}
-    return {name: part for name, part in parts.items() if part or name not in _OPTIONAL}
+    return {name: part for name, part in parts.items() if part not in (None, False) or name not in _OPTIONAL}
 
 
 def _plain(value: Any) -> Any:
@@ -133,7 +132,7 @@ def _point(data: Any, what: str) -> Point | BallPoint:
 
 
 _basis = _optional(_structure(Basis, pivots=integers, entries=_each(_entry)))
-_generators = _structure(Generators, neurons=integers, relations=_basis)
+_generators = _structure(Generators, neurons=integers, relations=_basis, axes=integers)
 _state, _vector = _optional(integers), _optional(_each(fraction))
 _modular_point = _structure(Point, prime=_integer, base=_integer, state=_state, region_input=_state)
 _ball_point = _structure(BallPoint, precision=_integer, state=_state)
@@ -161,6 +160,7 @@ _EVIDENCE: dict[str, Reader] = {
         observed_from_x0=_span,
         steered=_span,
         driven=_span,
+        forced=_span,
         reached_pairing=_basis,
         steered_pairing=_basis,
     ),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ratreal.analysis.bounds.ledger import replay
+from ratreal.analysis.bounds.ledger import Ledger, replay
 from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.certificate import Evidence, read_certificate
 from ratreal.analysis.claims import Claims, check_claim
@@ -39,13 +39,13 @@ def _check_claims(network: Network, claims: Claims, evidence: Evidence) -> None:
     smaller = network.states if evidence.reduction is None else apply(network, evidence.reduction).minimal_size
     check_values(network, evidence.input_values)
     counted = replay_size(upper, evidence)
-    anywhere, at_x0 = _replay_trials(network, evidence)
+    anywhere, at_x0 = _replay_trials(upper, evidence)
     rows, columns = max((r.rows for r in at_x0), default=0), max((r.columns for r in at_x0), default=0)
     lie_rank = max([0, rows + columns - network.states, *(ranks.paired for ranks in at_x0)])
     proved = {
         "observability": (max((ranks.rows for ranks in anywhere), default=0), upper.observability),
         "accessibility": (columns, upper.accessibility),
-        "minimality": (lie_rank, smaller),
+        "minimality": (lie_rank, min(smaller, upper.size_from_any_start)),
     }
     if network.x0 is not None:
         proved["observability_at_x0"] = rows, upper.observability_at_x0
@@ -62,13 +62,14 @@ def _check_claims(network: Network, claims: Claims, evidence: Evidence) -> None:
         raise Rejected("it calls a state unobservable that the evidence does not")
 
 
-def _replay_trials(network: Network, evidence: Evidence) -> tuple[list[Ranks], list[Ranks]]:
+def _replay_trials(bounds: Ledger, evidence: Evidence) -> tuple[list[Ranks], list[Ranks]]:
     """The ranks that hold at some state, and those among them that hold from the start."""
+    network = bounds.original
     if evidence.regions is not None:
         if not has_kinks(network) or evidence.input_values is not None:
             raise Rejected("only a relu network is tested in every region, and under its own inputs")
         with rejecting_bad_points():
-            least = least_ranks(Regions(network, evidence.regions), evidence.trials, network.states)
+            least = least_ranks(Regions(bounds.network, evidence.regions), evidence.trials, network.states)
         return [least], [least] if network.x0 is None else []
     steered = steered_by(network, evidence.input_values)
     anywhere = [replay_trial(steered, trial) for trial in evidence.trials]

@@ -10,6 +10,9 @@ from ratreal.analysis.regions import Regions, TooManyRegions
 from ratreal.trials import MOST_TRIALS, Trial
 from ratreal.watch import Watch
 
+# Of more regions than this, the rest are skipped once no verdict can come of them.
+_ALWAYS_FINISHED = 64
+
 
 def ranks_in_every_region(
     upper: Ledger, questions: Collection[str], rng: np.random.Generator, watch: Watch
@@ -20,7 +23,7 @@ def ranks_in_every_region(
     watch.begin("linear regions")
     key = rng.bytes(8).hex()
     try:
-        regions = Regions(upper.original, key, watch.tick)
+        regions = Regions(upper.network, key, watch.tick)
     except TooManyRegions:
         return LowerBounds()
     bounds = {"observability": upper.observability, "accessibility": upper.accessibility, "minimality": upper.lie_rank}
@@ -36,5 +39,9 @@ def ranks_in_every_region(
                 trials += finder.found.trials
                 shown = np.maximum(shown, found)
         least = shown
+        # The Hankel rank, which may yet prove minimality, is short wherever the rows are.
+        is_lost = (least < region.states).all() and ("observability" in questions or "minimality" not in questions)
+        if is_lost and len(regions) > _ALWAYS_FINISHED:
+            return LowerBounds(regions=key)
     rows, columns, paired = least.tolist()
     return LowerBounds(observability=rows, accessibility=columns, lie_rank=paired, trials=trials, regions=key)

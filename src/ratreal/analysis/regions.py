@@ -102,8 +102,7 @@ class Regions:
         """
         network, state, sides = self._network, self._state, as_exact(np.where(active, 1, -1))
         assert isinstance(network.activation, PiecewiseLinear)
-        # Stored even if all zero, so that the primes that serve one region serve all.
-        slopes = Stored(active.astype(np.int8)) + Stored((~active).astype(np.int8)) * as_exact(network.activation.leak)
+        slopes = _stored(active) + _stored(~active) * as_exact(network.activation.leak)
         lacking = slopes * (self._drives + network.A @ state - sides)
         return replaced(
             network,
@@ -116,6 +115,11 @@ class Regions:
             x0=Zeros((network.states,)),
             inputs=identity(len(active)),
         )
+
+
+def _stored(mask: Array) -> Exact:
+    """Even if it is all zero, so that the primes that serve one region serve all."""
+    return Stored(mask.astype(np.int8)) if mask.size else Zeros(mask.shape)
 
 
 def far_inputs(network: Network, key: str) -> Exact:

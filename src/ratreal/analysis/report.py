@@ -57,7 +57,8 @@ class ObservabilityResult(RankResult):
 class MinimalityResult:
     """Proved bounds on the fewest states that realize the same input-output map.
 
-    `witness` is the smaller network that refutes minimality. It is left out of the JSON.
+    `witness` is the smaller network that refutes minimality. It is left out of the JSON. Without x0 it
+    serves every start, so it may be None, or larger than `upper_bound`, if each start has its own.
     """
 
     verdict: Verdict

@@ -44,7 +44,7 @@ class Findings:
 
     @property
     def minimal_size(self) -> int:
-        return (self.smaller or self._network).states
+        return min((self.smaller or self._network).states, self.upper.size_from_any_start)
 
     @property
     def _network(self) -> Network:
@@ -140,9 +140,7 @@ class Findings:
         if upper.steered.rank_bound == 0:
             return "No choice of input changes the dynamics, so the state follows a single curve."
         if most < min(upper.reached.rank_bound, upper.steered.rank_bound + 1):
-            return (
-                "Several neurons read the input alone, and together they add only one direction for each input value."
-            )
+            return "Several neurons read the input alone, and its few values cannot move them independently."
         if most < upper.reached.rank_bound:
             blind = conserved_quantities(upper.witness.steered, states)
             example = f" No input affects {listed(blind, 4)}." if blind else ""
@@ -159,9 +157,15 @@ class Findings:
         if rank == network.states:
             reason = f"The Lie rank is full: no network with fewer states has this input-output map{self._from}."
         elif verdict == "proved":
+            short = f"The Lie rank is only {rank}" if rank == self.upper.lie_rank else "No full Lie rank was found"
             reason = (
-                f"The Lie rank is only {rank}, but {_SIZE_REASONS[self.size.method]}: "
+                f"{short}, but {_SIZE_REASONS[self.size.method]}: "
                 f"no smaller {network.activation.name} network{kind} has this input-output map{self._from}."
+            )
+        elif most < (self.smaller or network).states:
+            reason = (
+                f"From any one start, a network of {counted(most, 'state')} has the same input-output map. "
+                "Give x0, and 'ratreal reduce' finds it."
             )
         elif verdict == "refuted":
             reason = f"A network of {counted(most, 'state')} has the same input-output map. See 'ratreal reduce'."
@@ -191,8 +195,8 @@ class Findings:
             return "The time limit ended the search at these bounds. Allow more time."
         if self._scope == _EVERY_REGION:
             if self.lower.regions is None:
-                return "There are too many linear regions to test them all. Give x0 to choose one."
-            return "The rank falls short in some linear regions, and others may make up for it. Give x0 to choose one."
+                return "There are too many linear regions, kinks or input values to test. Give x0 to choose a region."
+            return "In some linear regions no full rank was found, but others may make up for it. Give x0."
         if self.lower.kink is not None:
             neurons = f"neuron{'s' * (len(self.lower.kink) > 1)} {listed([str(j) for j in self.lower.kink], 4, 'and')}"
             return f"x0 is on the kink of {neurons}, where no rank exists. Move x0 off it, as x(0) = 0.01 may."

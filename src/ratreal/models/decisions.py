@@ -73,6 +73,8 @@ def are_distinct(vector: Exact) -> bool:
 
 def signs(array: Exact) -> Array:
     """-1, 0 or 1 for each entry."""
+    if _has_unlike_denominators(array):
+        return np.sign(array.fractions()).astype(np.int64)
     places, numerators = _numerators(array)
     result = np.zeros(array.size, dtype=np.int64)
     result[places] = np.sign(numerators)
@@ -81,8 +83,7 @@ def signs(array: Exact) -> Array:
 
 def nonzero_entries(array: Exact) -> Iterator[tuple[tuple[int, ...], Fraction]]:
     """The index and value of each entry that is not zero. Unlike `fractions`, it multiplies on BLAS."""
-    if array.height.numerator_bits > max(8 * array.bits, 1000):
-        # Many unlike denominators, such as a time constant for each neuron: their common one is enormous.
+    if _has_unlike_denominators(array):
         yield from ((index, value) for index, value in np.ndenumerate(array.fractions()) if value)
         return
     places, numerators = _numerators(array)
@@ -90,6 +91,11 @@ def nonzero_entries(array: Exact) -> Iterator[tuple[tuple[int, ...], Fraction]]:
     for index, numerator in zip(indices, numerators, strict=True):
         if numerator:
             yield tuple(index), Fraction(numerator, array.height.denominator)
+
+
+def _has_unlike_denominators(array: Exact) -> bool:
+    """As with a time constant for each neuron: their common one is enormous, and fractions are cheaper."""
+    return array.height.numerator_bits > max(8 * array.bits, 1000)
 
 
 def _numerators(array: Exact) -> tuple[Array, Array]:

@@ -1,16 +1,19 @@
 """The invariant subspaces that bound the ranks, each stated as a closure, and their exact check."""
 
+from collections import Counter
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
 from ratreal.analysis.bounds.merging import leaders_and_signs
 from ratreal.analysis.bounds.witnesses import Basis, Generators, Rejected, Span, Ties
 from ratreal.models.conversion import as_exact
-from ratreal.models.decisions import Tick, all_zero, is_scalar, nonzero_rows
+from ratreal.models.decisions import Tick, all_zero, is_scalar, nonzero_entries, nonzero_rows
 from ratreal.models.exact import Exact, Stored, Zeros, concatenate, identity, ones
 from ratreal.models.inputs import first_input, input_differences
-from ratreal.models.network import Network
+from ratreal.models.network import Network, replaced
 from ratreal.models.rings import Array
 
 
@@ -44,6 +47,19 @@ class Closure:
     @property
     def linear_is_scalar(self) -> bool:
         return is_scalar(self.linear)
+
+    @cached_property
+    def relaxed(self) -> "Closure":
+        """With a scalar for `linear`, and a further neuron for each row of the rest. What it keeps, this one keeps."""
+        if self.linear_is_scalar:
+            return self
+        places, unit = np.arange(self.width), identity(self.width)
+        diagonal = Counter(value for _, value in nonzero_entries(self.linear[places, places]))
+        diagonal[Fraction(0)] = self.width - diagonal.total()
+        scalar = unit * as_exact(diagonal.most_common(1)[0][0])
+        gate = concatenate([self.gate.T, unit]).T
+        signals = concatenate([self.signals.T, Zeros((self.width, len(self.signals)))]).T
+        return Closure(self.seeds, scalar, gate, signals, concatenate([self.rows, self.linear - scalar]), self.groups)
 
     def generated_by(self, neurons: Array) -> Exact:
         return concatenate([self.seeds, self.rows if len(neurons) == len(self.rows) else self.rows[neurons]])
@@ -85,6 +101,11 @@ def reached(network: Network) -> Closure:
     return Closure(concatenate(seeds), network.L.T, gate, ones(1, network.neurons), network.W.T)
 
 
+def forced(network: Network) -> Closure:
+    """Holds x(t) - e^(Lt) x(0), from every start."""
+    return reached(replaced(network, x0=Zeros((network.states,))))
+
+
 def steered(network: Network) -> Closure:
     """Holds the differences between the fields and all their brackets: the Lie algebra but for one field."""
     differences = input_differences(network)
@@ -92,15 +113,12 @@ def steered(network: Network) -> Closure:
     return Closure(seeds, network.L.T, network.A.T, signals, network.W.T)
 
 
-def driven(network: Network, directions: Exact, tick: Tick) -> Closure | None:
-    """What the inputs and the neurons that vary along `directions` add to the velocity.
+def driven(network: Network, varies: Array) -> Closure | None:
+    """What the inputs and the neurons that are marked as varying with the state add to the velocity.
 
-    With a uniform leak, the other neurons add one more direction for each input value, however many
+    With a diagonal leak, the other neurons add only `constant_directions`, however many
     they are. Those directions are not rational, so no closure can hold them more tightly.
     """
-    if network.inputs is None or not is_scalar(network.L):
-        return None
-    varies = nonzero_rows(network.A @ directions.T, tick)
     if (~varies).sum() <= 1:
         return None
     seeds, gate = (network.E @ input_differences(network)).T, Zeros((network.states, network.neurons))
@@ -146,7 +164,7 @@ def accept(closure: Closure, span: Span | None, tick: Tick) -> Exact:
     if span is None:
         return identity(closure.width)
     if isinstance(span, Generators):
-        rows, must_vanish = _generator_conditions(closure, span)
+        rows, must_vanish = _generator_conditions(closure.relaxed, span)
     else:
         rows, must_vanish = _basis_conditions(closure, span, tick)
     if not all_zero(must_vanish, tick):
@@ -155,16 +173,33 @@ def accept(closure: Closure, span: Span | None, tick: Tick) -> Exact:
 
 
 def _generator_conditions(closure: Closure, span: Generators) -> tuple[Exact, list[Exact]]:
-    if not set(span.neurons) <= set(range(len(closure.rows))) or not closure.linear_is_scalar:
-        raise Rejected("a subspace names neurons that do not exist, or needs a leak that is the same for all")
+    if not set(span.neurons) <= set(range(len(closure.rows))):
+        raise Rejected("a subspace names neurons that do not exist")
     inside = np.unique(np.array(span.neurons, dtype=np.int64))
     outside = np.delete(np.arange(len(closure.rows)), inside)
-    rows = closure.generated_by(inside)
-    must_vanish = [closure.signals[:, outside], rows @ closure.gate[:, outside]]
-    if span.relations is None:
-        return rows, must_vanish
-    relations = Echelonised(span.relations, len(rows))
-    return rows[relations.pivots], [*must_vanish, relations.remainder(rows.T)]
+    generators = closure.generated_by(inside)
+    rows, _ = spanning_rows(generators, span)
+    sent = (generators if span.axes is None else rows) @ closure.gate[:, outside]
+    must_vanish = [closure.signals[:, outside], sent]
+    if span.relations is not None:
+        must_vanish.append(Echelonised(span.relations, len(generators)).remainder(generators.T))
+    return rows, must_vanish
+
+
+def spanning_rows(generators: Exact, span: Generators) -> tuple[Exact, Exact]:
+    """Rows that span the `generators`, and the columns that give each generator in terms of those."""
+    count, width = generators.shape
+    if span.axes is None:
+        if span.relations is None:
+            return generators, identity(count)
+        relations = Echelonised(span.relations, count)
+        return generators[relations.pivots], relations.rows
+    if span.relations is not None or not set(span.axes) <= set(range(width)):
+        raise Rejected("a subspace names axes that do not exist, or has both axes and relations")
+    is_axis = np.isin(np.arange(width), span.axes)
+    axes, beyond = np.flatnonzero(is_axis), generators * as_exact(~is_axis)
+    kept = np.flatnonzero(nonzero_rows(beyond))
+    return concatenate([identity(width)[axes], beyond[kept]]), concatenate([generators.T[axes], identity(count)[kept]])
 
 
 def _basis_conditions(closure: Closure, span: Basis, tick: Tick) -> tuple[Exact, list[Exact]]:

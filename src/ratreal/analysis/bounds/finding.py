@@ -1,23 +1,27 @@
 """Filling a ledger: propose each part of a witness mod p, and offer it until it is accepted."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 from ratreal.analysis.bounds import closures, modular
 from ratreal.analysis.bounds.closures import Closure
+from ratreal.analysis.bounds.covers import crowded_columns
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.bounds.lifter import Lifter
 from ratreal.analysis.bounds.merging import allowed_signs, merged
 from ratreal.analysis.bounds.modular import Closed
 from ratreal.analysis.bounds.silence import muted, silent_neurons
-from ratreal.analysis.bounds.witnesses import Basis, Generators, Span, Ties
+from ratreal.analysis.bounds.witnesses import Basis, Generators, Rejected, Span, Ties
 from ratreal.models.exact import Exact
 from ratreal.watch import Watch
 
 _QUICK_PRIMES = 2
 _RELATION_PRIMES = 7
+# Up to this many states an echelon form is short, and keeps the names of the states.
+_ALWAYS_LIFTED = 64
 
 
 class Finder:
@@ -39,8 +43,10 @@ class Finder:
         if outputs and ledger.witness.ties_from_x0.links:
             self._find(ledger.observed_from_x0_closure(), ledger.accept_observed_from_x0, ledger.observability)
         self._find(closures.steered(ledger.network_from_x0), ledger.accept_steered, ledger.reached.rank_bound)
-        if (values := ledger.network.inputs) is not None and (driven := ledger.driven_closure()):
-            self._find(driven, ledger.accept_driven, ledger.accessibility - len(values))
+        if (driven := ledger.driven_closure()) is not None:
+            self._find(driven, ledger.accept_driven, ledger.accessibility - ledger.constant_directions())
+        if outputs and ledger.accessibility < ledger.network.states and (forced := ledger.forced_closure()):
+            self._find(forced, ledger.accept_forced)
         if outputs:
             self._lifter.attempt(lambda: self._offer_pairing(ledger.reached, ledger.accept_reached_pairing))
             self._lifter.attempt(lambda: self._offer_pairing(ledger.steered, ledger.accept_steered_pairing))
@@ -80,19 +86,30 @@ class Finder:
             return
         offer_basis = partial(lifter.offer, closed.span, lambda field: Closed(closure, field, self._tick).span, accept)
         if not closure.linear_is_scalar:
-            offer_basis()
-            return
-        if offer_basis(_QUICK_PRIMES):
-            return
-        live = np.flatnonzero(closed.live)
+            if not offer_basis():
+                self._offer(closure.relaxed, accept, below)
+        elif not offer_basis(_QUICK_PRIMES):
+            self._offer_generators(closure, closed, accept, offer_basis)
+
+    def _offer_generators(
+        self, closure: Closure, closed: Closed, accept: Callable[[Span], None], offer_basis: Callable[[], bool]
+    ) -> None:
+        """The live neurons' weights, less those that their zeros or their relations show to be dependent."""
+        lifter, live, rank = self._lifter, np.flatnonzero(closed.live), closed.span.rank
         generators, neurons = closure.generated_by(live), tuple(live.tolist())
         count = len(generators) if self._coordinates else generators.rank_bound
-        offer_relations = partial(lifter.offer_row_space, generators.T, lambda b: accept(Generators(neurons, b)))
-        if count > closed.span.rank and (
-            offer_relations(None if self._coordinates else _RELATION_PRIMES) or offer_basis()
-        ):
+        is_offered = False
+        if count > rank and closure.width > _ALWAYS_LIFTED:
+            axes, most = crowded_columns(lifter.field.view(generators) != 0)
+            if most < min(count, closure.width):
+                # Axes that hold more than the least subspace may not be invariant, and a lift may yet do better.
+                with suppress(Rejected):
+                    accept(Generators(neurons, axes=tuple(axes.tolist())))
+                    count, is_offered = most, True
+        related = partial(lifter.offer_row_space, generators.T, lambda b: accept(Generators(neurons, b)))
+        if count > rank and (related(None if self._coordinates else _RELATION_PRIMES) or offer_basis()):
             return
-        if count < closure.width:
+        if count < closure.width and not is_offered:
             accept(Generators(neurons))
 
     def _offer_pairing(self, directions: Exact, accept: Callable[[Basis], None]) -> None:

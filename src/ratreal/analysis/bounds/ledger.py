@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ratreal.analysis.bounds import closures
 from ratreal.analysis.bounds.closures import Echelonised, accept
+from ratreal.analysis.bounds.constants import constant_directions, has_diagonal_leak, leaks
 from ratreal.analysis.bounds.merging import check_ties, folded, leaders_and_signs, merged
 from ratreal.analysis.bounds.silence import muted, silent_neurons
 from ratreal.analysis.bounds.witnesses import Basis, Rejected, Span, Ties, Witness
@@ -21,7 +22,8 @@ class Ledger:
         self.witness = Witness()
         self._tick = tick
         self.network = self.network_from_x0 = folded(network)
-        self.observed = self.observed_from_x0 = self.reached = self.steered = self._driven = identity(network.states)
+        self.observed = self.observed_from_x0 = self.reached = self.steered = identity(network.states)
+        self._driven_bound = self.size_from_any_start = network.states
 
     def accept_ties(self, ties: Ties) -> None:
         states = self.network.states
@@ -66,18 +68,39 @@ class Ledger:
         self.steered = accept(closures.steered(self.network_from_x0), span, self._tick)
         self.witness = replace(self.witness, steered=span)
 
-    def driven_closure(self) -> closures.Closure | None:
+    def _varying_neurons(self) -> Array:
         # Without x0, `reached` holds the velocities but not the states.
         directions = identity(self.network.states) if self.network.x0 is None else self.reached
-        return closures.driven(self.network_from_x0, directions, self._tick)
+        return nonzero_rows(self.network_from_x0.A @ directions.T, self._tick)
+
+    def driven_closure(self) -> closures.Closure | None:
+        network = self.network_from_x0
+        is_possible = network.inputs is not None and has_diagonal_leak(network)
+        return closures.driven(network, self._varying_neurons()) if is_possible else None
+
+    def constant_directions(self) -> int:
+        return constant_directions(self.network_from_x0, ~self._varying_neurons(), self._tick)
 
     def accept_driven(self, span: Span | None) -> None:
         if span is None:
             return
         if (closure := self.driven_closure()) is None:
-            raise Rejected("a bound from constant neurons needs some, a uniform leak and finite inputs")
-        self._driven = accept(closure, span, self._tick)
+            raise Rejected("a bound from constant neurons needs some, a diagonal leak and finite inputs")
+        self._driven_bound = accept(closure, span, self._tick).rank_bound + self.constant_directions()
         self.witness = replace(self.witness, driven=span)
+
+    def forced_closure(self) -> closures.Closure | None:
+        is_possible = self.network.x0 is None and has_diagonal_leak(self.network) and not self.original.is_paper_form
+        return closures.forced(self.network) if is_possible else None
+
+    def accept_forced(self, span: Span | None) -> None:
+        """The start's decay takes one more state for each time constant, and without a leak only biases."""
+        if span is None:
+            return
+        if (closure := self.forced_closure()) is None:
+            raise Rejected("a bound on the size from any start needs a diagonal leak, no x0, and not the paper's form")
+        self.size_from_any_start = accept(closure, span, self._tick).rank_bound + len(set(leaks(self.network)) - {0})
+        self.witness = replace(self.witness, forced=span)
 
     def accept_reached_pairing(self, basis: Basis | None) -> None:
         self._check_pairing(self.reached, basis)
@@ -121,8 +144,7 @@ class Ledger:
 
     @property
     def accessibility(self) -> int:
-        values = self.network.states if self.network.inputs is None else len(self.network.inputs)
-        return min(self.reached.rank_bound, self.steered.rank_bound + 1, self._driven.rank_bound + values)
+        return min(self.reached.rank_bound, self.steered.rank_bound + 1, self._driven_bound)
 
     @property
     def lie_rank(self) -> int:
@@ -138,6 +160,7 @@ def replay(network: Network, witness: Witness) -> Ledger:
     ledger.accept_observed_from_x0(witness.observed_from_x0)
     ledger.accept_steered(witness.steered)
     ledger.accept_driven(witness.driven)
+    ledger.accept_forced(witness.forced)
     ledger.accept_reached_pairing(witness.reached_pairing)
     ledger.accept_steered_pairing(witness.steered_pairing)
     return ledger

@@ -10,14 +10,14 @@ import numpy as np
 
 from ratreal.models.activations import PiecewiseLinear
 from ratreal.models.conversion import as_exact
-from ratreal.models.decisions import Tick, is_scalar, nonzero_rows, signs
-from ratreal.models.exact import Zeros
+from ratreal.models.decisions import Tick, is_zero, nonzero_entries, nonzero_rows, signs
+from ratreal.models.exact import Exact, Zeros, identity
 from ratreal.models.network import Network, replaced
 from ratreal.models.rings import Array
 
 _MOST_VALUES = 64
 # In a dense network the first few neurons that fire excite all the others.
-_SOURCES_AT_ONCE = 16
+_FIRST_SOURCES = 16
 
 
 def silent_neurons(network: Network, tick: Tick, among: Array | None = None, *, nearby: bool = False) -> Array:
@@ -27,14 +27,18 @@ def silent_neurons(network: Network, tick: Tick, among: Array | None = None, *, 
         return silent
     candidates = np.flatnonzero(~silent if among is None else among)
     silent[_held_down(network, candidates, nearby)] = True
-    pending = np.flatnonzero(~silent)
-    while len(pending) and silent.any():
+    silent[silent] = ~_excites(network, silent, np.flatnonzero(~silent)[:_FIRST_SOURCES]).any(axis=1)
+    if silent.any() and not silent.all():
         tick()
-        targets, sources = np.flatnonzero(silent), pending[:_SOURCES_AT_ONCE]
-        excited = targets[(signs(network.A[targets] @ network.W[:, sources]) > 0).any(axis=1)]
-        silent[excited] = False
-        pending = np.concatenate([pending[_SOURCES_AT_ONCE:], excited])
+        targets, excites = np.flatnonzero(silent), _excites(network, silent, np.arange(network.neurons))
+        woken = np.flatnonzero(~silent)
+        while len(woken := targets[silent[targets] & excites[:, woken].any(axis=1)]):
+            silent[woken] = False
     return silent
+
+
+def _excites(network: Network, targets: Array, sources: Array) -> Array:
+    return np.asarray(signs(network.A[np.flatnonzero(targets)] @ network.W[:, sources]) > 0)
 
 
 def muted(network: Network, silent: Array) -> Network:
@@ -47,10 +51,10 @@ def muted(network: Network, silent: Array) -> Network:
 
 def _can_fall_silent(network: Network) -> bool:
     is_relu = isinstance(network.activation, PiecewiseLinear) and network.activation.leak == 0
-    has_few_values = network.inputs is None or len(network.inputs) <= _MOST_VALUES
-    if not (is_relu and has_few_values and network.x0 is not None and network.states and is_scalar(network.L)):
+    if not is_relu or network.x0 is None or network.states == 0:
         return False
-    return bool(signs(network.L[:1, 0])[0] <= 0)
+    leak = network.L[0, 0]
+    return bool(signs(leak[None])[0] <= 0) and is_zero(network.L - identity(network.states) * leak)
 
 
 def _held_down(network: Network, neurons: Array, is_strict: bool) -> Array:
@@ -59,9 +63,18 @@ def _held_down(network: Network, neurons: Array, is_strict: bool) -> Array:
     if network.inputs is None:
         neurons = neurons[~(nonzero_rows(network.B[neurons]) | nonzero_rows(network.A[neurons] @ network.E))]
     values = Zeros((1, network.input_count)) if network.inputs is None else network.inputs
-    A = network.A[neurons]
-    drives = values @ network.B[neurons].T + network.b[neurons]
-    highest = signs(drives + A @ network.x0).max(axis=0)
-    pushes = (values @ network.E.T + network.d) @ A.T
-    rises = (signs(pushes[:, None] - drives[None] * network.L[0, 0]) > 0).any(axis=(0, 1))
-    return np.asarray(neurons[(highest < 0 if is_strict else highest <= 0) & ~rises])
+    if len(values) > _MOST_VALUES:
+        return neurons[:0]
+    drives = values @ network.B.T + network.b
+    highest = signs((drives + network.A @ network.x0)[:, neurons]).max(axis=0)
+    neurons = neurons[highest < 0 if is_strict else highest <= 0]
+    # At the lowest threshold the leak is -λ times the largest drive.
+    pushes, leaks = (values @ network.E.T + network.d) @ network.A.T, drives * -network.L[0, 0]
+    return np.asarray(neurons[_largest(pushes[:, neurons]) + _largest(leaks[:, neurons]) <= 0])
+
+
+def _largest(matrix: Exact) -> Array:
+    entries = np.zeros(matrix.shape, dtype=object)
+    for place, value in nonzero_entries(matrix):
+        entries[place] = value
+    return np.asarray(entries.max(axis=0))

@@ -31,13 +31,15 @@ class Basis:
 
 @dataclass(frozen=True)
 class Generators:
-    """The span of a closure's seeds and of these neurons' weights, whose echelon form may be enormous.
+    """The span of a relaxed closure's seeds and of these neurons' weights, whose echelon form may be enormous.
 
     `relations` is the echelon form of their transpose, which says how a few of them give the rest.
+    Sparse ones come with `axes` instead: those join the span, and replace each generator that lies in them.
     """
 
     neurons: tuple[int, ...]
     relations: Basis | None = None
+    axes: tuple[int, ...] | None = None
 
 
 Span = Basis | Generators
@@ -56,3 +58,4 @@ class Witness:
     driven: Span | None = None
     reached_pairing: Basis | None = None
     steered_pairing: Basis | None = None
+    forced: Span | None = None

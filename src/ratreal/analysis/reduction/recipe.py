@@ -20,7 +20,7 @@ Vector = tuple[Fraction, ...]
 class Recipe:
     """Merge neurons, restrict to what x0 reaches, divide by what is unseen, then perhaps undo the biases.
 
-    One pass is enough: dropping what no output sees changes no tie among the neurons that stay.
+    Dropping what no output sees changes no tie among the neurons that stay, so it takes one pass.
     """
 
     ties: Ties = NO_TIES

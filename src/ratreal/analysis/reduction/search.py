@@ -71,8 +71,8 @@ def _reach(
 
 
 def _has_coordinates(span: Span | None) -> bool:
-    """Generators that come without their relations may be too many."""
-    return not isinstance(span, Generators) or span.relations is not None
+    """Generators that come without relations or axes may be too many."""
+    return not isinstance(span, Generators) or (span.relations, span.axes) != (None, None)
 
 
 def smallest_of_its_form(bounds: Ledger, rng: np.random.Generator, watch: Watch) -> tuple[Reducer, Recipe]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ratreal.analysis.bounds import closures
-from ratreal.analysis.bounds.closures import Closure, Echelonised
+from ratreal.analysis.bounds.closures import Closure, Echelonised, spanning_rows
 from ratreal.analysis.bounds.witnesses import Basis, Generators, Rejected, Span
 from ratreal.analysis.correspondence import Affine
 from ratreal.models.decisions import is_scalar, is_zero, nonzero_rows
@@ -27,11 +27,11 @@ def restricted(network: Network, span: Span | None) -> tuple[Network, Affine]:
         field = {"L": _leak(network, kept, network.L[kept] @ matrix), "x0": network.x0[kept]}
         field |= {"W": network.W[kept], "E": network.E[kept], "d": drift[kept]}
     else:
-        rows, mixing = _generators(closures.reached(network), span)
+        rows, mixing, leak = _generators(closures.reached(network), span)
         matrix, offset, coordinates = rows.T, network.x0, input_coordinates(network)
         # The generators are the input directions, the drift at x0, and the neurons' columns.
         steering = mixing[:, : len(coordinates)] @ coordinates
-        field = {"L": _scalar_leak(network, len(rows)), "x0": Zeros((len(rows),)), "E": steering}
+        field = {"L": leak.T, "x0": Zeros((len(rows),)), "E": steering}
         field |= {
             "W": mixing[:, len(coordinates) + 1 :],
             "d": mixing[:, len(coordinates)] - steering @ first_input(network),
@@ -50,9 +50,9 @@ def divided(network: Network, span: Span | None) -> tuple[Network, Exact, Array]
         rows, kept = basis.rows, basis.pivots
         A, C, L = A[:, kept], C[:, kept], _leak(network, kept, rows @ L[:, kept])
     elif span is not None:
-        rows, mixing = _generators(closures.observed(network), span)
-        live = np.unique(np.array(span.neurons, dtype=np.int64))
-        A, C, L = mixing.T[len(C) :], mixing.T[: len(C)], _scalar_leak(network, len(rows))
+        rows, mixing, L = _generators(closures.observed(network), span)
+        live = live[np.isin(live, span.neurons)]
+        A, C = mixing.T[len(C) :], mixing.T[: len(C)]
     W = rows @ network.W
     feeds = nonzero_rows(W.T)[live] | nonzero_rows(network.H.T)[live]
     neurons = live[feeds]
@@ -67,21 +67,23 @@ def divided(network: Network, span: Span | None) -> tuple[Network, Exact, Array]
     return smaller, rows, neurons
 
 
-def _generators(closure: Closure, span: Generators) -> tuple[Exact, Exact]:
-    """Some of the generators, and the columns that give each generator in terms of those."""
-    generators = closure.generated_by(np.unique(np.array(span.neurons, dtype=np.int64)))
-    if span.relations is None:
-        return generators, identity(len(generators))
-    relations = Echelonised(span.relations, len(generators))
-    return generators[relations.pivots], relations.rows
+def _generators(closure: Closure, span: Generators) -> tuple[Exact, Exact, Exact]:
+    """Rows for the span, the columns that give the seeds and the neurons in terms of those, and what `linear` does."""
+    relaxed, named = closure.relaxed, np.unique(np.array(span.neurons, dtype=np.int64))
+    rows, mixing = spanning_rows(relaxed.generated_by(named), span)
+    leak = _scalar(relaxed.linear, len(rows))
+    states = named[named >= len(closure.rows)] - len(closure.rows)
+    if len(states) == 0:
+        return rows, mixing, leak
+    return rows, mixing[:, : -len(states)], leak + rows[:, states] @ mixing.T[-len(states) :]
 
 
 def _leak(network: Network, kept: Array, general: Exact) -> Exact:
-    return _scalar_leak(network, len(kept)) if is_scalar(network.L) else general
+    return _scalar(network.L, len(kept)) if is_scalar(network.L) else general
 
 
-def _scalar_leak(network: Network, states: int) -> Exact:
-    return identity(states) * (network.L[0, 0] if network.states else Zeros(()))
+def _scalar(matrix: Exact, size: int) -> Exact:
+    return identity(size) * (matrix[0, 0] if len(matrix) else Zeros(()))
 
 
 def with_own_neurons(network: Network) -> Network:

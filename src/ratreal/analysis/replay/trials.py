@@ -79,7 +79,7 @@ def rejecting_bad_points() -> Iterator[None]:
     except Kink:
         raise Rejected("x0 lies on a kink of the activation") from None
     except TooManyRegions:
-        raise Rejected("the model has too many linear regions to test them all") from None
+        raise Rejected("the model has too many linear regions, kinks or input values to test every region") from None
 
 
 def check_state(network: Network, state: tuple[int, ...] | None) -> None:
