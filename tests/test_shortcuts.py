@@ -7,7 +7,7 @@ import pytest
 import ratreal
 from property_tests.reference import reference_ranks
 from ratreal import Network
-from ratreal.analysis.replay.residues import reduced_rows
+from ratreal.analysis.replay.residues import inverses, powers, reduced_rows
 from ratreal.analysis.replay.trials import replay_trial
 from ratreal.jets.field import Field
 from ratreal.jets.krylov import Jacobian, Krylov
@@ -160,3 +160,10 @@ def test_the_verifiers_elimination_agrees_with_flint(count, rank, width):
     assert (basis[:, pivots] == np.eye(len(basis))).all()
     for spanning in (rows, np.concatenate([rows, basis])):
         assert flint.nmod_mat(spanning.tolist(), PRIME).rank() == len(basis)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 37])
+def test_the_verifiers_powers_and_inverses_agree_with_python(count):
+    values = PRIME - 1 - np.random.default_rng(count).integers(PRIME - 1, size=count)
+    assert powers(5, values, PRIME).tolist() == [pow(5, value, PRIME) for value in values.tolist()]
+    assert inverses(values, PRIME).tolist() == [pow(value, -1, PRIME) for value in values.tolist()]

@@ -152,7 +152,7 @@ class Search:
                 elif order > top or (order >= 8 and count > max(_FEW_JETS, 16 * pace)):
                     count = math.ceil(1.5 * pace) + 1
             if order > top:
-                top = self._next_top(order, pace) if count <= _NARROW else 2 * top
+                top = self._next_top(order, pace) if min(count, most) <= _NARROW else 2 * top
 
     def _next_top(self, order: int, pace: float) -> int:
         """Each batch starts from order 0 again, so aim at the last one needed, by steps of a factor of eight."""

@@ -4,7 +4,7 @@ import numpy as np
 from flint import fmpz
 
 from ratreal.analysis.bounds.witnesses import Rejected
-from ratreal.analysis.replay.residues import long_product, modulo, powers, product, reduced_rows
+from ratreal.analysis.replay.residues import inverses, long_product, modulo, powers, product, reduced_rows
 from ratreal.analysis.replay.series import Neurons, PlainJets
 from ratreal.models.activations import Logistic, PiecewiseLinear
 from ratreal.models.conversion import as_exact
@@ -94,10 +94,8 @@ class ModularJets(PlainJets):
         if batch.kicked:
             drives = drives + self._kicks(batch, network.A @ network.E, q)[:, None]
         exponents = activation.rate * (self.preactivations.residues(q) + drives)
-        distinct, places = np.unique(modulo(exponents, q), return_inverse=True)
-        growths = powers(self.point.base, distinct, p)
-        values = self.tidy((growths + activation.low) * powers(growths + 1, p - 2, p))
-        return np.asarray(values[places].reshape(exponents.shape))
+        growths = powers(self.point.base, modulo(exponents, q).reshape(-1), p)
+        return self.tidy((growths + activation.low) * inverses(growths + 1, p)).reshape(exponents.shape)
 
     def rank(self, rows: Array) -> int:
         return len(reduced_rows(rows, self.p)[0])

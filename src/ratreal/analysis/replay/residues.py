@@ -1,6 +1,7 @@
 """Linear algebra on int64 residues from 0 to p - 1, for a prime below 2^20."""
 
 import math
+from itertools import accumulate
 
 import numpy as np
 
@@ -35,12 +36,24 @@ def long_product(left: Array, right: Array, prime: int) -> Array:
     return modulo(products.T.astype(np.int64, order="C"), prime).reshape(left.shape)
 
 
-def powers(bases: Array | int, exponents: Array | int, prime: int) -> Array:
-    result = np.ones(np.broadcast(bases, exponents).shape, dtype=np.int64)
-    for bit in reversed(range(prime.bit_length())):
+def powers(base: int, exponents: Array, prime: int) -> Array:
+    """By the exponents' digits in base 128."""
+    result = np.ones(exponents.shape, dtype=np.int64)
+    for shift in (0, 7, 14):
+        ratio = pow(base, 1 << shift, prime)
+        table = np.array(list(accumulate([ratio] * 127, lambda power, factor: power * factor % prime, initial=1)))
         # Three factors of 20 bits fit in int64.
-        result = modulo(result * result * np.where(exponents >> bit & 1, bases, 1), prime)
-    return result
+        result *= table[exponents >> shift & 127]
+    return modulo(result, prime)
+
+
+def inverses(values: Array, prime: int) -> Array:
+    """Of a vector with no zero. 1/a is b/(ab), so each inverse of a product serves two."""
+    if len(values) < 2:
+        return np.array([pow(int(value), -1, prime) for value in values], dtype=np.int64)
+    halves = np.append(values, values[: len(values) % 2]).reshape(2, -1)
+    shared = inverses(modulo(halves[0] * halves[1], prime), prime)
+    return modulo(halves[::-1] * shared, prime).reshape(-1)[: len(values)]
 
 
 def reduced_rows(rows: Array, prime: int) -> tuple[Array, list[int]]:
