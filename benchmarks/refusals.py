@@ -13,7 +13,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.timing import machine, print_table
-from tests.refusals import cases, late_cases, piped_file, run_capped
+from tests.refusals import cases, field, filled, late_cases, model, piped_file, run_capped
 
 
 def children_seconds():
@@ -35,6 +35,16 @@ def refusal_seconds(case):
     return float("inf")
 
 
+def worked_out_cases():
+    """Limits that only the arithmetic before them, or the model's numbers, can show."""
+    yield model("bits, after 4 MiB of equations", "100,000", "ode", filled("", field, "y = (9^1000)^1000", 4 * 2**20))
+    neurons = "+".join(f"tanh(x+{k})" for k in range(16_385))
+    yield model("16,385 neurons, written one by one", "16,384", "rnn", f"x' = {neurons}; y = x")
+    row = "[" + "0.123456," * 1_099 + "1]"
+    weights = '{"A": [' + ",".join([row] * 1_100) + "]}"
+    yield model("terms of an embedding, from 10 MiB of JSON", "1,200,000", "json", weights, command="embed")
+
+
 def main(word=""):
     print(machine())
     times = defaultdict(list)
@@ -47,6 +57,9 @@ def main(word=""):
             print(f"{times[group][-1][0]:.2f} s  {times[group][-1][1]}", file=sys.stderr)
     rows = [(group, len(found), f"{max(found)[0]:.2f}", max(found)[1]) for group, found in times.items()]
     print_table(("Limits on", "Cases", "Worst CPU seconds", "Worst case"), rows)
+    if not word:
+        print()
+        print_table(("Worked out", "CPU seconds"), ((c.name, f"{refusal_seconds(c):.1f}") for c in worked_out_cases()))
 
 
 if __name__ == "__main__":

@@ -289,12 +289,13 @@ def filled(head, items, tail, size):
     return write
 
 
+def field(k):
+    return f"x{k}' = " + " + ".join(f"0.{(k + j) % 997}*x{j}" for j in range(400)) + "\n"
+
+
 def late_in_text(size):
     def row(width):
         return lambda k: "[" + ", ".join(f"0.{(k * width + j) * 7919 % 10**6}" for j in range(width)) + "],\n"
-
-    def field(k):
-        return f"x{k}' = " + " + ".join(f"0.{(k + j) % 997}*x{j}" for j in range(400)) + "\n"
 
     written = {
         "number": ("1e1001", "4,000 digits"),
@@ -348,6 +349,7 @@ def late_in_json(size):
     row, head = "[" + "1e-05," * 4_000 + "0.5],", '{"A": ['
     yield model("short rows", "16,384", "json", filled(head, "[0.5],", "[1]]}", size))
     yield model("one row", "16,384", "json", filled(head, "0,", "0]}", size))
+    yield model("second row", "16,384", "json", filled(head + "[1],[", "0,", "0]]}", size))
     yield model("keys", "100,000 keys", "json", filled("{", '"{:x}":1,'.format, '"A":1}', max(size, 2**21)))
     yield model("exponent", "4,000 digits", "json", filled(head, row, "[1e1001]]}", size))
     yield model("digits", "4,000 digits", "json", filled(head, row, f'["{"7" * 4_001}"]]}}', size))

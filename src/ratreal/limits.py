@@ -22,6 +22,8 @@ MAX_TEXT_BYTES = 4 * 2**20
 MAX_JSON_BYTES = 64 * 2**20
 MAX_ARCHIVE_BYTES = 8 * 2**30
 
+TOO_LONG = f"a list is past the limit of {MAX_DIMENSION:,} items. List fewer."
+
 
 def shape_text(shape: Sequence[int]) -> str:
     if len(shape) == 0:

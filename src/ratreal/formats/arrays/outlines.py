@@ -4,6 +4,7 @@ Parsing 64 MiB of numbers takes many seconds and gigabytes. The outline comes fr
 """
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from ratreal.errors import PastLimit, RatrealError, limits_only
 from ratreal.formats.arrays.trees import check_keys
 from ratreal.formats.extremes import extreme_numbers
 from ratreal.formats.json_text import TOO_NESTED, parse_json
-from ratreal.limits import MAX_AXES
+from ratreal.limits import MAX_AXES, MAX_DIMENSION, TOO_LONG
 from ratreal.models.exact import Shape
 from ratreal.models.scalars import integer_ratio
 
@@ -25,6 +26,7 @@ SHORT = 2**20
 _CHUNK = 2**16
 _PARSER_DEPTH = 1_000
 _STEPS = bytes((1 if byte in b"[{" else 255 if byte in b"]}" else 0) for byte in range(256))
+_LONG_LIST = re.compile(rb"\[(?:[^,\[\]]*+,){%d}+" % (MAX_DIMENSION + 1))
 _ITEM = re.compile(rb"\S")
 
 
@@ -69,6 +71,13 @@ def check_numbers(part: Any) -> None:
                 check_numbers(value)
         elif isinstance(part, Decimal | str):
             integer_ratio(part)
+
+
+def check_rows(part: Any) -> None:
+    """Refuse an array that has a list past the limit, other than the first ones, which give its shape."""
+    is_ragged = isinstance(part, Unparsed) and bytes(part.text).count(b",") >= math.prod(part.shape)
+    if is_ragged and _LONG_LIST.search(part.text):
+        raise PastLimit(TOO_LONG)
 
 
 class _Structure:

@@ -15,7 +15,7 @@ import numpy as np
 
 from ratreal.errors import RatrealError, is_out_of_memory, located
 from ratreal.formats.arrays.checkpoints import open_checkpoint
-from ratreal.formats.arrays.outlines import Unparsed, check_numbers, outline
+from ratreal.formats.arrays.outlines import Unparsed, check_numbers, check_rows, outline
 from ratreal.formats.arrays.storages import from_bfloat16
 from ratreal.formats.arrays.trees import Contents, leaves, shapes_of
 from ratreal.formats.files import file_size, unique_keys
@@ -99,7 +99,12 @@ def _json(path: Path) -> Contents:
     tree = outline(content := json_bytes(path))
     parts = leaves([] if isinstance(tree, Unparsed) else tree, _WANTED_JSON)
     parsed = cache(lambda: leaves(parse_json(content), _WANTED_JSON))
-    return Contents(shapes_of(parts), lambda key: parsed()[key], lambda key: check_numbers(parts[key]))
+
+    def check(key: str) -> None:
+        check_rows(parts[key])
+        check_numbers(parts[key])
+
+    return Contents(shapes_of(parts), lambda key: parsed()[key], check)
 
 
 def npy_header(file: IO[bytes]) -> tuple[Shape, np.dtype[Any]]:

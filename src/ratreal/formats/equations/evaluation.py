@@ -35,7 +35,7 @@ class Evaluator:
         self._is_rehearsal = is_rehearsal
         self.has_unread = False
         self.names: dict[str, Value] = {}
-        self.layers: list[Signal] = []
+        self.layers: dict[Signal, int] = {}
         self.activation: Activation | None = None
         self._known: dict[Node, Value] = {}
 
@@ -216,9 +216,9 @@ class Evaluator:
                 f"{(self.activation or activation).name}. Use one throughout, or write the model as a .ode file."
             )
         self.activation = activation
-        if preactivation not in self.layers:
-            self.layers.append(preactivation)
-        return Signal.of(self.layers.index(preactivation), preactivation.size, preactivation.is_scalar)
+        return Signal.of(
+            self.layers.setdefault(preactivation, len(self.layers)), preactivation.size, preactivation.is_scalar
+        )
 
 
 def is_new_axis(node: Node) -> bool:

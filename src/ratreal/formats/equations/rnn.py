@@ -86,7 +86,7 @@ def _weights(statements: Statements, evaluator: Evaluator, states: int, inputs: 
     if velocity.size != states:
         problem = f"x' is {shape_text(velocity.shape)}, but the weights take {states} states. Check the shapes."
         raise TextError(statements.roles["x'"].offset, problem)
-    layers = evaluator.layers
+    layers = list(evaluator.layers)
     neurons = [(index, layer.size) for index, layer in enumerate(layers)]
     check_shape((sum(size for _, size in neurons),))
     x, u = [("x", states)], [("u", inputs)]

@@ -3,11 +3,10 @@
 from ratreal.errors import PastLimit
 from ratreal.formats.grammar.syntax import TOO_DEEP, pointing_at
 from ratreal.formats.grammar.tokens import Tokens
-from ratreal.limits import MAX_DIMENSION, MAX_NESTING
+from ratreal.limits import MAX_DIMENSION, MAX_NESTING, TOO_LONG
 
 # Depths are known only when brackets close. This many open operations are refused without waiting for that.
 _FAR_TOO_DEEP = 10 * MAX_NESTING
-_TOO_LONG = f"this list is past the limit of {MAX_DIMENSION:,} items. List fewer."
 
 
 def checked_statements(tokens: Tokens) -> str:
@@ -70,7 +69,7 @@ def checked_statements(tokens: Tokens) -> str:
                 around, commas, head, items, terms, factors, tower, waiting, signs = outer.pop()
             elif mark == ",":
                 if (commas := commas + 1) > MAX_DIMENSION:
-                    _refuse(tokens, place, _TOO_LONG)
+                    _refuse(tokens, place, TOO_LONG)
             elif mark != ":":
                 return marks[:place].decode()
         elif mark in "([":
