@@ -21,7 +21,7 @@ _MOST_TERMS = 22
 # The columns of the slot SERIES.
 _TERMS, _PUSH, _COEFFICIENTS = range(3)
 # The flow is singular at μ = iπ/2. Term k > 2 is below 0.09 (2μ/π)^k, and the extrapolation leaves little of it.
-_TERM_BOUND = 0.01
+_TERM_BOUND = 0.1
 
 
 def _flow_series() -> Array:
@@ -89,7 +89,7 @@ def leapfrogs(system: Splitting, work: Array, moves: int, step: float, count: in
         # By now the affine flow alone has taken z to `kept` z + `drift` push.
         is_forward, time = sweep % 2 == 0, (sweep + 0.5) * tau
         kept, drift = math.exp(rate * time), math.expm1(rate * time) / rate if abs(rate * time) > 1e-17 else time
-        ahead = spare = latest = splat(0.0)
+        ahead = near = far = latest = splat(0.0)
         j = 0 if is_forward else neurons - 1
         for turn in range(neurons):
             before, j = j, max(turn if is_forward else neurons - 1 - turn, 0)
@@ -100,7 +100,7 @@ def leapfrogs(system: Splitting, work: Array, moves: int, step: float, count: in
             slope = tanh(known + fresh)
             # While the divider works, the multipliers sum the rows to come. Without the store, LLVM divides last.
             store(work, SCRATCH, 0, slope)
-            ahead, spare = sum_ahead(system, work, moves, turn, is_forward, latest, spare)
+            ahead, near, far = sum_ahead(system, work, moves, turn, is_forward, latest, near, far)
             latest = _flow(work, j, slope, decay * load(work, moves, j))
             store(work, moves, j, latest)
             store(work, HALF_SUMS, j, fma(system.gains[j], latest, fresh))

@@ -86,13 +86,13 @@ def _sweep(
     has moved the pre-activations by `drift` times their affine velocity since the start of the step.
     """
     count, spans, coupling, longest = len(system.gains), system.spans, system.coupling, largest(tau)
-    ahead = spare = latest = splat(0.0)
+    ahead = near = far = latest = splat(0.0)
     j = 0 if is_forward else count - 1
     for turn in range(count):
         before, j = j, max(turn if is_forward else count - 1 - turn, 0)
         gain, own = system.gains[j], splat(0.0)
         if len(coupling) == 0:
-            z = load(work, Z, j) + dot(system.read, j, spans[READ, j, 0], spans[READ, j, 1], work, moves)
+            z = load(work, Z, j) + dot(system.read, j, spans[READ, j, 0], spans[READ, j, 1], work, moves, splat(0.0))
         else:
             own = decay * load(work, moves, j)
             known = fma(decay, load(work, HALF_SUMS, j), gain * own)
@@ -114,7 +114,7 @@ def _sweep(
 
         # While the divider works, the multipliers sum the next neuron's row, all but this neuron's term.
         if len(coupling):
-            ahead, spare = sum_ahead(system, work, moves, turn, is_forward, latest, spare)
+            ahead, near, far = sum_ahead(system, work, moves, turn, is_forward, latest, near, far)
         if is_gentle:
             move = flows.end_gentle_flow(move, gain, span, reach)
 
