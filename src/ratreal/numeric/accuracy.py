@@ -18,6 +18,8 @@ _ROUNDING = float(np.finfo(np.float64).eps)
 _TIGHTEST = 1e-15
 _ROUNDS = 5
 _LARGE_BATCH = 8 * WIDTH
+# A leak forgets errors. A step's may be this much larger for each time constant that the run lasts, up to the most.
+_SLACK, _MOST_SLACK = 0.6, 6.0
 
 
 class Estimate(NamedTuple):
@@ -57,6 +59,8 @@ def within_tolerance(job: Job, starts: Array) -> Estimate:
     order = job.scheme.order if sequences == 1 else 2 * sequences - 2 if sequences else 8
     # A scheme of low order starts with thousands of steps at most, which show at once whether the aim is in reach.
     tolerance = max(aim / (20 if job.network.splitting.kind == KINKED else 2), 1e-3 ** (order + 1))
+    if loose := _counting_on_leak(job._replace(tolerance=tolerance), starts, aim):
+        return loose
     for left in reversed(range(_ROUNDS)):
         is_last = left == 0 or tolerance <= _TIGHTEST
         estimate = _checked(job._replace(tolerance=tolerance), starts, math.inf if is_last else aim)
@@ -67,6 +71,15 @@ def within_tolerance(job: Job, starts: Array) -> Estimate:
             raise too_many_steps(needed, job)
         tolerance = max(_TIGHTEST, tolerance / excess ** (1 + 1 / order))
     return estimate
+
+
+def _counting_on_leak(job: Job, starts: Array, aim: float) -> Estimate | None:
+    """A large batch with looser steps, if its sample shows that the leak does damp their errors."""
+    slack = min(_MOST_SLACK, _SLACK * job.network.damping * job.times[-1])
+    if len(starts) < _LARGE_BATCH or job.scheme.sequences or slack < 2:
+        return None
+    estimate = _checked(job._replace(tolerance=slack * job.tolerance), starts, aim / 2)
+    return estimate if len(estimate.states) == len(starts) and estimate.error <= aim else None
 
 
 def _checked(job: Job, starts: Array, aim: float) -> Estimate:

@@ -13,6 +13,8 @@ from ratreal.numeric.products import multiply
 from ratreal.numeric.sweeps import compose
 
 _SATURATED = 18.0
+_USUAL_GAIN = 50.0  # in accuracy, from one more sequence
+_MOST_DOUBT = 3.0
 
 
 @inner
@@ -111,6 +113,9 @@ def run_sequences(
         lower, upper = _weigh(system, method, work, 3 * level + 2), _weigh(system, method, work, 3 * level + 1)
         error = _into_states(system, work, int(at.ERROR))
         coarser = error * (lower / upper) if upper > 0 else lower
+        if level >= at.LEVELS and lower > 0:
+            # Where the last sequence gained little, the move is hardly better than its check.
+            error *= math.sqrt(min(_MOST_DOUBT**2, max(1.0, _USUAL_GAIN * upper / lower)))
         is_hopeless = error * min(1.0, error / coarser) ** (highest - level) > 2 * allowed + 1e-15
         if error <= allowed or is_hopeless:
             break

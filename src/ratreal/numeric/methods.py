@@ -11,7 +11,7 @@ from ratreal.numeric.layout import LEVELS, MOST_SEQUENCES, PACKED_WIDTH, WIDTH, 
 from ratreal.numeric.networks import FloatNetwork
 from ratreal.numeric.schemes import Scheme
 
-_OVERHEAD = 1.5  # of a step, in leapfrogs
+_OVERHEAD, _SERIES_OVERHEAD = 1.5, 3.0  # of a step, in leapfrogs
 _FIRST_SEQUENCES = 6
 _MOST_SKIPPED = 5
 _USUAL_SKIPPED = 2
@@ -64,7 +64,7 @@ def _method(scheme: Scheme, is_adaptive: bool, is_packed: bool, least: int, most
         if is_adaptive:
             weights[level, 1:] = _error_weights(skipped, last) / trust, _error_weights(skipped, last - 1) / trust
         if last >= least:
-            costs[level] = _OVERHEAD + (last if is_packed else sum(substeps))
+            costs[level] = (_SERIES_OVERHEAD if most_skipped else _OVERHEAD) + (last if is_packed else sum(substeps))
     if scheme.sequences == 1 and is_adaptive:  # two half steps, checked by a whole one
         error = np.array([1, -1]) / (2**scheme.order - 1)
         weights[2, :, :2], orders[2] = [[0, 1], error, [0, 0]], scheme.order + 1

@@ -99,6 +99,15 @@ class FloatNetwork:
             return bool(gains.max() <= 2 * system.linear_norm + (system.speeds - gains).max())
 
     @cached_property
+    def damping(self) -> float:
+        """The rate of a scalar leak, or 0 if the neurons' typical gain is over twice that and may well outdo it."""
+        if not self.has_mild_gains:
+            return 0.0
+        rate, coupling = -float(self.L[0, 0]), self.splitting.coupling
+        with np.errstate(all="ignore"):
+            return rate if np.linalg.norm(coupling) <= 2 * rate * math.sqrt(len(coupling)) else 0.0
+
+    @cached_property
     def longest_step(self) -> float:
         """Past L's time constant, every sequence would forget the neurons alike, and hide its error."""
         system = self.splitting

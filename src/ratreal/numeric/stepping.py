@@ -12,6 +12,7 @@ from ratreal.numeric.layout import Batch, Course, Method, Splitting
 OVERFLOW = 1e300
 _LEAST_SHARE = 0.02  # of the tolerance, for a step however short
 _SAFETY = 0.85
+_SERIES_SAFETY = 0.92  # these steps are better foreseen, and one more sequence mends a miss
 # Steps of equal error go as 1 / pace near the poles of tanh, and hardly depend on it far from them.
 _PACE_POWER = 0.65
 _MEMORY = 0.6
@@ -23,12 +24,12 @@ def _cheapest(method: Method, longest: float, gap: float, step: float, clock: Ar
     """The level and step that cross `gap` most cheaply, if `step` would give the latest errors again."""
     level, error, coarser = int(clock[at.LEVEL]), clock[at.LAST_ERROR], clock[at.LAST_COARSER]
     finer = error * min(1.0, error / coarser) if coarser > 0 else error
-    best, chosen, least = level, step, math.inf
+    best, chosen, least, safety = level, step, math.inf, _SERIES_SAFETY if method.has_series else _SAFETY
     for near in range(level - 1, level + 2):
         known = coarser if near < level else error if near == level else finer
         for other in range(near % at.LEVELS, len(method.costs), at.LEVELS):
             expected = known * (method.scales[other] / method.scales[near])
-            stretch = _SAFETY * math.pow(expected + 1e-300, -1 / method.orders[other])
+            stretch = safety * math.pow(expected + 1e-300, -1 / method.orders[other])
             length = min(step * min(5.0, max(0.1, stretch)), longest * (other // at.LEVELS + 1))
             cost = method.costs[other] * (gap / length // 1 + 1)
             if cost < least and near % at.LEVELS <= method.most_planned:
@@ -103,7 +104,9 @@ def _take_step(
     if not step > 0:
         return at.STALLED
 
-    allowed = course.tolerance * max(step / course.times[-1], _LEAST_SHARE)
+    # The errors of a batch's steps mostly fall on different neurons, and add up as a random walk does.
+    share = math.sqrt(step / course.times[-1]) / 4 if method.has_series else step / course.times[-1]
+    allowed = course.tolerance * max(share, _LEAST_SHARE)
     level, error, coarser = attempts.run_sequences(system, method, work, drives, level, step, allowed)
     moved, size = attempts.arrive(system, method, work, drives, level, step)
     clock[at.LEVEL] = level

@@ -26,7 +26,7 @@ _PATIENCE = 200_000  # steps, before their pace is taken as typical
 
 
 class Job(NamedTuple):
-    """`tolerance` is for each step, in proportion to its length. It is 0 when `step` is fixed."""
+    """`tolerance` is shared out among the steps. It is 0 when `step` is fixed."""
 
     network: FloatNetwork
     schedule: Schedule
