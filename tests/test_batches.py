@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 import ratreal
 from ratreal.numeric import methods, tiles
 from ratreal.numeric.accuracy import distance
-from ratreal.numeric.layout import LEVELS
+from ratreal.numeric.kernels.layout import LEVELS
 from ratreal.numeric.networks import in_floats
 from ratreal.numeric.schedules import constant
 from ratreal.numeric.schemes import AUTOMATIC

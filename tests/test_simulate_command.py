@@ -163,7 +163,7 @@ def test_narrower_registers_give_the_same_bits_with_nowhere_to_cache(tmp_path):
     package = shutil.copytree(
         Path(ratreal.__file__).parent, tmp_path / "ratreal", ignore=shutil.ignore_patterns("__pycache__")
     )
-    for blocked in (package / "numeric" / "__pycache__", tmp_path / "home"):
+    for blocked in (package / "numeric" / "kernels" / "__pycache__", tmp_path / "home"):
         blocked.touch()
     home = str(tmp_path / "home")
     environment = {**os.environ, "PYTHONPATH": str(tmp_path), "HOME": home, "XDG_CACHE_HOME": home}

@@ -16,8 +16,9 @@ from ratreal.models.ode import OdeModel
 from ratreal.models.rings import Array
 from ratreal.numeric import odes
 from ratreal.numeric.accuracy import at_fixed_step, within_tolerance
+from ratreal.numeric.arrays import as_floats
 from ratreal.numeric.networks import FloatNetwork, in_floats
-from ratreal.numeric.schedules import Schedule, as_floats, as_schedule, constant
+from ratreal.numeric.schedules import Schedule, as_schedule, constant
 from ratreal.numeric.schemes import as_scheme
 from ratreal.numeric.tiles import Job
 from ratreal.text import counted

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ratreal.models.rings import Array
-from ratreal.numeric.layout import KINKED, PACKED_WIDTH, WIDTH
+from ratreal.numeric.kernels.layout import KINKED, PACKED_WIDTH, WIDTH
 from ratreal.numeric.methods import CAUTION
 from ratreal.numeric.tiles import MAX_STEPS, Job, run_batch, too_many_steps
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ratreal.models.rings import Array
-from ratreal.numeric.layout import WIDTH
+from ratreal.numeric.kernels.layout import WIDTH
 from ratreal.numeric.networks import FloatNetwork
 from ratreal.numeric.tiles import Job, run_batch
 

@@ -11,9 +11,9 @@ from ratreal.models.activations import IDENTITY, Logistic, PiecewiseLinear
 from ratreal.models.exact import Exact
 from ratreal.models.network import Network
 from ratreal.models.rings import Array
-from ratreal.numeric import layout
 from ratreal.numeric.functions import sigma_of
-from ratreal.numeric.layout import Splitting
+from ratreal.numeric.kernels import layout
+from ratreal.numeric.kernels.layout import Splitting
 from ratreal.numeric.tables import FIRST_OCTAVES, tabulate
 
 _NONE = np.zeros((0, 0))

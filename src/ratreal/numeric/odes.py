@@ -10,9 +10,10 @@ from ratreal.errors import RatrealError, located
 from ratreal.models.ode import OdeModel
 from ratreal.models.rings import Array
 from ratreal.numeric.accuracy import Estimate, distance
+from ratreal.numeric.arrays import as_floats
 from ratreal.numeric.functions import Program, joined
 from ratreal.numeric.reference import SOLVERS, TIGHTEST, solver_steps
-from ratreal.numeric.schedules import Schedule, as_floats
+from ratreal.numeric.schedules import Schedule
 from ratreal.watch import Watch
 
 _EXPLICIT_STEPS = 3_000

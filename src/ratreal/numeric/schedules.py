@@ -1,4 +1,4 @@
-"""Piecewise-constant inputs, and the other arrays of numbers that a simulation is given."""
+"""Piecewise-constant inputs."""
 
 import math
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ import numpy as np
 
 from ratreal.errors import RatrealError, located
 from ratreal.models.rings import Array
-from ratreal.models.scalars import integer_ratio
+from ratreal.numeric.arrays import as_floats
 from ratreal.text import counted
 
 # Sums of typed decimals miss the times that they mean by about this much, relatively.
@@ -37,22 +37,6 @@ def random_schedule(rng: np.random.Generator, values: Array | None, width: int, 
         return Schedule(switches, rng.uniform(-1, 1, (count, width)))
     rounds = [rng.permutation(len(values)) for _ in range(-(-count // len(values)))]
     return Schedule(switches, values[np.concatenate(rounds)[:count]])
-
-
-def as_floats(value: Any) -> Array:
-    """Finite floats from an array, a tensor, or nested lists that may hold fractions and text such as "1/3"."""
-    try:
-        array = np.asarray(value.detach().cpu().double() if hasattr(value, "detach") else value)
-        if array.dtype.kind not in "biuf":
-            ratios = map(integer_ratio, array.astype(object).flat)
-            array = np.reshape([top / bottom for top, bottom in ratios], array.shape)
-    except ValueError:
-        raise RatrealError("the rows differ in length. Give every row the same number of entries.") from None
-    except OverflowError:
-        raise RatrealError("a number is too large for floating point. Rescale it.") from None
-    if not np.isfinite(array).all():
-        raise RatrealError("there is a NaN or an infinity. Give finite numbers.")
-    return np.asarray(array, dtype=np.float64, order="C")
 
 
 def as_schedule(segments: Any, width: int, until: float) -> Schedule:

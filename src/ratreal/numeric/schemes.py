@@ -9,7 +9,7 @@ from typing import Any
 
 from ratreal.errors import PastLimit, RatrealError, located
 from ratreal.models.scalars import integer_ratio
-from ratreal.numeric.layout import MOST_SEQUENCES
+from ratreal.numeric.kernels.layout import MOST_SEQUENCES
 
 _MOST_YOSHIDA_ORDER = 20
 _MOST_WEIGHTS = 100_000

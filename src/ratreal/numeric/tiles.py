@@ -10,8 +10,8 @@ import numpy as np
 
 from ratreal.errors import RatrealError
 from ratreal.models.rings import Array
-from ratreal.numeric import layout as at
-from ratreal.numeric.layout import Batch, Course
+from ratreal.numeric.kernels import layout as at
+from ratreal.numeric.kernels.layout import Batch, Course
 from ratreal.numeric.methods import method_for
 from ratreal.numeric.networks import FloatNetwork
 from ratreal.numeric.schedules import Schedule
@@ -91,7 +91,7 @@ def _parts(count: int, threads: int, kind: int) -> list[slice]:
 
 
 def _run_tiles(job: Job, course: Course, batch: Batch, stopped: threading.Event) -> Array:
-    from ratreal.numeric.stepping import advance
+    from ratreal.numeric.kernels.stepping import advance
 
     system, is_packed = job.network.splitting, len(batch.starts) <= at.PACKED_WIDTH
     method = method_for(job.scheme, job.network, job.tolerance, is_packed)

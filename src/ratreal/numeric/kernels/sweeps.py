@@ -6,10 +6,11 @@ Only the move away from the start of the step is carried, so that rounding error
 import math
 
 from ratreal.models.rings import Array
-from ratreal.numeric import flows
-from ratreal.numeric.compiling import inlined, inner
-from ratreal.numeric.lanes import Lanes, fma, if_less, largest, load, number, splat, store
-from ratreal.numeric.layout import (
+from ratreal.numeric.kernels import flows
+from ratreal.numeric.kernels.compiling import inlined, inner
+from ratreal.numeric.kernels.elementary import GENTLE, exprel, gentle_exprel
+from ratreal.numeric.kernels.lanes import Lanes, fma, if_less, largest, load, number, splat, store
+from ratreal.numeric.kernels.layout import (
     DENSE,
     GROWTH,
     HALF_SUMS,
@@ -27,7 +28,8 @@ from ratreal.numeric.layout import (
     Splitting,
     Z,
 )
-from ratreal.numeric.products import dot, multiply, sum_ahead
+from ratreal.numeric.kernels.products import dot, multiply, sum_ahead
+from ratreal.numeric.kernels.tabulated import tabulated_flow
 
 
 @inner
@@ -38,7 +40,7 @@ def _affine_flow(system: Splitting, work: Array, moves: int, tau: Lanes) -> None
         span = tau
         for row in range(size):
             if row == 0 or system.linear_kind != SCALAR:
-                span = tau * flows.exprel(linear[row, row] * tau)
+                span = tau * exprel(linear[row, row] * tau)
             moved = load(work, moves, row)
             store(work, moves, row, fma(span, fma(linear[row, row], moved, load(work, VELOCITY, row)), moved))
         return
@@ -64,15 +66,15 @@ def _affine_flow(system: Splitting, work: Array, moves: int, tau: Lanes) -> None
 def _other_flow(system: Splitting, work: Array, j: int, z: Lanes, tau: Lanes, reach: float, is_new: bool) -> Lanes:
     gain = system.gains[j]
     if system.kind == TABULATED:
-        return flows.tabulated_flow(z, gain, tau, system.table, work)
+        return tabulated_flow(z, gain, tau, system.table, work)
     if is_new:  # for tanh too: once the longer substeps have ended, the others may be gentle
-        store(work, GROWTH, j, flows.exprel(gain * tau))
+        store(work, GROWTH, j, exprel(gain * tau))
     if system.kind == TANH and reach <= flows.VIOLENT:
         return flows.strong_tanh_flow(z, gain, tau)
     if system.kind == TANH:
         return flows.any_tanh_flow(z, gain, tau, work)
     if is_new:
-        store(work, LEAK_GROWTH, j, system.leak * flows.exprel(system.leak * gain * tau))
+        store(work, LEAK_GROWTH, j, system.leak * exprel(system.leak * gain * tau))
     return tau * z * if_less(0.0, z, load(work, GROWTH, j), load(work, LEAK_GROWTH, j))
 
 
@@ -103,10 +105,10 @@ def _sweep(
             z = known + fresh
 
         reach = abs(gain) * longest
-        is_gentle = system.kind == TANH and reach <= flows.GENTLE
+        is_gentle = system.kind == TANH and reach <= GENTLE
         if is_gentle:
             if is_new:
-                store(work, GROWTH, j, flows.gentle_exprel(gain * tau))
+                store(work, GROWTH, j, gentle_exprel(gain * tau))
             span = tau * load(work, GROWTH, j)
             move = flows.begin_gentle_flow(z, span * gain)
         else:
@@ -146,7 +148,7 @@ def compose(system: Splitting, stages: Array, work: Array, moves: int, step: flo
             owed = owed + tau
             if is_forward:
                 if is_coupled:
-                    span = owed * flows.exprel(rate * owed)
+                    span = owed * exprel(rate * owed)
                     decay = fma(rate, span, 1.0)
                     drift = fma(drift, decay, span)
                 else:
@@ -155,7 +157,7 @@ def compose(system: Splitting, stages: Array, work: Array, moves: int, step: flo
             _sweep(system, work, moves, tau, is_forward, stages[sweep] != previous, decay, drift)
             previous = stages[sweep]
     if is_coupled:
-        decay = fma(rate * owed, flows.exprel(rate * owed), 1.0)
+        decay = fma(rate * owed, exprel(rate * owed), 1.0)
         for row in range(len(system.gains)):
             store(work, moves, row, decay * load(work, moves, row))
     else:

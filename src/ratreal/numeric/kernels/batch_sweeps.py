@@ -11,11 +11,11 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from ratreal.models.rings import Array
-from ratreal.numeric.compiling import inlined, inner
-from ratreal.numeric.flows import GENTLE, TANH_RANGE, tanh
-from ratreal.numeric.lanes import Lanes, fma, larger_size, largest, load, number, splat, store
-from ratreal.numeric.layout import HALF_SUMS, SCRATCH, SERIES, Splitting, Z
-from ratreal.numeric.products import sum_ahead
+from ratreal.numeric.kernels.compiling import inlined, inner
+from ratreal.numeric.kernels.elementary import GENTLE, TANH_RANGE, tanh
+from ratreal.numeric.kernels.lanes import Lanes, fma, larger_size, largest, load, number, splat, store
+from ratreal.numeric.kernels.layout import HALF_SUMS, SCRATCH, SERIES, Splitting, Z
+from ratreal.numeric.kernels.products import sum_ahead
 
 _MOST_TERMS = 22
 # The columns of the slot SERIES.

@@ -3,16 +3,24 @@
 import math
 
 from ratreal.models.rings import Array
-from ratreal.numeric import layout as at
-from ratreal.numeric.batch_sweeps import leapfrogs, prepare
-from ratreal.numeric.compiling import inner, spliced
-from ratreal.numeric.flows import exprel, tanh
-from ratreal.numeric.lanes import copysign, fma, if_less, larger_size, largest, load, number, packed_sum, splat, store
-from ratreal.numeric.layout import Method, Splitting
-from ratreal.numeric.products import multiply
-from ratreal.numeric.sweeps import compose
+from ratreal.numeric.kernels import layout as at
+from ratreal.numeric.kernels.batch_sweeps import leapfrogs, prepare
+from ratreal.numeric.kernels.compiling import inner, spliced
+from ratreal.numeric.kernels.elementary import exprel
+from ratreal.numeric.kernels.lanes import (
+    fma,
+    larger_size,
+    largest,
+    load,
+    number,
+    packed_sum,
+    splat,
+    store,
+)
+from ratreal.numeric.kernels.layout import Method, Splitting
+from ratreal.numeric.kernels.products import multiply
+from ratreal.numeric.kernels.sweeps import compose
 
-_SATURATED = 18.0
 _USUAL_GAIN = 50.0  # in accuracy, from one more sequence
 _MOST_DOUBT = 3.0
 
@@ -43,20 +51,6 @@ def set_velocities(system: Splitting, work: Array, drives: Array) -> None:
     for j in range(len(system.coupling)):
         velocity = fma(system.linear[0, 0], load(work, at.Z, j) - drives[j], drives[neurons + states + j])
         store(work, at.Z_VELOCITY, j, velocity)
-
-
-@inner
-def pace(system: Splitting, work: Array) -> float:
-    """The greatest speed of a pre-activation, over its distance from the poles of tanh at ±iπ/2."""
-    for j in range(len(system.gains)):
-        z = load(work, at.Z, j)
-        store(work, at.SCRATCH, j, tanh(if_less(abs(z), _SATURATED, z, copysign(_SATURATED, z))))
-    multiply(system.coupling, system.spans, at.COUPLING, work, at.SCRATCH, at.MORE_SCRATCH)
-    square = splat(0.0)
-    for j in range(len(system.gains)):
-        z, speed = load(work, at.Z, j), load(work, at.Z_VELOCITY, j) + load(work, at.MORE_SCRATCH, j)
-        square = larger_size(square, speed * speed / fma(z, z, (math.pi / 2) ** 2))
-    return math.sqrt(largest(square))
 
 
 @inner
@@ -138,22 +132,3 @@ def arrive(
         size = larger_size(size, x)
     _preactivate(system, work, drives, int(at.NEXT_X), int(at.NEXT_Z))
     return moved, float(largest(size))
-
-
-@inner
-def unseen_error(system: Splitting, work: Array, step: float, level: int) -> float:
-    """No sequence looks at the very ends of a step, so all can miss a neuron that switches there."""
-    error, size, substeps = splat(0.0), splat(1.0), level // at.LEVELS + level % at.LEVELS
-    for i in range(len(system.linear) if system.kind == at.KINKED else 0):
-        size = larger_size(size, load(work, at.X, i))
-    for j in range(len(system.gains)):
-        before, after = load(work, at.Z, j), load(work, at.NEXT_Z, j)
-        nearest, jump = if_less(abs(before), abs(after), abs(before), abs(after)), abs(after - before)
-        if system.kind == at.KINKED:
-            triangle = (0.5 * abs(1 - system.leak)) * nearest * (nearest / jump) / size
-            missed = if_less(before * after, 0.0, triangle, 0.0)
-        else:
-            is_near = if_less(before * after, 0.0, 1.0, if_less(nearest, _SATURATED, 1.0, 0.0))
-            missed = if_less(2 * substeps + 2, jump, is_near, 0.0)
-        error = larger_size(error, missed * system.strengths[j])
-    return step * float(largest(error))

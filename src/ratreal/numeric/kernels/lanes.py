@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from ratreal.numeric.layout import PACKED_WIDTH, WIDTH
+from ratreal.numeric.kernels.layout import PACKED_WIDTH, WIDTH
 
 Lanes = Any
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)

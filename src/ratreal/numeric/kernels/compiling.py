@@ -7,7 +7,6 @@ from ratreal.compiling import Function, compiled
 
 # Kernels allocate nothing, so reference counts would only cost time.
 _OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
-_KERNEL_MODULES = ("lanes", "flows", "layout", "products", "sweeps", "batch_sweeps", "attempts", "stepping")
 
 
 def inner(function: Function) -> Function:
@@ -28,6 +27,6 @@ def spliced(function: Function) -> Function:
 def entry(function: Function) -> Function:
     """A function that Python calls."""
     # numba's cache misses edits to callees in other files, so their checksum goes into its key.
-    sources = b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _KERNEL_MODULES)
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     return compiled(**_OPTIONS)(function)

@@ -1,0 +1,25 @@
+"""The arrays of numbers that a simulation is given."""
+
+from typing import Any
+
+import numpy as np
+
+from ratreal.errors import RatrealError
+from ratreal.models.rings import Array
+from ratreal.models.scalars import integer_ratio
+
+
+def as_floats(value: Any) -> Array:
+    """Finite floats from an array, a tensor, or nested lists that may hold fractions and text such as "1/3"."""
+    try:
+        array = np.asarray(value.detach().cpu().double() if hasattr(value, "detach") else value)
+        if array.dtype.kind not in "biuf":
+            ratios = map(integer_ratio, array.astype(object).flat)
+            array = np.reshape([top / bottom for top, bottom in ratios], array.shape)
+    except ValueError:
+        raise RatrealError("the rows differ in length. Give every row the same number of entries.") from None
+    except OverflowError:
+        raise RatrealError("a number is too large for floating point. Rescale it.") from None
+    if not np.isfinite(array).all():
+        raise RatrealError("there is a NaN or an infinity. Give finite numbers.")
+    return np.asarray(array, dtype=np.float64, order="C")

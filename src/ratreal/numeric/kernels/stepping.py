@@ -1,0 +1,110 @@
+"""Taking a tile of trajectories through a schedule."""
+
+import math
+
+from ratreal.models.rings import Array
+from ratreal.numeric.kernels import attempts
+from ratreal.numeric.kernels import layout as at
+from ratreal.numeric.kernels.compiling import entry, inner, spliced
+from ratreal.numeric.kernels.control import is_accepted, plan
+from ratreal.numeric.kernels.lanes import load, number, store
+from ratreal.numeric.kernels.layout import Batch, Course, Method, Splitting
+
+OVERFLOW = 1e300
+_LEAST_SHARE = 0.02  # of the tolerance, for a step however short
+
+
+@spliced
+def _take_step(
+    system: Splitting, method: Method, course: Course, work: Array, drives: Array, clock: Array, stop: float
+) -> int:
+    """Attempt the planned step towards `stop`. Returns `PAUSED` if there is nothing to report."""
+    time, level = clock[at.TIME], int(clock[at.LEVEL])
+    parts = (stop - time) / min(clock[at.STEP], course.longest_step * (level // at.LEVELS + 1)) - 1e-6
+    arrival = stop if parts < 1 else time + (stop - time) / (parts // 1 + 1)
+    step = arrival - time
+    if not step > 0:
+        return at.STALLED
+
+    # The errors of a batch's steps mostly fall on different neurons, and add up as a random walk does.
+    share = math.sqrt(step / course.times[-1]) / 4 if method.has_series else step / course.times[-1]
+    allowed = course.tolerance * max(share, _LEAST_SHARE)
+    level, error, coarser = attempts.run_sequences(system, method, work, drives, level, step, allowed)
+    moved, size = attempts.arrive(system, method, work, drives, level, step)
+    clock[at.LEVEL] = level
+    if work[at.NOTES, at.LEFT_TABLE, 0] and not size < math.inf:
+        work[at.NOTES, at.LEFT_TABLE, 0] = 0.0
+        if course.tolerance == 0 or clock[at.HAS_FAILED]:
+            clock[at.LAST_STEP] = clock[at.HAS_FAILED] = 0.0
+            return at.OFF_TABLE
+    if course.tolerance > 0:
+        allowed += 4e-16 * min(moved, 1.0)  # what rounding leaves
+        if not is_accepted(system, work, clock, step, error if size < math.inf else math.inf, coarser, allowed):
+            return at.PAUSED
+    if not size < OVERFLOW:
+        return at.OVERFLOWED
+    for row in range(work.shape[1]):
+        store(work, at.X, row, load(work, at.NEXT_X, row))
+        store(work, at.Z, row, load(work, at.NEXT_Z, row))
+    clock[at.TIME], clock[at.STEPS] = arrival, clock[at.STEPS] + 1
+    return at.PAUSED
+
+
+@inner
+def _begin_tile(method: Method, course: Course, work: Array, clock: Array, batch: Batch, first: int) -> None:
+    """Spare lanes repeat trajectories."""
+    count = min(len(batch.starts) - first, at.WIDTH)
+    for lane in range(at.WIDTH):
+        owner = first + (lane % at.PACKED_WIDTH if method.is_packed else lane) % count
+        work[at.NOTES, at.IS_SHADOW, lane] = owner >= batch.first_shadow
+        for i in range(batch.starts.shape[1]):
+            work[at.X, i, lane] = number(batch.starts, (owner, i))
+    for place in range(at.FIRST):
+        clock[place] = 0.0
+    clock[at.STEP], clock[at.LEVEL] = course.first_step, method.first_level
+
+
+@entry
+def advance(
+    system: Splitting,
+    method: Method,
+    course: Course,
+    batch: Batch,
+    work: Array,
+    drives: Array,
+    clock: Array,
+    tries: int,
+) -> int:
+    """Go on from `clock`, a tile after another, and pause after so many `tries` at a step."""
+    times, switches, states, is_stale = course.times, course.switches, batch.states, True
+    for _ in range(tries):
+        first = int(clock[at.FIRST])
+        if clock[at.LEVEL] == 0:
+            _begin_tile(method, course, work, clock, batch, first)
+        time, output, segment = clock[at.TIME], int(clock[at.OUTPUT]), int(clock[at.SEGMENT])
+        while output < len(times) and times[output] <= time:
+            for lane in range(min(len(states) - first, at.WIDTH)):
+                for i in range(states.shape[2]):
+                    states[first + lane, output, i] = number(work, (at.X, i, lane))
+            output += 1
+        if output == len(times):
+            clock[at.MOST_STEPS] = max(clock[at.MOST_STEPS], clock[at.STEPS])
+            clock[at.WORST_OF_ALL] = max(clock[at.WORST_OF_ALL], clock[at.WORST_ERROR])
+            if first + at.WIDTH >= len(states):
+                return at.FINISHED
+            clock[at.FIRST], clock[at.LEVEL], is_stale = first + at.WIDTH, 0, True
+            continue
+        while switches[segment] <= time:
+            segment, is_stale = segment + 1, True
+        clock[at.OUTPUT], clock[at.SEGMENT] = output, segment
+        if is_stale:
+            attempts.set_input(system, work, drives, course.inputs, segment)
+            is_stale = False
+
+        stop = min(times[output], switches[segment])
+        attempts.set_velocities(system, work, drives)
+        plan(system, method, course, work, clock, stop - time)
+        status = _take_step(system, method, course, work, drives, clock, stop)
+        if status != at.PAUSED:
+            return status
+    return at.PAUSED
