@@ -5,8 +5,8 @@ import numpy as np
 import ratreal
 
 
-def random_weights(size):
-    rng = np.random.default_rng(size)
+def random_weights(size, seed=None):
+    rng = np.random.default_rng(size if seed is None else seed)
     shapes = {"A": (size, size), "B": (size, 1), "C": (1, size), "x0": (size,)}
     return {name: (rng.standard_normal(shape) / np.sqrt(size)).astype(np.float32) for name, shape in shapes.items()}
 
@@ -27,9 +27,21 @@ def leaky_outside(size, **changes):
     return ratreal.Network(**{"L": -identity, "A": identity, "W": W, "E": E, "H": H, "x0": x0, **changes})
 
 
-def many_leaks(size):
-    """Two input values, and a leak for each neuron: every rank needs long jets."""
-    return paper_form(size, L=-np.diag(np.random.default_rng(0).uniform(1, 2, size).astype(np.float32)))
+def many_leaks(size, **changes):
+    """Two input values, and a leak for each neuron."""
+    leaks = np.random.default_rng(0).uniform(1, 2, size).astype(np.float32)
+    return paper_form(size, L=-np.diag(leaks), **changes)
+
+
+def one_state_read(size):
+    """The output leaves neurons unread, so observability needs jets."""
+    return many_leaks(size, C=np.eye(1, size, dtype=np.int8))
+
+
+def general_form(size, **changes):
+    """x' = L x + W tanh(A x + B u) + E u, y = C x + H tanh(A x + B u), with the leaks and inputs of `many_leaks`."""
+    W, E, H, _ = random_weights(size, seed=0).values()
+    return many_leaks(size, **{"W": W, "E": E, "H": H, **changes})
 
 
 def sparse(size, connections=16):

@@ -10,9 +10,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import ratreal
-from benchmarks.networks import leaky_inside, leaky_outside, many_leaks, paper_form
+from benchmarks.networks import general_form, leaky_inside, leaky_outside, many_leaks, one_state_read, paper_form
 from benchmarks.timing import cpu_seconds, machine, print_table, product_seconds, with_peak_memory
 
+_PATIENCE = 10
 AT_X0 = "observability_at_x0"
 CASES = [
     ("Paper form, two input values", paper_form, None, [1024, 4096]),
@@ -21,22 +22,33 @@ CASES = [
     ("Leaky, free input outside", leaky_outside, None, [1024]),
     ("The same from x0 = 0", partial(leaky_outside, x0=0), None, [1024]),
     ("Leaky, two input values inside", partial(leaky_inside, inputs=[0, 1]), None, [1024]),
-    ("The same with a leak for each neuron", many_leaks, None, [1024]),
+    ("The same with a leak for each neuron", many_leaks, None, [1024, 4096]),
+    ("The same with one state read", one_state_read, None, [1024]),
+    ("General form, two input values", general_form, None, [1024]),
+    ("The same with the sigmoid, from x0 = 0", partial(general_form, activation="sigmoid", x0=0), None, [1024]),
     ("Paper form, one input value", partial(paper_form, inputs=[1]), AT_X0, [512, 1024]),
     ("Leaky, one input value outside", partial(leaky_outside, inputs=[1]), AT_X0, [512, 1024]),
-    ("The same from x0 = 0", partial(leaky_outside, inputs=[1], x0=0), AT_X0, [512]),
+    ("The same from x0 = 0", partial(leaky_outside, inputs=[1], x0=0), AT_X0, [512, 1024]),
+    (
+        "General form, one input value outside, from x0 = 0",
+        partial(general_form, inputs=[1], x0=0, B=None),
+        AT_X0,
+        [512],
+    ),
 ]
 
 
 def measure(family, only, size):
-    """The CPU seconds of `check`, and of `verify` where all questions are asked."""
+    """The CPU seconds of `check`, and of `verify` up to 1,024 neurons."""
     ratreal.check(family(200), only=only)  # loads the compiled loops
-    network, repeats = family(size), 3 if size <= 1024 else 1
-    seconds, report = cpu_seconds(partial(ratreal.check, network, only=only, seed=0), repeats)
+    network = family(size)
+    seconds, report = cpu_seconds(partial(ratreal.check, network, only=only, seed=0), patience=_PATIENCE)
     assert getattr(report, only or "minimality").verdict == "proved"
-    if only or size > 1024:
+    if size > 1024:
         return seconds, None
-    verify_seconds, verification = cpu_seconds(partial(ratreal.verify, network, report.certificate()), repeats)
+    verify_seconds, verification = cpu_seconds(
+        partial(ratreal.verify, network, report.certificate()), patience=_PATIENCE
+    )
     assert verification
     return seconds, verify_seconds
 
@@ -66,5 +78,6 @@ if __name__ == "__main__":
     print(f"{machine()}; CPU seconds on one thread\n")
     print_table(["Network", "Questions", "n", "`check`, s", "Products", "MiB", "`verify` / `check`"], rows())
     matrix = np.random.default_rng(0).standard_normal((4096, 4096))
-    ours, blas = map(gain_from_two_threads, [partial(ratreal.check, paper_form(4096), seed=0), lambda: matrix @ matrix])
-    print(f"\nTwo threads at n = 4,096: {ours:.2f} times one, and {blas:.2f} for a bare product")
+    print(f"\nTwo threads against one at n = 4,096: {gain_from_two_threads(lambda: matrix @ matrix):.2f} for a product")
+    for family in (paper_form, many_leaks):
+        print(f"{gain_from_two_threads(partial(ratreal.check, family(4096), seed=0)):.2f} for {family.__name__}")

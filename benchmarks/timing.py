@@ -10,14 +10,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 
-def cpu_seconds(work, repeats=3):
-    """The least CPU time of `repeats` calls on one thread, and the last result."""
+def cpu_seconds(work, repeats=3, patience=float("inf")):
+    """The least CPU time of `repeats` calls on one thread, and the last result. Past `patience` s, one call does."""
     best = float("inf")
     with threadpool_limits(1):
         for _ in range(repeats):
             start = time.process_time()
             result = work()
             best = min(best, time.process_time() - start)
+            if best > patience:
+                break
     return best, result
 
 
