@@ -126,10 +126,11 @@ def seconds_at(error, points):
 
 
 def cells(found):
-    """Each solver at the target error; then ratreal asked for that tolerance, beside SciPy at the error it gave."""
+    """Each solver at the target error; then ratreal asked for that tolerance, beside SciPy at two errors."""
     own, *others = (seconds_at(TARGET, points) for points in found.values())
     _, error, seconds = next(point for point in found["ratreal"] if np.isclose(point[0] / TARGET, 1))
-    asked = f"{1000 * seconds:.4g}, error {error:.0e} ({seconds_at(error, found['SciPy DOP853']) / seconds:.1f}×)"
+    same, target = (seconds_at(each, found["SciPy DOP853"]) / seconds for each in (error, TARGET))
+    asked = f"{1000 * seconds:.4g}, error {error:.0e} ({same:.1f}× at that error, {target:.1f}× at {TARGET:g})"
     return f"{1000 * own:.4g}", *(f"{1000 * t:.4g} ({t / own:.1f}×)" for t in others), asked
 
 

@@ -59,8 +59,8 @@ def within_tolerance(job: Job, starts: Array) -> Estimate:
     order = job.scheme.order if sequences == 1 else 2 * sequences - 2 if sequences else 8
     # A scheme of low order starts with thousands of steps at most, which show at once whether the aim is in reach.
     tolerance = max(aim / (20 if job.network.splitting.kind == KINKED else 2), 1e-3 ** (order + 1))
-    if loose := _counting_on_leak(job._replace(tolerance=tolerance), starts, aim):
-        return loose
+    if len(starts) >= _LARGE_BATCH and sequences == 0:  # where a wrong guess costs only the sample's run
+        tolerance *= min(_MOST_SLACK, max(1.0, _SLACK * job.network.damping * job.times[-1]))
     for left in reversed(range(_ROUNDS)):
         is_last = left == 0 or tolerance <= _TIGHTEST
         estimate = _checked(job._replace(tolerance=tolerance), starts, math.inf if is_last else aim)
@@ -71,15 +71,6 @@ def within_tolerance(job: Job, starts: Array) -> Estimate:
             raise too_many_steps(needed, job)
         tolerance = max(_TIGHTEST, tolerance / excess ** (1 + 1 / order))
     return estimate
-
-
-def _counting_on_leak(job: Job, starts: Array, aim: float) -> Estimate | None:
-    """A large batch with looser steps, if its sample shows that the leak does damp their errors."""
-    slack = min(_MOST_SLACK, _SLACK * job.network.damping * job.times[-1])
-    if len(starts) < _LARGE_BATCH or job.scheme.sequences or slack < 2:
-        return None
-    estimate = _checked(job._replace(tolerance=slack * job.tolerance), starts, aim / 2)
-    return estimate if len(estimate.states) == len(starts) and estimate.error <= aim else None
 
 
 def _checked(job: Job, starts: Array, aim: float) -> Estimate:
