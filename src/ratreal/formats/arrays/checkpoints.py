@@ -137,7 +137,7 @@ def _open_legacy(path: Path, file: IO[bytes]) -> tuple[_Outliner, Any, StorageRe
 
 
 def _load(path: Path, classes: dict[str, Callable[..., Any]]) -> Any:
-    torch = optional("torch", "torch", "reading a PyTorch file")
+    torch = optional("torch", "torch", "reading anything but dense tensors")
     try:
         with torch.serialization.safe_globals([(kind, name) for name, kind in classes.items()]):
             return torch.load(path, map_location="cpu", weights_only=True)
