@@ -5,10 +5,11 @@ import json
 
 import numpy as np
 import pytest
+from flint import nmod_mat
 
 import ratreal
 from ratreal import Network
-from ratreal.analysis.bounds.covers import crowded_columns
+from ratreal.analysis.bounds.covers import crowded_columns, most_krylov_rank
 from ratreal.analysis.bounds.lifter import Lifter
 from ratreal.analysis.sweep import random_network
 from ratreal.models.conversion import as_exact
@@ -40,6 +41,18 @@ def test_no_other_columns_give_a_lower_bound(seed):
     columns, most = crowded_columns(pattern)
     subsets = (list(each) for size in range(7) for each in itertools.combinations(range(6), size))
     assert most == bound(columns) == min(map(bound, subsets))
+
+
+def test_the_krylov_bound_is_the_rank_for_random_values():
+    rng, prime = np.random.default_rng(0), 2**61 - 1
+    for _ in range(300):
+        size, count = int(rng.integers(1, 9)), int(rng.integers(0, 4))
+        seeds, matrix = (rng.random(shape) < rng.uniform(0.1, 0.4) for shape in ((count, size), (size, size)))
+        rows, step = (
+            nmod_mat(*m.shape, (m * rng.integers(prime, size=m.shape)).ravel().tolist(), prime) for m in (seeds, matrix)
+        )
+        krylov = [entry for power in range(size) for entry in (rows * step**power).entries()]
+        assert most_krylov_rank(seeds, matrix) == nmod_mat(count * size, size, krylov, prime).rank()
 
 
 def test_a_large_pruned_network_gets_exact_ranks_from_its_zeros():
@@ -75,6 +88,7 @@ def test_a_linear_network_whose_subspace_is_too_long_to_lift_is_still_refuted(mo
     network = pruned(80, activation="identity")
     report = checked(network)
     assert {report.observability.verdict, report.accessibility.verdict, report.minimality.verdict} == {"refuted"}
+    assert all(result.rank == result.upper_bound for result in (report.observability, report.accessibility))
     words = [(1, [1]), (1, [0])]
     runs = (ratreal.simulate(each, times=[0, 1, 2], schedule=words) for each in (network, report.minimality.witness))
     assert np.allclose(*(run.outputs for run in runs), atol=1e-7)

@@ -137,11 +137,11 @@ class Findings:
         upper, states = self.upper, self._network.states
         if most == 0:
             return f"The state never moves: {self._start} is an equilibrium for every input."
-        if upper.steered.rank_bound == 0:
+        if upper.steered_bound == 0:
             return "No choice of input changes the dynamics, so the state follows a single curve."
-        if most < min(upper.reached.rank_bound, upper.steered.rank_bound + 1):
+        if most < min(upper.reached_bound, upper.steered_bound + 1):
             return "Several neurons read the input alone, and its few values cannot move them independently."
-        if most < upper.reached.rank_bound:
+        if most < upper.reached_bound:
             blind = conserved_quantities(upper.witness.steered, states)
             example = f" No input affects {listed(blind, 4)}." if blind else ""
             return f"The inputs steer only {counted(most - 1, 'dimension')}, and time adds one.{example}"

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ratreal.analysis.bounds.covers import most_krylov_rank
 from ratreal.analysis.bounds.merging import leaders_and_signs
 from ratreal.analysis.bounds.witnesses import Basis, Generators, Rejected, Span, Ties
 from ratreal.models.conversion import as_exact
-from ratreal.models.decisions import Tick, all_zero, is_scalar, nonzero_entries, nonzero_rows
+from ratreal.models.decisions import Tick, all_zero, is_scalar, nonzero_entries, nonzero_pattern, nonzero_rows
 from ratreal.models.exact import Exact, Stored, Zeros, concatenate, identity, ones
 from ratreal.models.inputs import first_input, input_differences
 from ratreal.models.network import Network, replaced
@@ -170,6 +171,13 @@ def accept(closure: Closure, span: Span | None, tick: Tick) -> Exact:
     if not all_zero(must_vanish, tick):
         raise Rejected("a subspace is not invariant")
     return rows
+
+
+def dimension_bound(closure: Closure, span: Span | None, rows: Exact) -> int:
+    """Of the least closed space, which the accepted `rows` hold. In a linear network, the zeros may allow less."""
+    if len(closure.rows) or closure.linear_is_scalar or not isinstance(span, Generators):
+        return rows.rank_bound
+    return min(rows.rank_bound, most_krylov_rank(*map(nonzero_pattern, (closure.seeds, closure.relaxed.rows))))
 
 
 def _generator_conditions(closure: Closure, span: Generators) -> tuple[Exact, list[Exact]]:

@@ -1,4 +1,4 @@
-"""The rank that a sparse matrix's zeros alone allow."""
+"""The ranks that the zeros of sparse matrices allow."""
 
 import numpy as np
 
@@ -20,3 +20,24 @@ def crowded_columns(pattern: Array) -> tuple[Array, int]:
         crowded |= reached
         rows = row_of[reached]
     return np.flatnonzero(crowded), int((row_of >= 0).sum())
+
+
+def most_krylov_rank(seeds: Array, matrix: Array) -> int:
+    """Of the rows s, s M, s M², ... for any seeds and M with these patterns.
+
+    It is the most states, among those that the seeds reach, that disjoint cycles and paths from the
+    seeds can cover (Hosoe, 1980). Each path is closed into a cycle by a step back to a seed.
+    """
+    from scipy.sparse import csgraph, csr_array
+
+    reached = newest = seeds.any(axis=0)
+    while newest.any():
+        newest = matrix[newest].any(axis=0) & ~reached
+        reached = reached | newest
+    steps = np.concatenate([matrix[reached], seeds])[:, reached]
+    size, states = steps.shape
+    # A step onto a state costs 1. Any other costs 2: back to a seed, or staying out of the cover.
+    costs = 2 * np.eye(size, dtype=np.int8)
+    costs[:, states:] = 2
+    costs[:, :states][steps] = 1
+    return int((costs[csgraph.min_weight_full_bipartite_matching(csr_array(costs, dtype=float))] == 1).sum())

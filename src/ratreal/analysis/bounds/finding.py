@@ -87,7 +87,7 @@ class Finder:
         offer_basis = partial(lifter.offer, closed.span, lambda field: Closed(closure, field, self._tick).span, accept)
         if not closure.linear_is_scalar:
             if not offer_basis():
-                self._offer(closure.relaxed, accept, below)
+                self._offer(closure.relaxed, accept)
         elif not offer_basis(_QUICK_PRIMES):
             self._offer_generators(closure, closed, accept, offer_basis)
 

@@ -23,7 +23,12 @@ class Ledger:
         self._tick = tick
         self.network = self.network_from_x0 = folded(network)
         self.observed = self.observed_from_x0 = self.reached = self.steered = identity(network.states)
+        self.observability = self.reached_bound = self.steered_bound = network.states
         self._driven_bound = self.size_from_any_start = network.states
+
+    def _accept(self, closure: closures.Closure, span: Span | None) -> tuple[Exact, int]:
+        rows = accept(closure, span, self._tick)
+        return rows, closures.dimension_bound(closure, span, rows)
 
     def accept_ties(self, ties: Ties) -> None:
         states = self.network.states
@@ -32,18 +37,19 @@ class Ledger:
         self.witness = replace(self.witness, ties=ties)
 
     def accept_observed(self, span: Span | None) -> None:
-        self.observed = self.observed_from_x0 = accept(closures.observed(self.network), span, self._tick)
+        self.observed, self.observability = self._accept(closures.observed(self.network), span)
+        self.observed_from_x0 = self.observed
         self.witness = replace(self.witness, observed=span)
 
     def accept_reached(self, ties: Ties, span: Span | None) -> None:
         from_x0 = merged(self.network, ties)
-        rows = accept(closures.reached(from_x0), span, self._tick)
+        rows, bound = self._accept(closures.reached(from_x0), span)
         if self.network.x0 is not None:
             quiet = muted(self.network, self._silent(ties))
             check_ties(quiet, ties, self.network.x0, rows, self._tick)
         elif ties.links:
             raise Rejected("neurons are tied from x0, and the network has no x0")
-        self.network_from_x0, self.reached = from_x0, rows
+        self.network_from_x0, self.reached, self.reached_bound = from_x0, rows, bound
         self.witness = replace(self.witness, ties_from_x0=ties, reached=span)
 
     def _silent(self, ties: Ties, *, nearby: bool = False) -> Array:
@@ -65,7 +71,7 @@ class Ledger:
         self.witness = replace(self.witness, observed_from_x0=span)
 
     def accept_steered(self, span: Span | None) -> None:
-        self.steered = accept(closures.steered(self.network_from_x0), span, self._tick)
+        self.steered, self.steered_bound = self._accept(closures.steered(self.network_from_x0), span)
         self.witness = replace(self.witness, steered=span)
 
     def _varying_neurons(self) -> Array:
@@ -124,10 +130,6 @@ class Ledger:
         return most if basis is None else min(most, len(basis.pivots))
 
     @property
-    def observability(self) -> int:
-        return self.observed.rank_bound
-
-    @property
     def unseen_states(self) -> list[int]:
         """States that move along some direction that no output ever sees."""
         span = self.witness.observed
@@ -144,11 +146,11 @@ class Ledger:
 
     @property
     def accessibility(self) -> int:
-        return min(self.reached.rank_bound, self.steered.rank_bound + 1, self._driven_bound)
+        return min(self.reached_bound, self.steered_bound + 1, self._driven_bound)
 
     @property
     def lie_rank(self) -> int:
-        steered = self._paired_rank(self.steered, self.witness.steered_pairing)
+        steered = min(self._paired_rank(self.steered, self.witness.steered_pairing), self.steered_bound)
         return min(self._paired_rank(self.reached, self.witness.reached_pairing), steered + 1, self.accessibility)
 
 
