@@ -143,53 +143,10 @@ def test_drafted_equations_apply_the_masks_of_pruning_and_a_stored_time_constant
     assert (ratreal.load(tmp_path / "pruned.npz", equation=draft).W.floats() == np.diag([6, 3, 2])).all()
 
 
-def test_only_unusual_tensors_need_the_extra(tmp_path, monkeypatch):
-    torch.save({"A": TENSORS["A"].to_sparse()}, tmp_path / "m.pt")
+def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert ratreal.load(DATA / "trained" / "pendulum.rnn").states == 2
     with pytest.raises(ratreal.RatrealError, match="pip install torch"):
-        ratreal.load(tmp_path / "m.pt")
-
-
-def views_of(dtype):
-    base = (torch.randn(5, 6, generator=torch.Generator().manual_seed(0)) * 40).to(dtype)
-    views = [base, base.T, base[1:, ::2], base[2, 3], base[3].expand(4, 6), base.as_strided((3, 3), (1, 1), 7)]
-    return [*views, base.reshape(2, 3, 5).permute(2, 0, 1), torch.nn.Parameter(base[4], requires_grad=False)]
-
-
-@pytest.mark.parametrize("is_archive", [True, False])
-def test_dense_tensors_have_the_numbers_that_torch_finds(tmp_path, monkeypatch, is_archive):
-    floats = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
-    integers = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool)
-    tensors = [view for dtype in floats + integers for view in views_of(dtype)]
-    torch.save(dict(enumerate(tensors)), tmp_path / "m.pt", _use_new_zipfile_serialization=is_archive)
-    expected = [tensor.tolist() for tensor in torch.load(tmp_path / "m.pt", weights_only=True).values()]
-    monkeypatch.setitem(sys.modules, "torch", None)
-    weights = open_weights(tmp_path / "m.pt")
-    assert [weights.array(key).fractions().tolist() for key in weights.shapes] == expected
-
-
-def rewritten(path, change):
-    with zipfile.ZipFile(path) as archive:
-        members = {name: change(name, archive.read(name)) for name in archive.namelist()}
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-
-
-def test_the_bytes_of_a_tensor_are_not_always_its_numbers(tmp_path):
-    torch.save({"A": torch.tensor([[2j]]).conj().imag}, path := tmp_path / "m.pt")  # stored as 2, marked as negated
-    assert open_weights(path).array("A").floats().tolist() == [[-2]]
-    torch.save({"A": torch.tensor([[1.5]])}, path)
-    rewritten(path, lambda name, data: b"big" if "byteorder" in name else data[::-1] if "data/" in name else data)
-    assert open_weights(path).array("A").floats().tolist() == [[1.5]]
-
-
-def test_a_tensor_that_reaches_outside_its_storage_is_damage(tmp_path):
-    torch.save(TENSORS, path := tmp_path / "m.pt")
-    rewritten(path, lambda name, data: data[:-8] if name.endswith("data/0") else data)
-    with pytest.raises(ratreal.RatrealError, match=r"key 'A'.*damaged"):
-        ratreal.load(path)
+        ratreal.load(DATA / "trained" / "pendulum.rnn")
 
 
 @pytest.mark.parametrize("is_archive", [True, False])

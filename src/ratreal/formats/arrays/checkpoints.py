@@ -1,8 +1,8 @@
 """Files that `torch.save` wrote. Nothing is imported or run because a file names it.
 
-Importing PyTorch takes seconds and over half a gigabyte, so the file is read as an outline of its pickle, in which a
-stand-in takes the place of every object. That is enough for dense tensors. Any others come from PyTorch's weights-only
-loader, which is handed the same stand-ins for all that it does not trust.
+Importing PyTorch takes seconds and over half a gigabyte, so the keys and shapes come from an outline of the pickle, in
+which a stand-in takes the place of every object. The numbers come from PyTorch's weights-only loader, which is handed
+the same stand-ins for all that it does not trust.
 """
 
 import io
@@ -20,7 +20,6 @@ import numpy as np
 
 from ratreal.errors import RatrealError
 from ratreal.extras import optional
-from ratreal.formats.arrays.storages import Storage, StorageReader, Unusual, archive_reader, dense, legacy_reader
 from ratreal.formats.arrays.trees import Contents, leaves, shapes_of
 from ratreal.limits import MAX_ARCHIVE_BYTES, check_bytes
 from ratreal.models.exact import Shape
@@ -29,7 +28,6 @@ _WANTED = "its weights with torch.save(model.state_dict(), path)"
 _FOREIGN = "is damaged, or torch.save did not write it"
 _LEGACY_MARK = 0x1950A86A20F9469CFC6C
 _CONTAINERS: dict[str, Callable[..., Any]] = {
-    "_codecs.encode": lambda text, encoding: text.encode("latin1"),  # how the pickle holds bytes
     "argparse.Namespace": Namespace,
     "collections.Counter": Counter,
     "collections.OrderedDict": OrderedDict,
@@ -85,59 +83,43 @@ class _Outliner(pickle.Unpickler):
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file, encoding="utf-8")
         self.classes = dict(_CONTAINERS)
-        self.storages: dict[str, Storage] = {}
 
     def find_class(self, module: str, name: str) -> Any:
         path = f"{_PYTHON_2_MODULES.get(module, module)}.{name}"
         return self.classes.setdefault(path, type(path, (_StandIn,), {}))
 
-    def persistent_load(self, reference: Any) -> Storage | None:
-        """A tensor's numbers lie outside the pickle. The first versions could also refer to a part of a storage."""
-        match reference:
-            case ("storage", type() as kind, str(key), _, _) | ("storage", type() as kind, str(key), _, _, None):
-                return self.storages.setdefault(key, Storage(kind.__name__, key))
-        return None
+    def persistent_load(self, storage: Any) -> None:
+        """A tensor's numbers lie outside the pickle."""
 
 
 def open_checkpoint(path: Path) -> Contents:
     with path.open("rb") as file:
-        is_archive = file.read(4) == b"PK\x03\x04"
-        file.seek(0)
-        outliner, outline, read_storage = (_open_archive if is_archive else _open_legacy)(path, file)
-    parts = leaves(outline, _WANTED)
+        outliner = _Outliner(_main_pickle(file))
+        outline = outliner.load()
     loaded = cache(lambda: leaves(_load(path, outliner.classes), _WANTED))
-
-    def read(key: str) -> Any:
-        try:
-            return _numbers(parts[key], read_storage)
-        except Unusual:
-            return _numbers(loaded()[key], None)
-
-    return Contents(shapes_of(parts), read)
+    return Contents(shapes_of(leaves(outline, _WANTED)), lambda key: _numbers(loaded()[key]))
 
 
-def _open_archive(path: Path, file: IO[bytes]) -> tuple[_Outliner, Any, StorageReader]:
-    with zipfile.ZipFile(file) as archive:
-        members = archive.infolist()
-        check_bytes(sum(info.file_size for info in members), MAX_ARCHIVE_BYTES, "Save the state_dict alone.")
-        folder = members[0].filename.partition("/")[0]
-        if f"{folder}/data.pkl" not in archive.namelist():
-            raise _refusal(_FOREIGN)
-        outliner = _Outliner(io.BytesIO(archive.read(f"{folder}/data.pkl")))
-    return outliner, outliner.load(), archive_reader(path, folder)
-
-
-def _open_legacy(path: Path, file: IO[bytes]) -> tuple[_Outliner, Any, StorageReader]:
+def _main_pickle(file: IO[bytes]) -> IO[bytes]:
+    is_archive = file.read(4) == b"PK\x03\x04"
+    file.seek(0)
+    if is_archive:
+        with zipfile.ZipFile(file) as archive:
+            members = archive.infolist()
+            check_bytes(sum(info.file_size for info in members), MAX_ARCHIVE_BYTES, "Save the state_dict alone.")
+            name = f"{members[0].filename.partition('/')[0]}/data.pkl"
+            if name not in archive.namelist():
+                raise _refusal(_FOREIGN)
+            return io.BytesIO(archive.read(name))
     if _Outliner(file).load() != _LEGACY_MARK:
         raise _refusal(_FOREIGN)
     for _ in ("version", "platform"):
         _Outliner(file).load()
-    outline, keys = (outliner := _Outliner(file)).load(), _Outliner(file).load()
-    return outliner, outline, legacy_reader(path, file.tell(), keys, outliner.storages)
+    return file
 
 
 def _load(path: Path, classes: dict[str, Callable[..., Any]]) -> Any:
-    torch = optional("torch", "torch", "reading anything but dense tensors")
+    torch = optional("torch", "torch", "reading a PyTorch file")
     try:
         with torch.serialization.safe_globals([(kind, name) for name, kind in classes.items()]):
             return torch.load(path, map_location="cpu", weights_only=True)
@@ -150,31 +132,18 @@ def _refusal(cause: str) -> RatrealError:
     return RatrealError(f"it {cause}, and loading any pickle could run code. Save {_WANTED}.")
 
 
-def _numbers(value: Any, read_storage: StorageReader | None) -> Any:
-    """Of the outline, or with no `read_storage`, of what PyTorch has loaded."""
+def _numbers(value: Any) -> Any:
+    """NumPy's scalars and arrays are made from their bytes, without NumPy's own unpickling."""
     if isinstance(value, list | tuple):
-        return [_numbers(item, read_storage) for item in value]
+        return list(map(_numbers, value))
     if not isinstance(value, _StandIn):
         return value
-    if value.maker in ("scalar", "_reconstruct"):
-        return _numpy_array(value)
-    if read_storage is None:
-        raise _refusal(f"holds a {type(value).__name__:.60}")
-    match type(value).__name__, value.arguments:
-        case "torch._utils._rebuild_parameter", (tensor, _, _):
-            return _numbers(tensor, read_storage)
-        # A seventh argument would mark the tensor as negated or conjugated.
-        case "torch._utils._rebuild_tensor_v2", (Storage() as storage, offset, shape, strides, _, _):
-            return dense(read_storage, storage, offset, shape, strides)
-    raise Unusual
-
-
-def _numpy_array(value: _StandIn) -> Any:
-    """Made from its bytes, without NumPy's own unpickling."""
     if value.maker == "scalar":
         (dtype, content), is_by_columns = value.arguments, False
-    else:
+    elif value.maker == "_reconstruct":
         dtype, is_by_columns, content = value.state[2:]
+    else:
+        raise _refusal(f"holds a {type(value).__name__:.60}")
     if not isinstance(content, bytes):
         raise _refusal("holds Python objects")
     entries = np.frombuffer(content, np.dtype(f"{dtype.state[1]}{dtype.arguments[0]}"))

@@ -16,7 +16,6 @@ import numpy as np
 from ratreal.errors import RatrealError, is_out_of_memory, located
 from ratreal.formats.arrays.checkpoints import open_checkpoint
 from ratreal.formats.arrays.outlines import Unparsed, check_numbers, check_rows, outline
-from ratreal.formats.arrays.storages import from_bfloat16
 from ratreal.formats.arrays.trees import Contents, leaves, shapes_of
 from ratreal.formats.files import file_size, unique_keys
 from ratreal.formats.json_text import json_bytes, parse_json
@@ -169,9 +168,9 @@ def _safetensors(path: Path) -> Contents:
         with library.safe_open(path, framework="np") as file:
             if dtype != "BF16":
                 return file.get_tensor(key)
-        # NumPy has no such type. The library has checked the offsets.
+        # NumPy has no bfloat16, the upper half of a float32. The library has checked the offsets.
         halves = np.fromfile(path, "<u2", math.prod(shape), offset=8 + length + headers[key]["data_offsets"][0])
-        return from_bfloat16(halves).reshape(shape)
+        return (halves.astype(np.uint32) << 16).view(np.float32).reshape(shape)
 
     shapes = {key: tuple(map(int, headers[key]["shape"])) for key in sorted(headers)}
     return Contents(shapes, read)
