@@ -14,6 +14,7 @@ import ratreal
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
 refusals = pytest.importorskip("tests.refusals")
+NEED_A_TENSORS_NUMBERS = ("stored exponent", "bits", "operations in a row")
 
 # One process takes all the cases, since starting Python for each would be most of the time.
 CHILD = """
@@ -41,6 +42,7 @@ def outcomes(cases, folder):
 
 def test_input_past_each_limit_is_refused_without_importing_torch(tmp_path):
     cases = [case for _, _, case in (*refusals.cases(), *refusals.late_cases(share=1 / 16))]
+    cases = [case for case in cases if case.name not in NEED_A_TENSORS_NUMBERS]
     wrong = [
         (case.name, status, message[:200], has_torch)
         for case, (status, message, has_torch) in zip(cases, outcomes(cases, tmp_path), strict=True)
