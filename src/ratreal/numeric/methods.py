@@ -15,6 +15,7 @@ _OVERHEAD, _SERIES_OVERHEAD = 1.5, 3.0  # of a step, in leapfrogs
 _FIRST_SEQUENCES = 6
 _MOST_SKIPPED = 5
 _USUAL_SKIPPED = 2
+_TOLERANCES_TO_ADD = (1e-4, 1e-7, 7e-10)  # a fourth, a fifth and a sixth sequence
 # Skipping multiplies rounding errors by some hundreds, which a tighter tolerance would feel.
 _LEAST_TOLERANCE_TO_SKIP = 1e-11
 # On long steps, the last two orders of an extrapolation from one substep can be nearer to each other than to the
@@ -45,7 +46,7 @@ def method_for(scheme: Scheme, network: FloatNetwork, tolerance: float, is_packe
         return method._replace(has_series=True) if has_series else method
     # Sequences that run one after another are cheapest with nearly equal numbers of substeps: 4 to 8, not 1 to 7.
     # More of them than this would take steps so long that the error is underestimated.
-    planned = max(3, int(2.95 - math.log10(tolerance) / 3))
+    planned = 3 + sum(tolerance < each for each in _TOLERANCES_TO_ADD)
     method = _method(scheme, True, is_packed, 2, planned + 1, _MOST_SKIPPED)
     return method._replace(first_level=LEVELS * _USUAL_SKIPPED + planned, most_planned=planned, has_series=True)
 
