@@ -142,9 +142,10 @@ def test_free_inputs_show_a_bias_that_costs_a_neuron():
     assert minimality(Network(**twins, C=[2, 4]))[0] == ("refuted", 1, 1)
 
 
-def test_no_nested_field_of_a_certificate_shares_the_name_of_an_optional_one():
-    nested = {field.name for kind in (Count, Generators, Basis, Recipe, Witness) for field in fields(kind)}
-    assert not nested & _OPTIONAL
+def test_no_required_field_of_a_certificate_shares_the_name_of_an_optional_one():
+    nested = [(kind, field) for kind in (Count, Generators, Basis, Recipe, Witness) for field in fields(kind)]
+    optional = {(kind, field.name, field.default) for kind, field in nested if field.name in _OPTIONAL}
+    assert optional == {(Generators, "axes", None), (Witness, "forced", None)}
 
 
 def test_a_constant_output_needs_a_state_in_paper_form_alone():

@@ -46,7 +46,10 @@ class Points:
         bound = 2**40 if self._is_modular else BALL_DRAWS
         state = None if at_x0 else tuple(self._rng.integers(bound, size=self._network.states).tolist())
         if self._is_modular:
-            yield self._modular(state)
+            residues, system = self._modular(state)
+            yield residues, system
+            # A field and its view refer to each other, so the weights' residues would wait for the collector.
+            system.field.view.forget()
             return
         from flint import ctx
 
