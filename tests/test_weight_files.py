@@ -173,6 +173,33 @@ def test_a_training_checkpoint_may_hold_more_than_tensors(tmp_path, is_archive):
     assert set(torch.serialization.get_safe_globals()) == trusted
 
 
+class Settings(dict):
+    pass
+
+
+@pytest.mark.parametrize("is_archive", [True, False])
+def test_types_functions_and_unknown_containers_are_passed_over(tmp_path, is_archive):
+    settings = Settings(tau=2, gain=3)
+    settings.note = "an attribute"
+    others = {
+        "dtype": torch.float32,
+        "layer": torch.nn.Tanh,
+        "function": torch.nn.functional.relu,
+        "types": [np.float32, int, str],
+        "steps": range(3),
+        "settings": settings,
+        "losses": collections.deque([1, 2], maxlen=5),
+        "runs": [collections.deque([1])],
+    }
+    tree = others | {"counts": collections.defaultdict(int, w=2), "w": TENSORS["A"]}
+    torch.save(tree, tmp_path / "m.pt", _use_new_zipfile_serialization=is_archive)
+    network = ratreal.load(tmp_path / "m.pt", equation="x' = counts.w * w @ tanh(x); y = x")
+    assert (network.W.floats() == 2 * ARRAYS["A"]).all()
+    for key in others:
+        with pytest.raises(ratreal.RatrealError, match=f"key '{key}': it holds"):
+            open_weights(tmp_path / "m.pt").array(key)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_outline_of_a_checkpoint_has_the_shapes_that_torch_finds(tmp_path):
     matrix = torch.arange(6.0).reshape(2, 3)
@@ -192,8 +219,10 @@ def test_the_outline_of_a_checkpoint_has_the_shapes_that_torch_finds(tmp_path):
         (lambda path: torch.save(torch.nn.Linear(2, 2), path), "holds a torch.nn.modules.linear.Linear.*state_dict"),
         (lambda path: path.write_bytes(pickle.dumps(ARRAYS)), "torch.save did not write it"),
         (lambda path: zipfile.ZipFile(path, "w").close(), "damaged"),
+        (lambda path: torch.save(TENSORS["A"], path), "holds one tensor"),
+        (lambda path: torch.save(TENSORS, path, pickle_protocol=4), "without pickle_protocol"),
     ],
-    ids=["module", "pickle", "archive"],
+    ids=["module", "pickle", "archive", "tensor", "protocol"],
 )
 def test_other_pickles_are_refused(tmp_path, write, message):
     write(tmp_path / "m.pkl")

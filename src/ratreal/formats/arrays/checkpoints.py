@@ -14,7 +14,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, ClassVar, Self
 
 import numpy as np
 
@@ -34,6 +34,21 @@ _CONTAINERS: dict[str, Callable[..., Any]] = {
     "collections.defaultdict": lambda *factory: {},
 }
 _PYTHON_2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
+_PYTHON_2_NAMES = {
+    "builtins.long": "builtins.int",
+    "builtins.unicode": "builtins.str",
+    "builtins.xrange": "builtins.range",
+}
+
+
+class _AnyMapping:
+    def __new__(cls, *arguments: Any) -> Any:
+        return OrderedDict()  # which, unlike a dict, takes attributes
+
+
+class _AnyList:
+    def __new__(cls, *arguments: Any) -> Any:
+        return []
 
 
 class _StandIn:
@@ -41,6 +56,8 @@ class _StandIn:
 
     arguments: tuple[Any, ...]
     state: Any = None
+    # PyTorch's loader puts items only into plain containers, so it gets this one in place of the class.
+    plain: ClassVar[type | None] = None
 
     def __new__(cls, *arguments: Any) -> Self:
         made = super().__new__(cls)
@@ -52,9 +69,10 @@ class _StandIn:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         """The items of an unknown container are dropped."""
+        type(self).plain = _AnyMapping
 
     def extend(self, items: Any) -> None:
-        """Likewise."""
+        type(self).plain = _AnyList
 
     @property
     def maker(self) -> str:
@@ -86,6 +104,7 @@ class _Outliner(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         path = f"{_PYTHON_2_MODULES.get(module, module)}.{name}"
+        path = _PYTHON_2_NAMES.get(path, path)
         return self.classes.setdefault(path, type(path, (_StandIn,), {}))
 
     def persistent_load(self, storage: Any) -> None:
@@ -96,8 +115,16 @@ def open_checkpoint(path: Path) -> Contents:
     with path.open("rb") as file:
         outliner = _Outliner(_main_pickle(file))
         outline = outliner.load()
+    if isinstance(outline, _StandIn) and outline.maker.startswith("_rebuild_"):
+        raise RatrealError('it holds one tensor, which has no key. Save it with torch.save({"W": tensor}, path).')
+    parts = leaves(outline, _WANTED)
     loaded = cache(lambda: leaves(_load(path, outliner.classes), _WANTED))
-    return Contents(shapes_of(leaves(outline, _WANTED)), lambda key: _numbers(loaded()[key]))
+
+    def read(key: str) -> Any:
+        _check_outlined(parts[key])
+        return _numbers(loaded()[key])
+
+    return Contents(shapes_of(parts), read)
 
 
 def _main_pickle(file: IO[bytes]) -> IO[bytes]:
@@ -120,16 +147,32 @@ def _main_pickle(file: IO[bytes]) -> IO[bytes]:
 
 def _load(path: Path, classes: dict[str, Callable[..., Any]]) -> Any:
     torch = optional("torch", "torch", "reading a PyTorch file")
+    stand_ins = [(getattr(kind, "plain", None) or kind, name) for name, kind in classes.items()]
     try:
-        with torch.serialization.safe_globals([(kind, name) for name, kind in classes.items()]):
+        with torch.serialization.safe_globals(stand_ins):
             return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
+        if "Unsupported operand" in str(error):
+            raise RatrealError(
+                "PyTorch's weights-only loader cannot read its pickle protocol. Save it without pickle_protocol."
+            ) from None
         culprit = re.search(rf"(?:GLOBAL|but got <class) '?(?:{re.escape(__name__)}\.)?([\w.]+)", str(error))
         raise _refusal(f"holds a {culprit[1]:.60} beside its tensors" if culprit else _FOREIGN) from None
 
 
 def _refusal(cause: str) -> RatrealError:
     return RatrealError(f"it {cause}, and loading any pickle could run code. Save {_WANTED}.")
+
+
+def _check_outlined(value: Any) -> None:
+    """Refuse what only the outline tells from numbers: a bare class or function, and an unknown container."""
+    if isinstance(value, list | tuple):
+        for item in value:
+            _check_outlined(item)
+    elif isinstance(value, type):
+        raise RatrealError(f"it holds the name {value.__name__:.60}, not numbers. Name a tensor.")
+    elif isinstance(value, _StandIn) and value.plain:
+        raise _refusal(f"holds a {type(value).__name__:.60}")
 
 
 def _numbers(value: Any) -> Any:

@@ -50,4 +50,4 @@ def _shape_of(value: Any) -> Shape:
     while isinstance(value, list | tuple) and len(shape) <= MAX_AXES:
         shape.append(len(value))
         value = value[0] if value else None
-    return (*shape, *getattr(value, "shape", ()))
+    return (*shape, *(() if isinstance(value, type) else getattr(value, "shape", ())))
