@@ -183,7 +183,7 @@ def test_types_functions_and_unknown_containers_are_passed_over(tmp_path, is_arc
     settings.note = "an attribute"
     others = {
         "dtype": torch.float32,
-        "layer": torch.nn.Tanh,
+        "optimizer": torch.optim.Adam,
         "function": torch.nn.functional.relu,
         "types": [np.float32, int, str],
         "steps": range(3),
@@ -198,6 +198,12 @@ def test_types_functions_and_unknown_containers_are_passed_over(tmp_path, is_arc
     for key in others:
         with pytest.raises(ratreal.RatrealError, match=f"key '{key}': it holds"):
             open_weights(tmp_path / "m.pt").array(key)
+
+
+def test_a_module_beside_the_tensors_of_a_legacy_file_is_named(tmp_path):
+    torch.save(TENSORS | {"layer": torch.nn.Tanh()}, tmp_path / "m.pt", _use_new_zipfile_serialization=False)
+    with pytest.raises(ratreal.RatrealError, match="holds a module beside its tensors"):
+        ratreal.load(tmp_path / "m.pt", equation="x' = A @ x; y = x")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -221,8 +227,9 @@ def test_the_outline_of_a_checkpoint_has_the_shapes_that_torch_finds(tmp_path):
         (lambda path: zipfile.ZipFile(path, "w").close(), "damaged"),
         (lambda path: torch.save(TENSORS["A"], path), "holds one tensor"),
         (lambda path: torch.save(TENSORS, path, pickle_protocol=4), "without pickle_protocol"),
+        (lambda path: torch.save({"A": torch.eye(1), "W": [torch.nn.Tanh]}, path), "'W': it holds the name .*Tanh"),
     ],
-    ids=["module", "pickle", "archive", "tensor", "protocol"],
+    ids=["module", "pickle", "archive", "tensor", "protocol", "class"],
 )
 def test_other_pickles_are_refused(tmp_path, write, message):
     write(tmp_path / "m.pkl")

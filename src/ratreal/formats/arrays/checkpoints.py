@@ -107,8 +107,9 @@ class _Outliner(pickle.Unpickler):
         path = _PYTHON_2_NAMES.get(path, path)
         return self.classes.setdefault(path, type(path, (_StandIn,), {}))
 
-    def persistent_load(self, storage: Any) -> None:
-        """A tensor's numbers lie outside the pickle."""
+    def persistent_load(self, reference: Any) -> Any:
+        """A tensor's numbers lie outside the pickle. The legacy format refers to a module's class in the same way."""
+        return reference[1] if reference[0] == "module" else None
 
 
 def open_checkpoint(path: Path) -> Contents:
@@ -156,6 +157,8 @@ def _load(path: Path, classes: dict[str, Callable[..., Any]]) -> Any:
             raise RatrealError(
                 "PyTorch's weights-only loader cannot read its pickle protocol. Save it without pickle_protocol."
             ) from None
+        if "persistent_load" in str(error):
+            raise _refusal("holds a module beside its tensors") from None
         culprit = re.search(rf"(?:GLOBAL|but got <class) '?(?:{re.escape(__name__)}\.)?([\w.]+)", str(error))
         raise _refusal(f"holds a {culprit[1]:.60} beside its tensors" if culprit else _FOREIGN) from None
 
