@@ -23,6 +23,8 @@ def restricted(network: Network, span: Span | None) -> tuple[Network, Affine]:
         basis = Echelonised(span, network.states)
         kept, matrix = basis.pivots, basis.rows.T
         offset = network.x0 - matrix @ network.x0[kept]
+        if is_zero(offset):  # far cheaper to see here than in each bias that it enters
+            offset = Zeros(offset.shape)
         drift = network.d + network.L @ offset
         field = {"L": _leak(network, kept, network.L[kept] @ matrix), "x0": network.x0[kept]}
         field |= {"W": network.W[kept], "E": network.E[kept], "d": drift[kept]}
