@@ -50,6 +50,9 @@ def test_schedules_as_spreadsheets_save_them(tmp_path, text):
     ("text", "message"),
     [
         ("1,0,0\n", "no row has a column named duration"),
+        ("Duration of pulses\nDauer;u1;u2\n1;0;0\n", "no row has a column named duration"),
+        ("duration,u1,u2\n1,0,0\nSource: lab book\n", "line 3: .*'Source: lab book' has too few cells"),
+        ("duration;u1;u2\n1;0;0;5\n", "line 2: a cell stands under no heading. Name"),
         ("duration,u1\n1,0\n", "1 column beside the duration, but the model takes 2"),
         ("duration,u1,u2\n0,5,1,0\n", "line 2: .*decimal commas"),
         ("duration,u1,u2\n1,,0\n", "line 2: a cell is empty"),
@@ -192,6 +195,47 @@ def test_a_plot_alone_is_sampled_densely(run, tmp_path):
 def test_a_column_goes_to_the_input_that_it_names_however_loosely(tmp_path, header):
     (tmp_path / "u.csv").write_text(f"duration;{header}\n1;2;3\n")
     assert read_schedule(tmp_path / "u.csv", ["Ie", "Ii"]) == [(1, [3, 2])]
+
+
+@pytest.mark.parametrize("heading", ["Duration/s", "duration in ms", "duration_s", "Durations", "Duration:"])
+def test_the_duration_takes_a_unit_as_the_inputs_do(tmp_path, heading):
+    (tmp_path / "u.csv").write_text(f"u1;{heading};u2\n1;0,5;-0,25\n0;2;1250\n")
+    assert read_schedule(tmp_path / "u.csv", INPUTS) == SEGMENTS
+
+
+def test_a_column_named_just_duration_comes_first(tmp_path):
+    (tmp_path / "u.csv").write_text("duration_ms,duration,u1,u2\n500,0.5,1,-0.25\n2000,2,0,1250\n")
+    assert read_schedule(tmp_path / "u.csv", INPUTS) == SEGMENTS
+
+
+@pytest.mark.parametrize("options", [{}, {"comments": ""}, {"fmt": "%10.2f"}])
+def test_a_schedule_as_numpy_saves_it_by_default(tmp_path, options):
+    np.savetxt(tmp_path / "u.txt", [[time, *u] for time, u in SEGMENTS], header="duration u1 u2", **options)
+    assert read_schedule(tmp_path / "u.txt", INPUTS) == SEGMENTS
+
+
+@pytest.mark.parametrize("header", ["Heat rate;Feed rate", "heat_W;pump", "haet;fead", "pump;the feed (l/s)"])
+def test_a_column_is_not_read_as_another_input_than_it_suggests(tmp_path, header):
+    (tmp_path / "u.csv").write_text(f"duration;{header}\n1;2;3\n")
+    with pytest.raises(ratreal.RatrealError, match=r"looks like .* Name the columns feed and heat"):
+        read_schedule(tmp_path / "u.csv", ["feed", "heat"])
+    assert read_schedule(tmp_path / "u.csv", ["heat", "feed"]) == [(1, [2, 3])]
+
+
+@pytest.mark.parametrize(
+    ("header", "inputs"), [("dose_1;dose_2", ["dose_a", "dose_b"]), ("current in A;gain", ["i", "a"])]
+)
+def test_headings_that_suggest_no_other_input_are_read_from_the_left(tmp_path, header, inputs):
+    (tmp_path / "u.csv").write_text(f"duration;{header}\n1;2;3\n")
+    assert read_schedule(tmp_path / "u.csv", inputs) == [(1, [2, 3])]
+
+
+def test_a_small_change_of_a_large_state_is_labelled_with_its_true_values():
+    figure = ratreal.simulate(ratreal.Network(L=[[0]], d=[-30], C=[[1]], x0=[10**6]), times=[0, 1]).plot()
+    figure.draw_without_rendering()
+    axis = figure.axes[0].yaxis
+    scale = float(axis.get_offset_text().get_text() or 1)
+    assert [float(label.get_text()) * scale for label in axis.get_ticklabels()] == pytest.approx(axis.get_ticklocs())
 
 
 def test_inputs_that_differ_only_in_case_keep_their_own_columns(tmp_path):

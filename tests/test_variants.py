@@ -46,6 +46,7 @@ TYPED = {
     **{f"prime {sign}": replacing("'", sign) for sign in "′’‘´`"},
     **{f"quotes {pair}": quoting(*pair) for pair in ("“”", "„“", "””", "‘’", "«»", "''")},
     **{f"times {sign}": replacing("*", sign) for sign in "×·∗"},
+    **{f"line break {end!r}": replacing("\n", f" # note{end}") for end in "\r\v\x85\u2028\u2029"},
     "division sign": replacing("/", "÷"),
     **{f"lines end in {end}": replacing("\n", f"{end}\n") for end in (",", ";", " ,", ";;", ",;")},
     "trailing commas in lists": lambda text: text.replace("2]", "2,]").replace("}", ",}"),
@@ -152,6 +153,19 @@ def test_certificates_and_sweep_rows_survive_an_editor(run):
         ("m.json", '{"A": [["0,5"]]}', "decimal with a point"),
         ("m.rnn", "xʹ = -x; y = x", "looks like a prime"),
         ("m.ode", "xʼ = -x; y = x", "looks like a prime"),
+        ("m.ode", "xʹ = -x; y = x; x(0) = 1", "looks like a prime"),
+        ("m.ode", "outputs: x; xʼ = -x", "looks like a prime"),
+        ("m.ode", "# note\u2028y = x\u2028x' = 2 x", "line 3: unexpected 'x'"),
+        ("m.ode", "inputs: u in {0 -1}; x' = u; y = x", "may start a new entry"),
+        ("m.ode", "inputs: u v; x' = u + v; y = x", "commas between the inputs"),
+        ("m.ode", "% decay\nx' = -x; y = x", "comment starts with #"),
+        ("m.ode", "x' = -x // decay\ny = x", "comment starts with #"),
+        ("m.ode", "```\nx' = -x; y = x\n```", "Remove the lines of ```"),
+        ("m.rnn", "x' = [[1, 2], [3, 4]] @ x; y = x; x(0) = [1 -1]", "may start a new entry"),
+        ("m.rnn", "x' = [[1 −2], [3 −4]] @ x; y = x", "may start a new entry"),
+        ("m.rnn", "x' = [[1, 2], [3, 4]] @ x; y = [x[0] -x[1]]", "may start a new entry"),
+        ("m.rnn", "x' = [[1 2] [3 4]] @ x; y = x", "commas between entries"),
+        ("m.rnn", "x' = [1, 2; 3, 4] @ x; y = x", "brackets around each row"),
         ("m.ode", "x' = xˆ2; y = x", "could be a power"),
         ("m.ode", "x' = xˆ-1; y = x", "could be a power"),
         ("m.ode", "x' = (x + 1)²; y = x", r"power with \^"),
@@ -166,6 +180,12 @@ def test_what_cannot_be_read_names_its_cause(name, text, cause):
     Path(name).write_bytes(text.encode())
     with pytest.raises(ratreal.RatrealError, match=cause):
         ratreal.load(name)
+
+
+@pytest.mark.parametrize(("start", "value"), [("[3 - 1]", [2, 2]), ("[3-1]", [2, 2]), ("[3 -1, -1]", [2, -1])])
+def test_a_difference_in_a_list_is_one_entry(start, value):
+    Path("m.rnn").write_text(f"x' = [[1, 2], [3, 4]] @ x; y = x; x(0) = {start}")
+    assert ratreal.load("m.rnn").x0.floats().tolist() == value
 
 
 @pytest.mark.parametrize(

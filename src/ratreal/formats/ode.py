@@ -131,6 +131,7 @@ class _Reader:
         return when
 
     def model(self) -> OdeModel:
+        self._check_primes()
         outputs = self._outputs()
         for name, (line, *_) in self._starts.items():
             if name not in self._rates:
@@ -158,6 +159,18 @@ class _Reader:
             modes=tuple(modes),
             initial=tuple(map(starts.get, self._rates)),
         )
+
+    def _check_primes(self) -> None:
+        """An unused definition of xʹ was meant as a derivative. Every other fault would follow from that."""
+        if primed := [name for name in self._helpers if name.endswith(syntax.LETTER_PRIMES)]:
+            used = self._used().union(self._listed_outputs)
+            if name := next((name for name in primed if name not in used), None):
+                raise TextError(
+                    self._helpers[name][0].offset, f"{name[-1]} is a letter that looks like a prime. Retype it as '."
+                )
+
+    def _used(self) -> set[str]:
+        return {name for lines in self._all_lines() for name, _ in _uses(lines)}
 
     def _value(self, title: str, lines: list[_Line], setting: Setting, defined: dict[str, Expression]) -> Expression:
         """What the one line that applies under `setting` gives."""
@@ -192,11 +205,9 @@ class _Reader:
             raise TextError(
                 self._helpers[name][0].offset, f"{name} is defined in terms of itself. If it is a state, write {name}'."
             ) from None
-        used = {name for lines in self._all_lines() for name, _ in _uses(lines)} | set(outputs)
+        used = self._used().union(outputs)
         for name, (line, *_) in self._helpers.items():
             if name not in used:
-                if name.endswith(syntax.LETTER_PRIMES):
-                    raise TextError(line.offset, f"{name[-1]} is a letter that looks like a prime. Retype it as '.")
                 raise TextError(line.offset, f"{name} is defined but never used. Drop it, or list it under outputs:")
         return order
 

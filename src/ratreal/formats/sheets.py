@@ -42,12 +42,12 @@ class Table:
         return ((line, cells) for line, cells in rows if line > self.header_line and cells != self.header)
 
 
-def find_table(text: str, is_heading: Callable[[str], bool]) -> Table | None:
+def find_table(text: str, is_heading: Callable[[str], bool], delimiters: str) -> Table | None:
     """The header is a row that has such a heading, under the delimiter that gives it the most cells."""
     top = "\n".join(text.split("\n", _HEADER_LINES)[:_HEADER_LINES])
     candidates = [
         (sum(map(bool, cells)), len(cells), line, delimiter)
-        for delimiter in ",;\t|"
+        for delimiter in delimiters
         for line, cells in _rows(top, delimiter)
         if any(map(is_heading, cells))
     ]

@@ -33,6 +33,7 @@ def draw_simulation(title: str, panels: Sequence[Panel]) -> Any:
         _draw(axes, panel)
     column[0].set_title(title, loc="left", fontsize="medium")
     column[-1].set_xlabel("time")
+    figure.align_ylabels()
     return figure
 
 
@@ -67,5 +68,7 @@ def _draw(axes: Any, panel: Panel) -> None:
             handle.set(alpha=1, linewidth=1.5)
     part = "" if shown.size == values.size else f" ({shown[:, 0].size:,} of {values[:, 0].size:,})"
     axes.set_ylabel(title + part)
+    # With an offset, a million cells that lose a few would read as a negative number.
+    axes.ticklabel_format(useOffset=False)
     axes.grid(alpha=0.3)
     axes.margins(x=0)

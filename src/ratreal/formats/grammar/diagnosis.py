@@ -4,9 +4,23 @@ import re
 
 from lark import UnexpectedInput, UnexpectedToken
 
-from ratreal.formats.grammar.syntax import QUOTES, TextError
+from ratreal.formats.grammar import terminals
+from ratreal.formats.grammar.syntax import QUOTES, ArrayLiteral, Chain, Node, SetLiteral, TextError
 
 LEIBNIZ = "For tau dx/dt = f, write x' = (f) / tau."
+_COMMAS = "Put commas between entries and brackets around each row, as in [[1, -2], [3, 4]]."
+
+
+def check_commas(statements: list[Node], text: str) -> None:
+    """MATLAB and NumPy's print mean two entries by [1 -1], which would be read as [0] and then broadcast."""
+    signs = {sign.start() for sign in re.finditer(rf"{terminals.ADD}(?<=\s.)(?=\S)", text)}
+    for node in (node for statement in statements if signs for node in statement.walk()):
+        match node:
+            case ArrayLiteral(parts=(Chain() as entry,)) | SetLiteral(parts=(Chain() as entry,)):
+                if unclear := signs.intersection(entry.operator_offsets):
+                    raise TextError(
+                        min(unclear), "this sign may start a new entry. Put a comma before it, or a space after it."
+                    )
 
 
 def explained(error: UnexpectedInput, text: str) -> TextError:
@@ -14,17 +28,29 @@ def explained(error: UnexpectedInput, text: str) -> TextError:
     token = error.token if isinstance(error, UnexpectedToken) else None
     found = text[offset : offset + 1] if token is None else str(token)
     if found in ("=", "") or found.endswith(":") or "=" in text[offset:].partition("\n")[0].partition(";")[0]:
-        before = re.sub(r'#.*|"[^"\n]*"', lambda match: " " * len(match[0]), text[: offset + (found == "")])
-        opened: list[int] = []
-        for bracket in re.finditer(r"[][(){}]", before):
-            opened = opened[:-1] if bracket[0] in ")]}" else [*opened[-100:], bracket.start()]
-        if opened:
-            return TextError(opened[-1], "this bracket is not closed. Close it, and pass arguments without names.")
+        bracket = _open_bracket(text[: offset + (found == "")])
+        if bracket is not None:
+            return TextError(bracket, "this bracket is not closed. Close it, and pass arguments without names.")
+    if found == ";" and re.match(r"[^=\]}]*[\]}]", text[offset:]) and _is_in_list(text, offset):
+        return TextError(offset, f"unexpected ';'. {_COMMAS}")
     if found in ("\n", ";", ""):
         return TextError(offset, "the statement ends too early. Write NAME = EXPRESSION; a \\ continues a line.")
     if re.search(r"(?<![\w.])\d+\.$", text[max(0, offset - 40) : offset]):
         return TextError(offset, 'a key that starts with a digit needs quotes, as in "0.weight".')
     return TextError(offset, f"unexpected {found[:30]!r}. {_remedy(found, text, offset)}")
+
+
+def _open_bracket(text: str) -> int | None:
+    """The offset of the innermost one that is still open at the end."""
+    plain = re.sub(r'#.*|"[^"\n]*"', lambda match: " " * len(match[0]), text)
+    opened: list[int] = []
+    for bracket in re.finditer(r"[][(){}]", plain):
+        opened = opened[:-1] if bracket[0] in ")]}" else [*opened[-100:], bracket.start()]
+    return opened[-1] if opened else None
+
+
+def _is_in_list(text: str, offset: int) -> bool:
+    return (bracket := _open_bracket(text[:offset])) is not None and text[bracket] != "("
 
 
 def _remedy(found: str, text: str, offset: int) -> str:
@@ -38,7 +64,15 @@ def _remedy(found: str, text: str, offset: int) -> str:
     if found == ":" or text.startswith(("in ", "in{", "∈"), offset):
         return "The only declarations are 'inputs:', 'outputs:' and 'weights:', as in inputs: u in {0, 1}"
     if re.match(r"outputs\s*:", statement):
-        return "List names here, and define an expression on a line of its own."
+        return "List names here, with commas between them, and define an expression on a line of its own."
+    if text.startswith(("%", "//"), offset) or text[offset - 1 : offset + 1] == "//":
+        return "A comment starts with #, and there is no remainder, whole division or percent sign."
+    if text.startswith("```", offset):
+        return "Remove the lines of ``` around the model."
+    if re.match(r"\.?\d|\[", text[offset : offset + 2]) and _is_in_list(text, offset):
+        return _COMMAS
+    if re.match(r"inputs\s*:[^{]*$", statement) and found[0].isalpha():
+        return "Put commas between the inputs."
     if found[0] in "ˆ⁻⁰¹²³⁴⁵⁶⁷⁸⁹":
         return "Write a power with ^, as in x^2 or x^-1."
     if found[0] in QUOTES:

@@ -10,7 +10,7 @@ from lark.lark import PostLex
 
 from ratreal.errors import RatrealError
 from ratreal.formats.grammar import syntax, terminals
-from ratreal.formats.grammar.diagnosis import explained
+from ratreal.formats.grammar.diagnosis import check_commas, explained
 from ratreal.formats.grammar.survey import Survey
 from ratreal.formats.grammar.syntax import QUOTES, Node, TextError
 from ratreal.models.scalars import MINUS_SIGNS, parse_number
@@ -175,9 +175,10 @@ def _parser() -> Lark:
 
 def parse(text: str, check: Callable[[Survey], None] = lambda survey: None) -> list[Node]:
     """The statements of `text`: each an `Equation` or a `Directive`. `check` may refuse it before the slow part."""
-    check(Survey(text))
+    check(Survey(text := syntax.with_plain_breaks(text)))
     try:
         statements: Any = _parser().parse(text + "\n")
     except UnexpectedInput as error:
         raise explained(error, text) from None
+    check_commas(statements, text)
     return list(statements)

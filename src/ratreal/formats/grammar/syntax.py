@@ -19,6 +19,11 @@ TOO_DEEP = f"the nesting is past the limit of {MAX_NESTING} operations, one insi
 LETTER_PRIMES = ("ʹ", "ʼ", "ˊ")
 
 
+def with_plain_breaks(text: str) -> str:
+    """Word processors have line breaks of their own, which must end a comment too. Every offset stays."""
+    return re.sub(r"[\r\v\x85\u2028\u2029](?<!\r(?=\n))", "\n", text)
+
+
 class TextError(RatrealError):
     """A fault at `offset` characters into model text. `pointed` adds the line and a caret."""
 
@@ -27,6 +32,7 @@ class TextError(RatrealError):
         self.offset = offset
 
     def pointed(self, text: str) -> RatrealError:
+        text = with_plain_breaks(text)
         start = text.rfind("\n", 0, self.offset) + 1
         line, column = text[start:].partition("\n")[0].replace("\t", " "), self.offset - start
         first = max(0, column - 50)
@@ -173,6 +179,7 @@ def names_in(node: Node) -> set[str]:
 
 def as_written(text: str) -> str:
     """The statements that say what the model is, one a line, without comments."""
+    text = with_plain_breaks(text)
     uncommented = re.sub(r'("[^"\n]*")|#.*|(;)', lambda match: match[1] or ("\n" if match[2] else ""), text)
     lines = (" ".join(line.split()).removesuffix(",") for line in uncommented.splitlines())
     return "\n".join(line for line in lines if line and not re.match(r"weights ?:", line))
