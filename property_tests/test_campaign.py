@@ -1,5 +1,8 @@
 import math
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +21,13 @@ from ratreal.models.network import replaced
 def test_the_engines_agree_on_the_first_models(capsys):
     assert main(["--models", "203", "--seed", "1"]) == 0
     assert "203 models from index 0, seed 1" in capsys.readouterr().out
+
+
+def test_two_processes_give_the_tables_of_one(capsys):
+    command = [sys.executable, "-m", "property_tests.campaign", "--models", "7", "--jobs", "2"]
+    run = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, timeout=120)
+    assert run.returncode == main(["--models", "7"]) == 0
+    assert run.stdout.splitlines()[:-1] == capsys.readouterr().out.splitlines()[:-1]
 
 
 @pytest.mark.parametrize("activation", ["relu", "sigmoid"])

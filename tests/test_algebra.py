@@ -4,6 +4,7 @@ import pickle
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import networkx
 import pytest
@@ -11,6 +12,7 @@ import sympy
 
 import ratreal
 from ratreal import Network
+from ratreal.analysis import dependences
 from ratreal.formats.ode import read_ode
 from ratreal.models.network import replaced
 from ratreal.symbolic import RationalFunction, RationalSystem, lie_bracket, lie_derivative
@@ -243,6 +245,15 @@ def test_reports_fit_the_screen(size):
     for result in (ratreal.embed(network), ratreal.algebra(network, kind="reduced", budget=2000, seed=1)):
         assert 4 <= len(lines := repr(result).splitlines()) < 400
         assert max(map(len, lines)) <= 80
+
+
+def test_no_line_of_the_table_ends_inside_a_label():
+    labels = [f"L2 L1^{power} y1_1" for power in range(2, 8)]
+    function = RationalFunction.generators(["x"])[0]
+    generator = replace(ratreal.algebra(dense_network(2), seed=1).generators[-1], function=function, circuit=labels)
+    _, _, *rows = dependences._table([generator])
+    assert len(rows) == 2
+    assert all(label in "\n".join(rows) for label in labels)
 
 
 def test_a_rational_function_comes_from_sympy():

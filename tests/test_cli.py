@@ -27,6 +27,15 @@ def test_the_report_fits_a_screen_and_says_what_it_read(run):
     assert "not the Euler steps" in outcome.out
 
 
+def test_a_long_setting_is_wrapped_and_claims_keep_the_order_of_the_report():
+    network = ratreal.Network(A=np.eye(12) + 1, B=np.ones((12, 10)), activation="relu")
+    report = ratreal.check(network, observe=range(12), only=["observability", "accessibility"], seed=0)
+    verification = ratreal.verify(network, json.loads(json.dumps(report.certificate(), sort_keys=True)))
+    assert list(verification.claims) == ["observability", "accessibility"]
+    assert len(verification.reason) > 80
+    assert max(map(len, f"{report}\n{verification}".splitlines())) <= 80
+
+
 def test_json_has_the_documented_fields(run):
     report = run("check", "duffing_pruned", "--json", "--seed", 7, "--only", "observability,minimality").json
     assert {"format": 1, "seed": 7, "states": 32, "neurons": 32, "parameters": 0}.items() <= report.items()

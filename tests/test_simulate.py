@@ -134,7 +134,7 @@ def test_the_result_is_frozen_pickles_and_prints_narrowly():
         ({"schedule": [(0.5, [1, 0]), (1, [1])]}, "segment 2: u has 1 value, but the model takes 2"),
         ({"schedule": [(-1, [1, 0]), (5, [1, 0])]}, "segment 1: the duration is negative"),
         ({"schedule": [{"time": 1}]}, "segment 1 is"),
-        ({"schedule": [(1, [1, None])]}, "segment 1: None is not a real number"),
+        ({"schedule": [(1, [1, None])]}, "segment 1: None is not a real number. It is JSON's null"),
         ({"x0": [1, 2]}, "x0: .*3 states"),
         ({"x0": [1j, 0, 0]}, "x0: .*not a real number"),
         ({"tolerance": 1e-20}, "cannot be met"),

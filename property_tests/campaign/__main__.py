@@ -2,22 +2,15 @@
 
 import argparse
 import sys
-import time
 from collections import Counter
 from contextlib import ExitStack, suppress
 from functools import partial
 from multiprocessing import get_context
 
-from property_tests.campaign.cases import generate
-from property_tests.campaign.judge import judge
+from property_tests.campaign.judge import timed_outcome
 from property_tests.campaign.tables import tables
 
 _PROGRESS_EVERY = 1000
-
-
-def _outcome(seed, index):
-    began = time.process_time()
-    return judge(generate(seed, index)), time.process_time() - began
 
 
 def main(arguments=None):
@@ -27,7 +20,7 @@ def main(arguments=None):
     parser.add_argument("--seed", type=_at_least(0), default=0, metavar="S", help="with the index, fixes a model")
     parser.add_argument("--jobs", type=_at_least(1), default=1, metavar="J", help="processes (default 1)")
     options = parser.parse_args(arguments)
-    indices, work = range(options.start, options.start + options.models), partial(_outcome, options.seed)
+    indices, work = range(options.start, options.start + options.models), partial(timed_outcome, options.seed)
     counts, done, faults, seconds = Counter(), 0, 0, 0.0
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         outcomes = map(work, indices)

@@ -1,6 +1,7 @@
 """One case through every engine that applies to it, and what they disagree on."""
 
 import json
+import time
 import traceback
 from collections import Counter
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ import numpy as np
 import ratreal
 from property_tests.campaign import closure
 from property_tests.campaign.balls import ball_bounds
+from property_tests.campaign.cases import generate
 from property_tests.campaign.causes import cause_of
 from property_tests.campaign.regions import sampled_bounds
 from property_tests.campaign.steps import Stepper
@@ -28,6 +30,12 @@ class Outcome:
 
     counts: Counter = field(default_factory=Counter)
     disagreements: list = field(default_factory=list)
+
+
+def timed_outcome(seed, index):
+    """What a worker runs. It could not import this from a package's __main__."""
+    began = time.process_time()
+    return judge(generate(seed, index)), time.process_time() - began
 
 
 def judge(case):

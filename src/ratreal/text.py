@@ -17,6 +17,11 @@ def wrapped(text: str, indent: int = 0, *, hanging: int = 0, most: int | None = 
     return textwrap.wrap(text, WIDTH, initial_indent=first, subsequent_indent=later, max_lines=most, placeholder=" …")
 
 
+def aside(text: str) -> list[str]:
+    """The line in brackets under a report's title."""
+    return wrapped(f"({text})", 2, hanging=1)
+
+
 def filled(*paragraphs: str) -> str:
     return "\n".join(line for paragraph in paragraphs for line in wrapped(paragraph))
 

@@ -7,7 +7,7 @@ from typing import Any
 from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.fields import integers, items, malformed, record
 from ratreal.analysis.report import verdict_of
-from ratreal.text import bounds_text, spaced
+from ratreal.text import bounds_text, spaced, wrapped
 
 CLAIM_FIELDS = {
     "observability": ("verdict", "rank", "upper_bound", "unobservable"),
@@ -40,7 +40,7 @@ class Verification:
         return {"format": 1, **asdict(self), "observe": None if self.observe is None else list(self.observe)}
 
     def __repr__(self) -> str:
-        lines = [self.reason]
+        lines = wrapped(self.reason)
         for question, claim in self.claims.items():
             noun = "states needed:" if question == "minimality" else "rank"
             lines.append(f"  {spaced(question):<21}{claim['verdict']:<11}{noun} {bounds_text(*_range(claim))}")
@@ -68,7 +68,7 @@ def read_claims(data: Any) -> Claims:
         integers([claim[name] for name in claim if name not in ("verdict", "unobservable")], "a claimed rank")
         if not all(isinstance(name, str) for name in items(claim.get("unobservable", []), "unobservable")):
             raise malformed("unobservable")
-    return {question: dict(claim) for question, claim in data.items()}
+    return {question: dict(data[question]) for question in CLAIM_FIELDS if question in data}
 
 
 def check_claim(question: str, claim: Mapping[str, Any], least: int, most: int, full: int, counted: int = 0) -> None:

@@ -21,10 +21,11 @@ from ratreal.symbolic.closure import Closure, Generator
 from ratreal.symbolic.graph import dependence_graph
 from ratreal.symbolic.letters import Alphabet
 from ratreal.symbolic.relations import find_relation, highest_degree
-from ratreal.text import bounds_text, counted, wrapped
+from ratreal.text import aside, bounds_text, counted, wrapped
 from ratreal.watch import TimeUp, Watch
 
 TIME_LIMIT = 120.0
+_UNBROKEN = "\N{NO-BREAK SPACE}"
 _SHOWN_LETTERS = 8
 _SHOWN_GENERATORS = 30
 _SHOWN_TERMS = 60
@@ -202,7 +203,7 @@ class Algebra:
 
     def __repr__(self) -> str:
         title = TITLES.get(self.kind, "A list of functions" if self.kind == "functions" else "A rational system")
-        lines = [title, f"  ({self._summary})", "", self._headline(), *wrapped(self.reason, 2)]
+        lines = [title, *aside(self._summary), "", self._headline(), *wrapped(self.reason, 2)]
         letters = [f"L{letter} is along {meaning}" for letter, meaning in self.letters.items() if self.generators]
         notes = ["; ".join(letters[:_SHOWN_LETTERS]) + ("; …" if letters[_SHOWN_LETTERS:] else ".")] if letters else []
         notes += [f"{counted(self.skipped, 'dependent derivative')} skipped."] if self.skipped else []
@@ -214,9 +215,10 @@ def _table(generators: Sequence[Generator]) -> list[str]:
     width = max([9, *(len(generator.label) + 2 for generator in shown)])
     lines = ["", f"{'Generator':<{width + 2}}{'Terms':>7}  Depends on"] if shown else []
     for generator in shown:
-        role = "(basis)" if generator.circuit is None else ", ".join(generator.circuit) or "(constant)"
+        circuit = ", ".join(label.replace(" ", _UNBROKEN) for label in generator.circuit or ())
+        role = "(basis)" if generator.circuit is None else circuit or "(constant)"
         row = f"{generator.label:<{width}}{generator.function.size:>7,}  {role}"
-        lines += wrapped(row, 2, hanging=min(38, width + 9), most=2)
+        lines += [line.replace(_UNBROKEN, " ") for line in wrapped(row, 2, hanging=min(38, width + 9), most=2)]
     if len(shown) < len(generators):
         lines.append(f"  … and {len(generators) - len(shown)} more, which the JSON gives")
     return lines

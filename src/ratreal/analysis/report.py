@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Protocol, get_args
 
 from ratreal.models.network import Network
-from ratreal.text import bounds_text, spaced, wrapped
+from ratreal.text import aside, bounds_text, spaced, wrapped
 
 Verdict = Literal["proved", "refuted", "likely_false", "undecided"]
 VERDICTS = get_args(Verdict)
@@ -105,7 +105,7 @@ class Report:
         return self._evidence.certificate(self.to_json())
 
     def __repr__(self) -> str:
-        lines = [*_equation_lines(self.equation), f"  ({self._summary})", ""]
+        lines = [*_equation_lines(self.equation), *aside(self._summary), ""]
         for question in QUESTIONS:
             if (result := getattr(self, question)) is not None:
                 lines.append(f"{spaced(question).capitalize():<21}{spaced(result.verdict):<14}{result.figures(self)}")

@@ -40,7 +40,8 @@ def integer_ratio(value: Any) -> tuple[int, int]:
         return integer_ratio(value.item())
     if isinstance(value, list | tuple) or hasattr(value, "ndim"):
         raise RatrealError("the rows differ in length. Give every row the same number of entries.")
-    raise RatrealError(f'{value!r:.40} is not a real number. Write an integer, a decimal, or "1/3".')
+    origin = " It is JSON's null, which some tools write for NaN." if value is None else ""
+    raise RatrealError(f'{value!r:.40} is not a real number.{origin} Write an integer, a decimal, or "1/3".')
 
 
 def parse_number(text: str) -> Fraction:

@@ -13,7 +13,7 @@ from ratreal.formats.writers.scripts.macaulay2 import write_macaulay2
 from ratreal.formats.writers.scripts.maple import write_maple
 from ratreal.formats.writers.scripts.singular import write_singular
 from ratreal.models.notation import PLAIN
-from ratreal.text import counted, wrapped
+from ratreal.text import aside, counted, wrapped
 
 _SHOWN_STATES = 16
 _SHOWN_LINES = 24
@@ -44,7 +44,7 @@ def as_json(embedding: Embedded) -> dict[str, Any]:
 def as_summary(embedding: Embedded) -> str:
     """The equations of a small system. Of a large one, the sizes alone."""
     system = embedding.system
-    lines = [TITLES[embedding.kind], f"  ({system.summary})"]
+    lines = [TITLES[embedding.kind], *aside(system.summary)]
     if system.dimension * len(system.modes) > 4 * _SHOWN_STATES or system.dimension > _SHOWN_STATES:
         names = f"{', '.join(system.states[:3])}, …, {system.states[-1]}"
         return "\n".join([*lines, f"  States {names}", "  Export it as json or latex for the equations."])
