@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flint import ctx
-
 from ratreal.errors import RatrealError, located
 from ratreal.models.activations import ACTIVATIONS, Activation, as_activation
 from ratreal.models.balls import enclose
@@ -17,6 +15,7 @@ from ratreal.models.expressions import Expression, flattened, number, steps, sub
 from ratreal.models.ranges import Singular
 from ratreal.models.rational import RationalFunction, as_quotient
 from ratreal.models.sympy_bridge import as_expressions, name_of, to_sympy
+from ratreal.precision import working_precision
 from ratreal.symbolic import traits
 from ratreal.symbolic.equations import (
     DifferentialEquation,
@@ -132,7 +131,7 @@ def from_equation(
     start = _numbers(initial, order + 1 - is_implied) + [number(0)] * is_implied
     if not is_implied and to_sympy([at_start(equation, start)])[0].expand() != 0:
         raise RatrealError("the initial values are not proved to satisfy the equation. Give them exactly.")
-    with ctx.workprec(_PRECISION):
+    with working_precision(_PRECISION):
         if not is_regular(equation, start):
             raise RatrealError(
                 "the equation's derivative with respect to its last variable is 0 at the initial values, so they do "
@@ -176,7 +175,7 @@ def _activation(name: str, system: DifferentialSystem, is_analytic: bool | None 
     if not (isinstance(name, str) and name.isidentifier()):
         raise RatrealError(f"the name is {name!r:.40}. Use letters, digits and underscores.")
     _check_defined([system.value, *system.derivatives], system.named(system.at_zero))
-    with ctx.workprec(_PRECISION):
+    with working_precision(_PRECISION):
         if not traits.varies(system):
             raise RatrealError("the activation is constant, as far as its series at 0 shows. Check the initial values.")
         if is_analytic is None:
@@ -200,7 +199,7 @@ def _detail_text(step: Expression) -> object:
 
 
 def _check_defined(functions: Sequence[Expression], start: dict[str, Expression]) -> None:
-    with ctx.workprec(_PRECISION):
+    with working_precision(_PRECISION):
         balls = dict(zip(start, enclose(list(start.values())), strict=True))
         if not all(value.is_finite() for value in (*balls.values(), *enclose(steps(functions), balls))):
             raise RatrealError("a denominator is 0 at z = 0, or a value there is not real. Correct the definition.")

@@ -51,10 +51,10 @@ class Points:
             # A field and its view refer to each other, so the weights' residues would wait for the collector.
             system.field.view.forget()
             return
-        from flint import ctx
+        from ratreal.precision import working_precision
 
         point = BallPoint(min((192 + 8 * self._network.states) << (2 * attempt), MAX_PRECISION), state)
-        with ctx.workprec(point.precision):
+        with working_precision(point.precision):
             yield point, system_at(self._network, point)
 
     def _modular(self, state: tuple[int, ...] | None) -> tuple[Point, System]:

@@ -6,7 +6,7 @@ from itertools import count, islice, takewhile
 from random import Random
 
 import numpy as np
-from flint import arb, arb_poly, ctx
+from flint import arb, arb_poly
 
 from ratreal.analysis.dynamics import Dynamics
 from ratreal.analysis.maps.sampling import Enclosures
@@ -14,6 +14,7 @@ from ratreal.jets.balls import BallSpan
 from ratreal.models.balls import OnlineSeries
 from ratreal.models.expressions import Expression, first_irrational, symbol, symbols_in
 from ratreal.models.sums import total
+from ratreal.precision import working_precision
 from ratreal.symbolic.products import monomials
 from ratreal.watch import Watch
 
@@ -38,7 +39,7 @@ def independence(dynamics: Dynamics, names: Sequence[str], rng: Random, watch: W
     if listed is None or first_irrational(rate for field in fields for rate in field) is not None:
         return Independence()
     length = len(listed) + 8
-    with ctx.workprec(_PRECISION):
+    with working_precision(_PRECISION):
         terms = zip(*islice(_solution(dynamics, fields, rng, watch), length), strict=True)
         solution = dict(zip(dynamics.states, terms, strict=True))
         series = [arb_poly(list(solution[name])) for name in names]

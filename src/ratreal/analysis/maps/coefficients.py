@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, Protocol
 
-from flint import arb, ctx
+from flint import arb
 
 from ratreal.analysis.dynamics import Dynamics, Inputs
 from ratreal.analysis.maps.sampling import clear_of_poles
@@ -14,6 +14,7 @@ from ratreal.models.balls import enclose
 from ratreal.models.expressions import Expression, derivative, number, steps, substitute, symbol, symbols_in
 from ratreal.models.sympy_bridge import as_expressions, to_sympy
 from ratreal.models.values import Value
+from ratreal.precision import working_precision
 
 Word = tuple[Value, ...]
 
@@ -75,7 +76,7 @@ class ClosedFormCoefficients:
         other = next((value for value in self.inputs.samples if value != (*word, final)[0]), final)
         again = self._derivatives([(other, 0), *((value, 1) for value in word), (final, 0)])
         values = {name: arb(1) / (3 + index) for index, name in enumerate(symbols_in([*found, *again]))}
-        with ctx.workprec(PRECISION):
+        with working_precision(PRECISION):
             ones, others = enclose(found, values), enclose(again, values)
         if not all(value.is_finite() for value in ones):
             raise RatrealError("the closed form is not analytic where the durations are 0. Remove the singularity.")

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 
 from ratreal.analysis.maps.coefficients import PRECISION, Word
 from ratreal.analysis.maps.sampling import Enclosures
@@ -15,6 +15,7 @@ from ratreal.errors import TooLarge
 from ratreal.jets.balls import BallSpan
 from ratreal.models.expressions import Expression, steps, symbols_in
 from ratreal.models.values import Value
+from ratreal.precision import working_precision
 from ratreal.text import counted, filled
 
 MAX_WORK = 400_000
@@ -59,7 +60,7 @@ class Hankel:
     def rank(self, most_order: int, upper_bound: int | None) -> tuple[int, int]:
         """The best rank within the budget, and the order that was completed."""
         best = 0
-        with ctx.workprec(PRECISION):
+        with working_precision(PRECISION):
             for order in range(1, most_order + 1):
                 try:
                     best = max(best, *(self._block_rank(depth, order - depth) for depth in range(1, order + 1)))

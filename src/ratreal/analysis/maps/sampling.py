@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from flint import arb, ctx
+from flint import arb
 
 from ratreal.analysis.dynamics import Dynamics, Inputs
 from ratreal.errors import RatrealError
@@ -13,6 +13,7 @@ from ratreal.models.balls import enclose
 from ratreal.models.differential import DifferentialSystem
 from ratreal.models.expressions import Expression, evaluate, substitute, symbol
 from ratreal.models.values import Value
+from ratreal.precision import working_precision
 
 _SHIFTS = (Fraction(0), Fraction(2, 7), Fraction(31, 101), Fraction(3571, 10007))
 _TRIAL_PRECISION = 48
@@ -66,7 +67,7 @@ class Enclosures:
         """Roughly first: to run into the end of ξ's interval at full precision takes minutes."""
         own = [Expression("xi", argument, (system, index)) for index in range(system.size)]
         values = self._unknowns | self._solved
-        with ctx.workprec(_TRIAL_PRECISION):
+        with working_precision(_TRIAL_PRECISION):
             balls = enclose(own, values)
         if all(ball.is_finite() for ball in balls):
             balls = enclose(own, values)

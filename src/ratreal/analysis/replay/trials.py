@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from flint import ctx
 
 from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.regions import TooManyRegions
@@ -21,6 +20,7 @@ from ratreal.models.network import Network, has_kinks
 from ratreal.models.regions import Kink
 from ratreal.models.rings import UnusablePrime
 from ratreal.models.saturation import Saturation
+from ratreal.precision import working_precision
 from ratreal.trials import BALL_DRAWS, MAX_PRECISION, BallPoint, Point, Trial
 
 _MOST_TERMS = 2**14
@@ -45,7 +45,7 @@ def replay_trial(network: Network, trial: Trial) -> Ranks:
         if not 2 <= point.precision <= MAX_PRECISION or not all(0 <= draw < BALL_DRAWS for draw in point.state or ()):
             raise Rejected("a trial's precision or state is out of range")
         # The plain recurrences round differently from the engine's, so they get room to spare.
-        with ctx.workprec(2 * point.precision):
+        with working_precision(2 * point.precision):
             return _ranks(BallJets(network, point), trial)
     with rejecting_bad_points():
         return _ranks(ModularJets(network, point), trial)

@@ -3,17 +3,18 @@
 import hashlib
 import random
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from flint import arb, arb_poly, ctx, fmpz, nmod, nmod_poly
+from flint import arb, arb_poly, fmpz, nmod, nmod_poly
 
 from ratreal.errors import RatrealError
 from ratreal.jets.ode.program import Program
 from ratreal.models.balls import ball, enclose, excludes_zero
 from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, symbols_in
+from ratreal.precision import working_precision
 
 PRIME_BITS = 62
 SPREADS = 5
@@ -51,7 +52,7 @@ class Point:
 
     def arithmetic(self) -> AbstractContextManager[Any]:
         """The context that all work at this point needs."""
-        return ctx.workprec(ctx.prec)
+        return nullcontext()
 
     def seeds(self, program: Program) -> dict[Expression, Any]:
         """The value at time 0 of each symbol and function."""
@@ -143,7 +144,7 @@ class BallPoint(Point):
         return bool(value.is_finite())
 
     def arithmetic(self) -> AbstractContextManager[Any]:
-        return ctx.workprec(self.precision)
+        return working_precision(self.precision)
 
     def _seed_values(self, program: Program) -> list[Any]:
         exact = program.seeds_at(self.at_x0).exact
