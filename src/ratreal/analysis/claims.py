@@ -24,6 +24,7 @@ class Verification:
     """Whether a certificate holds. It is true in an `if` exactly when it is `valid`.
 
     The claims are on the model with the states in `observe` as its outputs, and over that many `experiments`.
+    If `timed_out`, it is neither accepted nor rejected.
     """
 
     valid: bool
@@ -31,6 +32,7 @@ class Verification:
     claims: Claims
     observe: tuple[int, ...] | None = None
     experiments: int = 1
+    timed_out: bool = False
 
     def __bool__(self) -> bool:
         return self.valid

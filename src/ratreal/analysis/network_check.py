@@ -62,6 +62,7 @@ def check_network(
     return Report(
         seed=seed,
         parameters=0,
+        warnings=model.warnings,
         states=network.states,
         neurons=network.neurons,
         equation=network.equation,

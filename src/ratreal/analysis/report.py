@@ -31,7 +31,8 @@ class RankResult:
     """`rank` and `upper_bound` are proved bounds on the rank. The verdict is on whether it is full.
 
     `scope` is "linear region" when `rank` is that of a relu network in the region that holds x0, and
-    "every linear region" when it is the least over all of them.
+    "every linear region" when it is the least over all of them. `assumes` has a sentence for each
+    condition that the result rests on and the model does not state.
     """
 
     verdict: Verdict
@@ -39,6 +40,7 @@ class RankResult:
     upper_bound: int
     reason: str
     scope: str | None = None
+    assumes: tuple[str, ...] = ()
 
     def figures(self, report: "Report") -> str:
         where = _SCOPES.get(self.scope or "", "")
@@ -67,6 +69,7 @@ class MinimalityResult:
     lie_rank: int
     reason: str
     scope: str | None = None
+    assumes: tuple[str, ...] = ()
     witness: Network | None = field(default=None, compare=False)
 
     def figures(self, report: "Report") -> str:
@@ -81,6 +84,8 @@ class Report:
     states: int
     neurons: int
     parameters: int = 0
+    parameter_names: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     equation: str
     timed_out: bool
     observability: ObservabilityResult | None
@@ -97,6 +102,8 @@ class Report:
         return {
             "format": 1,
             **{name: getattr(self, name) for name in header},
+            "parameter_names": list(self.parameter_names),
+            "warnings": list(self.warnings),
             **{question: _result_json(getattr(self, question)) for question in QUESTIONS},
         }
 
@@ -117,6 +124,8 @@ def _result_json(result: RankResult | MinimalityResult | None) -> dict[str, Any]
     if result is None:
         return None
     present = {name: value for name, value in vars(result).items() if value is not None and name != "witness"}
+    if not result.assumes:
+        present.pop("assumes", None)
     return dict(json.loads(json.dumps(present, default=asdict)))
 
 

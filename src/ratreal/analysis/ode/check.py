@@ -56,6 +56,8 @@ def check_ode(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Wa
         states=len(model.states),
         neurons=0,
         parameters=len(model.parameters),
+        parameter_names=model.parameters,
+        warnings=model.warnings,
         equation=_equation(model),
         timed_out=len(finished) < len(asked),
         **{question: getattr(findings, question)() if question in asked else None for question in QUESTIONS},

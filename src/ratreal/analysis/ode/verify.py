@@ -14,9 +14,10 @@ from ratreal.analysis.ode.wording import joined
 from ratreal.jets.ode.points import ModularPoint, Singular
 from ratreal.jets.ode.search import Trial, longest_jet
 from ratreal.models.ode import OdeModel
+from ratreal.watch import Watch
 
 
-def verify_ode(model: OdeModel, certificate: Mapping[str, Any]) -> tuple[Claims, str]:
+def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | None = None) -> tuple[Claims, str]:
     """The claims, if they hold, and words for the setting in which they do. Raises `Rejected` otherwise."""
     claims, evidence = read_certificate(certificate, model)
     problems = Problems(model, evidence.experiments)
