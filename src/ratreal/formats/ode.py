@@ -15,10 +15,12 @@ from ratreal.formats.grammar.diagnosis import LEIBNIZ
 from ratreal.formats.grammar.parser import parse
 from ratreal.formats.grammar.survey import Survey
 from ratreal.formats.grammar.syntax import Node, TextError, as_written, pointing_at
+from ratreal.formats.ode_time import without_time_arguments
 from ratreal.formats.scalar import name_of, scalar
 from ratreal.limits import check_input_count, check_variables
-from ratreal.models.expressions import Expression, number, steps, symbol
-from ratreal.models.ode import Mode, OdeModel
+from ratreal.models.expressions import PI, Expression, number, steps, symbol
+from ratreal.models.ode import Mode, OdeModel, domain_names, why_no_domain, with_clock
+from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES, unlisted_remedy
 
 MAX_TERMS = 4_000_000
 _LOOKALIKES = str.maketrans("\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}", "\N{GREEK SMALL LETTER MU}\N{MICRO SIGN}")
@@ -37,7 +39,7 @@ class _Line:
 def read_ode(text: str, experiments: int | None = None) -> OdeModel:
     """A model that is to be checked over `experiments` is refused before it is parsed, if it is too large for that."""
     try:
-        statements = parse(text, lambda survey: _check_limits(survey, experiments))
+        statements = parse(text, lambda survey: _check_limits(survey, experiments), is_ode=True)
         return replace(_Reader(statements).model(), source=as_written(text))
     except TextError as error:
         raise error.pointed(text) from None
@@ -46,11 +48,11 @@ def read_ode(text: str, experiments: int | None = None) -> OdeModel:
 def _check_limits(survey: Survey, experiments: int | None) -> None:
     survey.check_powers(in_definitions=True)
     with limits_only():
-        declared = _Reader(parse(survey.directives()))
+        declared = _Reader(parse(survey.directives(), is_ode=True))
         _check_terms(survey.field_terms() * len(declared.settings))
         if experiments is not None:
             states, others = survey.free_names()
-            check_variables(len(states), len(others.difference(declared.inputs)), experiments)
+            check_variables(len(states), len(others.difference(declared.inputs, TIME_NAMES, PI_NAMES)), experiments)
 
 
 def _check_terms(count: int) -> None:
@@ -60,7 +62,7 @@ def _check_terms(count: int) -> None:
 
 def error_at(text: str, step: Expression, message: str) -> RatrealError:
     """An error that points at the first equation of `text` to compute `step`."""
-    reader = _Reader(parse(text))
+    reader = _Reader(parse(text, is_ode=True))
     reader.model()
     offset = next((offset for offset, value in reader.values if step in steps([value])), None)
     return RatrealError(message) if offset is None else TextError(offset, message).pointed(text)
@@ -72,9 +74,12 @@ class _Reader:
         self.inputs: dict[str, None] = {}
         self._choices: list[list[Setting]] = []
         self._listed_outputs: dict[str, Node] = {}
+        self._listed_parameters: dict[str, Node] | None = None
+        self._domain: dict[str, dict[str, Node]] = {"positive": {}, "real": {}}
         self._rates: dict[str, list[_Line]] = {}
         self._helpers: dict[str, list[_Line]] = {}
         self._starts: dict[str, list[_Line]] = {}
+        statements = without_time_arguments(statements)
         for statement in statements:
             if isinstance(statement, syntax.Directive):
                 self._add_directive(statement)
@@ -89,6 +94,9 @@ class _Reader:
     def _add_directive(self, directive: syntax.Directive) -> None:
         if directive.keyword == "weights":
             raise TextError(directive.offset, "an ODE model has no weight file. Save a network's equation as .rnn.")
+        if directive.keyword in ("parameters", *self._domain):
+            self._declare(directive)
+            return
         for item in directive.parts:
             if directive.keyword == "outputs":
                 name = _name(item, "Define the output as NAME = ..., and list that name.")
@@ -105,8 +113,25 @@ class _Reader:
                 with pointing_at(item.offset):
                     check_input_count(math.prod(map(len, self._choices)))
 
+    def _declare(self, directive: syntax.Directive) -> None:
+        keyword = directive.keyword
+        if keyword == "parameters":
+            table = self._listed_parameters = self._listed_parameters or {}
+        elif directive.parts:
+            table = self._domain[keyword]
+        else:
+            raise TextError(directive.offset, f"no name follows. Write {keyword}: a, b on one line.")
+        for item in (entry for part in directive.parts for entry in _entries(part)):
+            name = _name(item, f"Write {keyword}: a, b")
+            if table.setdefault(name, item) is not item:
+                raise TextError(item.offset, f"{name} is listed twice. Keep one.")
+            if all(name in names for names in self._domain.values()):
+                raise TextError(item.offset, f"{name} is both positive and real, which allows either sign. Keep one.")
+
     def _add_equation(self, left: Node, right: Node, *conditions: Node) -> None:
         match left:
+            case syntax.Derivative(parts=(syntax.Call(),)):
+                raise TextError(left.offset, "a derivative is given for all times. Write x' = ... and x(0) = ...")
             case syntax.Derivative(parts=(inner,)):
                 name, table = _name(inner, "Write x'' as two states: x' = v and v' = ..."), self._rates
             case syntax.Call(parts=(syntax.Number(value=0),)) if not conditions:
@@ -133,15 +158,22 @@ class _Reader:
     def model(self) -> OdeModel:
         self._check_primes()
         outputs = self._outputs()
+        free = self._free_names()
+        times = [name for name in TIME_NAMES if name in free]
         for name, (line, *_) in self._starts.items():
+            if name in TIME_NAMES and name not in self._known_names():
+                raise TextError(line.offset, f"the time starts at 0. Drop this line, or make it a state: {name}' = 1")
             if name not in self._rates:
                 raise TextError(line.offset, f"{name} is not a state. To give a parameter's value, write {name} = ...")
         order = self._helper_order(outputs)
         switched = self._depending(order, set(self.settings[0]))
-        self._check_starts(self._depending(order, {*self._rates, *self.inputs}))
+        varying = self._depending(order, {*self._rates, *self.inputs, *times})
+        self._check_starts(varying)
+        parameters = self._parameters(free)
+        self._check_euler(free, varying)
         self._check_size(switched)
         modes: list[Mode] = []
-        defined: dict[str, Expression] = {}
+        defined = {name: symbol(times[0]) for name in times} | {name: PI for name in PI_NAMES if name in free}
         for setting in self.settings:
             defined |= {name: number(value) for name, value in setting.items()}
             for name in order:
@@ -150,15 +182,31 @@ class _Reader:
             rates = tuple(self._value(f"{name}'", lines, setting, defined) for name, lines in self._rates.items())
             modes.append(Mode(tuple(setting.values()), rates, tuple(defined.get(y) or symbol(y) for y in outputs)))
         starts = {name: self._value(f"{name}(0)", lines, {}, defined) for name, lines in self._starts.items()}
-        return OdeModel(
+        model = OdeModel(
             states=tuple(self._rates),
-            parameters=self._parameters(),
+            parameters=parameters,
             inputs=tuple(self.inputs),
             finite_inputs=tuple(self.settings[0]),
             outputs=outputs,
             modes=tuple(modes),
             initial=tuple(map(starts.get, self._rates)),
+            positive=tuple(self._domain["positive"]),
+            real=tuple(self._domain["real"]),
+            lists_parameters=self._listed_parameters is not None,
         )
+        model = with_clock(model, times[0]) if times else model
+        self._check_domain(model)
+        return model
+
+    def _check_domain(self, model: OdeModel) -> None:
+        allowed = domain_names(model)
+        for name, node in (self._domain["positive"] | self._domain["real"]).items():
+            if name in self._helpers:
+                raise TextError(node.offset, f"{name} is defined by an equation. Drop it here, or name its parameters.")
+            if name in PI_NAMES and name not in self._known_names():
+                raise TextError(node.offset, f"{name} is the number. Drop it here, or list it under parameters:")
+            if name not in allowed:
+                raise TextError(node.offset, why_no_domain(model, name))
 
     def _check_primes(self) -> None:
         """An unused definition of xʹ was meant as a derivative. Every other fault would follow from that."""
@@ -214,14 +262,58 @@ class _Reader:
     def _all_lines(self) -> list[list[_Line]]:
         return [*self._rates.values(), *self._helpers.values(), *self._starts.values()]
 
-    def _parameters(self) -> tuple[str, ...]:
-        lines = [line for lines in self._all_lines() for line in lines]
-        declared = {*self._rates, *self._helpers, *self.inputs}
-        parameters = {name: node for name, node in _uses(lines) if name not in declared}
-        for name, node in parameters.items():
+    def _known_names(self) -> set[str]:
+        return {*self._rates, *self._helpers, *self.inputs, *(self._listed_parameters or ())}
+
+    def _free_names(self) -> dict[str, Node]:
+        """Those that the text neither defines nor declares, each with its first use."""
+        known = self._known_names()
+        free: dict[str, Node] = {}
+        for name, node in _uses(sorted(itertools.chain(*self._all_lines()), key=lambda line: line.offset)):
+            if name not in known:
+                free.setdefault(name, node)
+        return free
+
+    def _parameters(self, free: dict[str, Node]) -> tuple[str, ...]:
+        known = self._known_names()
+        unlisted = {name: node for name, node in free.items() if name not in (*TIME_NAMES, *PI_NAMES)}
+        for name, node in unlisted.items():
             if isinstance(node, syntax.Name):
-                _check_spelling(name, node, lambda other: other in declared or other in parameters)
-        return tuple(parameters)
+                _check_spelling(name, node, lambda other: other in known or other in free)
+        if self._listed_parameters is None:
+            return tuple(unlisted)
+        for name, node in self._listed_parameters.items():
+            if name in self._helpers:
+                raise TextError(node.offset, f"{name} has an equation, so it is not unknown. Drop one of the two.")
+            if name in self._rates or name in self.inputs:
+                kind = "a state" if name in self._rates else "an input"
+                raise TextError(node.offset, f"{name} is {kind}, so it is no parameter. Drop it here.")
+        for name, node in unlisted.items():
+            remedy = unlisted_remedy(name, sorted(known)) or "List it under parameters: or inputs:"
+            if name in EULER_NAMES[:2]:
+                remedy = "For Euler's number write exp(...), or else list it under parameters:"
+            raise TextError(node.offset, f"{name} is neither defined nor listed. {remedy}")
+        return tuple(self._listed_parameters)
+
+    def _check_euler(self, free: dict[str, Node], varying: set[str]) -> None:
+        """A free e in e^x or log(e) may be the number, and as well a parameter."""
+        for name in filter(free.__contains__, EULER_NAMES):
+            nodes = [node for lines in self._all_lines() for line in lines for node in line.right.walk()]
+            suspects = [node for node in nodes if _is_power_or_logarithm_of(name, node)]
+            is_also_plain = sum(name_of(node) == name for node in nodes) > len(suspects)
+            for node in suspects:
+                last = node.parts[-1]
+                # A Hill term E^n is common, and so is e^2 beside a plain e.
+                if name == "E":
+                    is_parameter = isinstance(last, syntax.Number | syntax.Name) and name_of(last) not in varying
+                else:
+                    is_parameter = is_also_plain and isinstance(last, syntax.Number)
+                if not is_parameter:
+                    raise TextError(
+                        node.parts[0].offset,
+                        f"{name} could be Euler's number or a parameter. "
+                        f"Write exp(...) for a power of the number, or list all parameters: {name}, ...",
+                    )
 
     def _depending(self, order: list[str], sources: set[str]) -> set[str]:
         """`sources`, and the definitions that change with them or with the finite inputs."""
@@ -241,6 +333,11 @@ class _Reader:
             for name, node in _uses(lines):
                 if name in varying:
                     raise TextError(node.offset, f"{name} changes with time. Start from numbers and parameters.")
+
+
+def _is_power_or_logarithm_of(name: str, node: Node) -> bool:
+    is_logarithm = isinstance(node, syntax.Call) and node.function in ("log", "ln") and len(node.parts) == 1
+    return (is_logarithm or isinstance(node, syntax.Power)) and name_of(node.parts[0]) == name
 
 
 def _check_spelling(name: str, node: Node, is_known: Callable[[str], bool]) -> None:

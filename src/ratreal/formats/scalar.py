@@ -10,6 +10,7 @@ from ratreal.formats.grammar.syntax import Node, TextError
 from ratreal.models.activations import ACTIVATIONS, PiecewiseLinear, find_activation
 from ratreal.models.expressions import ARITHMETIC, FUNCTIONS, PI, Expression, number, symbol
 from ratreal.models.functions import REWRITTEN, absolute, power, real_call
+from ratreal.models.ode_names import PI_NAMES
 
 _SPELLED_OUT: dict[str, Callable[[Expression], Expression]] = {
     "ln": lambda z: real_call("log", z),
@@ -49,15 +50,19 @@ def scalar(node: Node, defined: Mapping[str, Expression]) -> Expression:
         raise TextError(offset, str(error)) from None
 
 
+def is_function(name: str) -> bool:
+    return name in FUNCTIONS or name in _SPELLED_OUT or find_activation(name) is not None
+
+
 def _called(function: str, arguments: list[Expression]) -> Expression:
     activation = find_activation(function)
-    if function == "pi" and not arguments:
+    if function in PI_NAMES and not arguments:
         return PI
     if function == "leaky_relu" and len(arguments) == 2:
         return _kinked(*arguments)
-    if activation is None and function not in (*FUNCTIONS, *_SPELLED_OUT):
+    if not is_function(function):
         known = ", ".join(dict.fromkeys([*FUNCTIONS, *_SPELLED_OUT, *ACTIVATIONS]))
-        remedy = "Write a product with *, and a state or input without (t)."
+        remedy = "Write a product with *. A state, or an input listed under inputs:, takes (t) or nothing."
         if function in ("max", "min"):
             remedy = "Write max(a, b) as b + relu(a - b), and min(a, b) as a - relu(a - b)."
         raise RatrealError(f"{function:.40} is not a function. {remedy} The functions are {known}.")

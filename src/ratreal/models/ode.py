@@ -5,19 +5,16 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ratreal.errors import RatrealError, located
-from ratreal.models.expressions import Expression, call, steps, substitute, symbol, symbols_in
+from ratreal.models.assumptions import assumed_domain
+from ratreal.models.expressions import Expression, call, number, steps, substitute, symbol, symbols_in
+from ratreal.models.ode_names import PI_NAMES, TIME_NAMES, likely_slips, unlisted_remedy
 from ratreal.models.sympy_bridge import from_sympy, name_of
 from ratreal.models.values import Value, distinct_values
 from ratreal.text import counted
-
-_LIKELY_MISTAKES = {
-    "t": "t is read as an unknown constant. If it is time, add the lines t' = 1 and t(0) = 0.",
-    "pi": "pi is read as an unknown constant. For 3.14159…, write pi().",
-}
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,8 @@ class OdeModel:
     `states`, `parameters`, `inputs` and `outputs` are names. The inputs in `finite_inputs` take
     the values of one of the `modes`, and the others are free; with none there is one mode.
     `initial` has for each state None, or its known value at time 0, which may use parameters.
+    `positive` and `real` state the domain of parameters, free inputs and unknown initial values.
+    If the model uses the time, `clock` names the last state, which has rate 1 and starts at 0.
     """
 
     states: tuple[str, ...]
@@ -45,10 +44,15 @@ class OdeModel:
     outputs: tuple[str, ...]
     modes: tuple[Mode, ...]
     initial: tuple[Expression | None, ...]
+    positive: tuple[str, ...] = ()
+    real: tuple[str, ...] = ()
+    clock: str | None = None
+    lists_parameters: bool = field(default=False, compare=False)
     source: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "parameters", in_natural_order(self.parameters))
+        for title in ("parameters", "positive", "real"):
+            object.__setattr__(self, title, in_natural_order(getattr(self, title)))
         object.__setattr__(self, "inputs", self.free_inputs + self.finite_inputs)
         defined = tuple(
             name
@@ -73,17 +77,22 @@ class OdeModel:
         inputs: Sequence[Any] = (),
         input_values: Sequence[Any] | None = None,
         initial: Mapping[Any, Any] | None = None,
+        parameters: Sequence[Any] | None = None,
+        positive: Sequence[Any] = (),
+        real: Sequence[Any] = (),
     ) -> OdeModel:
-        """`rates` maps each state to its derivative. Any symbol that is no state or input is a parameter.
+        """`rates` maps each state to its derivative. A symbol that is no state or input is a parameter, or the time.
 
         The `inputs` are free, unless `input_values` lists what they may be, one row a value.
+        `t` and `time` are the time, unless they are among `parameters`, which then lists every parameter.
+        `positive` and `real` state the domain, and so do those assumptions on a symbol.
 
         >>> from sympy import exp, symbols
         >>> x, a, u = symbols("x a u")
         >>> OdeModel.from_sympy({x: a * exp(-x) + u}, [x], inputs=[u], initial={x: 0})
         <OdeModel: 1 state, 1 parameter, 1 free input, 1 output>
         """
-        return _from_sympy(rates, outputs, inputs, input_values, initial)
+        return _from_sympy(rates, outputs, inputs, input_values, initial, parameters, positive, real)
 
     @property
     def free_inputs(self) -> tuple[str, ...]:
@@ -95,15 +104,22 @@ class OdeModel:
         return None not in self.initial
 
     @property
+    def idle_parameters(self) -> tuple[str, ...]:
+        """Those that no rate, output or initial value uses."""
+        used = set(symbols_in([*_formulas(self.modes), *filter(None, self.initial)]))
+        return tuple(name for name in self.parameters if name not in used)
+
+    @property
     def warnings(self) -> tuple[str, ...]:
-        found = [text for name, text in _LIKELY_MISTAKES.items() if name in self.parameters]
-        if not self.inputs and (names := [name for name in self.parameters if re.fullmatch("u[0-9]*", name)]):
-            found.append(
-                f"{names[0]} is read as an unknown constant. If it is an input, add the line: inputs: {names[0]}"
-            )
-        roots = (root for mode in self.modes for root in (*mode.rates, *mode.outputs))
-        if "e" in self.parameters and call("log", symbol("e")) in steps(roots):
-            found.append("e is read as an unknown constant. For the exponential function, write exp(...).")
+        idle = self.idle_parameters
+        found = (
+            [f"No equation depends on {', '.join(idle)}. Drop what is not needed, or check the spelling."]
+            if idle
+            else []
+        )
+        if not self.lists_parameters:
+            states = set(self.states) - {self.clock}
+            found += likely_slips(self.parameters, states, bool(self.inputs), _formulas(self.modes))
         return tuple(found)
 
     @property
@@ -111,8 +127,9 @@ class OdeModel:
         inputs = [counted(len(self.free_inputs), "free input")] if self.free_inputs else []
         if self.finite_inputs:
             inputs.append(f"{counted(len(self.finite_inputs), 'input')} taking {counted(len(self.modes), 'value')}")
-        sizes = [counted(len(self.states), "state"), counted(len(self.parameters), "parameter")]
-        return ", ".join([*sizes, *(inputs or ["no input"]), counted(len(self.outputs), "output")])
+        sizes = [counted(len(self.states) - bool(self.clock), "state"), counted(len(self.parameters), "parameter")]
+        time = [f"uses the time {self.clock}"] if self.clock else []
+        return ", ".join([*sizes, *(inputs or ["no input"]), counted(len(self.outputs), "output"), *time])
 
     def __repr__(self) -> str:
         return f"<OdeModel: {self.summary}>"
@@ -123,28 +140,79 @@ def in_natural_order(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(names, key=lambda name: (re.sub("[0-9]+", lambda run: run[0].zfill(12), name), name)))
 
 
-def _from_sympy(rates: Any, outputs: Any, inputs: Any, input_values: Any, initial: Any) -> OdeModel:
+def with_clock(model: OdeModel, name: str) -> OdeModel:
+    """The symbol `name` becomes the time, if a rate or an output uses it."""
+    if name not in symbols_in(_formulas(model.modes)):
+        return model
+    return replace(
+        model,
+        states=(*model.states, name),
+        modes=tuple(replace(mode, rates=(*mode.rates, number(1))) for mode in model.modes),
+        initial=(*model.initial, number(0)),
+        clock=name,
+    )
+
+
+def domain_names(model: OdeModel) -> set[str]:
+    """Those that `positive` and `real` may hold."""
+    unknown = (state for state, start in zip(model.states, model.initial, strict=True) if start is None)
+    return {*model.parameters, *model.free_inputs, *unknown}
+
+
+def why_no_domain(model: OdeModel, name: str) -> str:
+    """For a name that is not among `domain_names`."""
+    if name == model.clock or (model.clock and name in TIME_NAMES and name not in (*model.states, *model.inputs)):
+        return f"{name} is the time, which runs from 0. Drop it here, or list it among the parameters."
+    if name in model.finite_inputs:
+        return f"{name} takes only its listed values. Drop it here."
+    if name in model.states:
+        return f"{name} has a given initial value, so there is no sign to state. Drop it here, or name its parameters."
+    remedy = unlisted_remedy(name, sorted(domain_names(model))) or "Drop it here, or check the spelling."
+    return f"{name} is not a parameter, a state or a free input. {remedy}"
+
+
+def _formulas(modes: Iterable[Mode]) -> list[Expression]:
+    return [root for mode in modes for root in (*mode.rates, *mode.outputs)]
+
+
+def _from_sympy(
+    rates: Any, outputs: Any, inputs: Any, input_values: Any, initial: Any, parameters: Any, positive: Any, real: Any
+) -> OdeModel:
     if isinstance(outputs, Sequence) and not isinstance(outputs, str):
         outputs = {f"y{index + 1}": output for index, output in enumerate(outputs)}
     parts = {"rates": rates, "outputs": outputs, "initial": {} if initial is None else initial}
     for title, part in parts.items():
         if not isinstance(part, Mapping) or (title == "outputs" and not part):
             raise RatrealError(f"{title} is {part!r:.40}. Give a dictionary from symbols to expressions.")
-    if not isinstance(inputs, list | tuple):
-        raise RatrealError(f"inputs is {inputs!r:.40}. Give a list of symbols.")
+    lists = {
+        "inputs": inputs,
+        "parameters": () if parameters is None else parameters,
+        "positive": positive,
+        "real": real,
+    }
+    for title, listed in lists.items():
+        if not isinstance(listed, list | tuple):
+            raise RatrealError(f"{title} is {listed!r:.40}. Give a list of symbols.")
+    keys = [key for part in (rates, *lists.values()) for key in part if not isinstance(key, str)]
+    items = [*(value for part in parts.values() for value in part.values()), *keys]
     # In one call, which sees to it that no two symbols share a name.
-    keys = [key for key in (*rates, *inputs) if not isinstance(key, str)]
-    roots = from_sympy([*(value for part in parts.values() for value in part.values()), *keys])
+    roots = from_sympy(items)[: len(items) - len(keys)]
     states, names, count = tuple(map(name_of, rates)), tuple(map(name_of, inputs)), len(rates) + len(outputs)
+    free = set(symbols_in(roots)) - {*states, *names}
+    declared = set(map(name_of, lists["parameters"]))
+    times = [name for name in TIME_NAMES if name in free - declared - set(map(name_of, outputs))]
+    _check_unlisted(free - declared - set(times), declared if parameters is not None else None, roots)
+    if len(times) > 1:
+        roots = substitute(roots, {times[1]: symbol(times[0])})
     starts: dict[str, Expression] = dict(zip(map(name_of, parts["initial"]), roots[count:], strict=False))
     if strangers := starts.keys() - set(states):
         raise RatrealError(f"initial: {min(strangers)} is not a state. Substitute a known parameter's value.")
     with located("input_values"):
         rows = [()] if input_values is None else _input_rows(input_values, len(names))
     settings = [substitute(roots[:count], dict(zip(names, row, strict=False))) for row in rows]
-    return OdeModel(
+    model = OdeModel(
         states=states,
-        parameters=tuple(set(symbols_in(roots)) - {*states, *names}),
+        parameters=tuple(free - set(times) | declared),
         inputs=names,
         finite_inputs=() if input_values is None else names,
         outputs=tuple(map(name_of, outputs)),
@@ -153,7 +221,39 @@ def _from_sympy(rates: Any, outputs: Any, inputs: Any, input_values: Any, initia
             for row, put in zip(rows, settings, strict=True)
         ),
         initial=tuple(map(starts.get, states)),
+        lists_parameters=parameters is not None,
     )
+    model = with_clock(model, times[0]) if times else model
+    return _with_domain(model, set(map(name_of, positive)), set(map(name_of, real)), items)
+
+
+def _check_unlisted(names: set[str], declared: set[str] | None, roots: list[Expression]) -> None:
+    if declared is not None and names:
+        remedy = unlisted_remedy(min(names), sorted(declared)) or "Add it to the parameters or the inputs."
+        raise RatrealError(f"{min(names)} is not a state, an input or a listed parameter. {remedy}")
+    if pis := names.intersection(PI_NAMES):
+        raise RatrealError(f"the symbol {min(pis)} could be the number. Use sympy.pi, or list it in parameters=[...].")
+    # A power of e holds its logarithm.
+    if "e" in names and call("log", symbol("e")) in steps(roots):
+        raise RatrealError("the symbol e could be Euler's number. Use sympy.exp, or list it in parameters=[...].")
+
+
+def _with_domain(model: OdeModel, positive: set[str], real: set[str], items: list[Any]) -> OdeModel:
+    allowed = domain_names(model)
+    if strangers := (positive | real) - allowed:
+        raise RatrealError(
+            f"{'positive' if min(strangers) in positive else 'real'}: {why_no_domain(model, min(strangers))}"
+        )
+    assumed_positive, assumed_real = assumed_domain(items)
+    if both := (positive | assumed_positive) & real:
+        raise RatrealError(f"{min(both)} is both positive and real, which allows either sign. Keep one.")
+    given = [(state, start.rational) for state, start in zip(model.states, model.initial, strict=True) if start]
+    given += [pair for mode in model.modes for pair in zip(model.finite_inputs, mode.values, strict=True)]
+    for name, value in given:
+        if name in assumed_positive and value is not None and value < 0:
+            raise RatrealError(f"{name} is assumed positive, but is given the value {value}. Use a plain symbol.")
+    positive |= assumed_positive & allowed
+    return replace(model, positive=tuple(positive), real=tuple((real | assumed_real) & allowed - positive))
 
 
 def _input_rows(values: Any, width: int) -> list[Value]:

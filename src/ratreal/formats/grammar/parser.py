@@ -68,6 +68,12 @@ _CLOSE_SET: "}"
 _END: /[\n;]/
 %ignore /$BLANK/
 """
+_ODE_GRAMMAR = r"""
+%extend directive: DECLARATION (listed ("," listed)* ","?)?
+%extend ?listed: (NAME | QUOTED) _OPEN name _CLOSE -> call
+%extend ?postfix: postfix PRIME _OPEN sum _CLOSE -> derivative_at
+DECLARATION.2: /(parameters|positive|real)[^\S\n]*:/
+"""
 _BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _PLAIN_SIGNS = dict.fromkeys(MINUS_SIGNS, "-") | dict.fromkeys("×·⋅∗∙", "*") | dict.fromkeys("÷∕", "/")
 
@@ -119,6 +125,11 @@ class _Build(Transformer[Token, list[Node]]):
     def derivative(self, operand: Node, _: Token) -> Node:
         return syntax.Derivative(operand.offset, (operand,))
 
+    def derivative_at(self, operand: Node, prime: Token, time: Node) -> Node:
+        if not isinstance(operand, syntax.Name | syntax.Quoted):
+            raise TextError(_at(prime), "only a state takes a prime. Write x'' as two states: x' = v and v' = ...")
+        return syntax.Derivative(operand.offset, (syntax.Call(operand.offset, (time,), operand.text),))
+
     def subscript(self, operand: Node, _: Token, *indices: Node) -> Node:
         return syntax.Subscript(operand.offset, (operand, *indices))
 
@@ -168,16 +179,16 @@ class _JoinedLines(PostLex):
 
 
 @cache
-def _parser() -> Lark:
-    grammar = Template(_GRAMMAR).substitute(vars(terminals))
+def _parser(is_ode: bool) -> Lark:
+    grammar = Template(_GRAMMAR).substitute(vars(terminals)) + _ODE_GRAMMAR * is_ode
     return Lark(grammar, parser="lalr", transformer=_Build(), postlex=_JoinedLines())
 
 
-def parse(text: str, check: Callable[[Survey], None] = lambda survey: None) -> list[Node]:
+def parse(text: str, check: Callable[[Survey], None] = lambda survey: None, *, is_ode: bool = False) -> list[Node]:
     """The statements of `text`: each an `Equation` or a `Directive`. `check` may refuse it before the slow part."""
     check(Survey(text := syntax.with_plain_breaks(text)))
     try:
-        statements: Any = _parser().parse(text + "\n")
+        statements: Any = _parser(is_ode).parse(text + "\n")
     except UnexpectedInput as error:
         raise explained(error, text) from None
     check_commas(statements, text)

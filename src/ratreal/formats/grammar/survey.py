@@ -41,7 +41,7 @@ class Survey:
                     check_exponent(parse_number(self._tokens.word(power.start() + power[0].index("N"))))
 
     def directives(self) -> str:
-        """The text with nothing left but its `inputs:` and `outputs:`, each where it was."""
+        """The text with nothing left but its declarations, such as `inputs:`, each where it was."""
         parts, done = [], 0
         for directive in re.finditer(";(a:[^;]*+)(?=;)", self._marks):
             start, stop = directive.span(1)
@@ -58,7 +58,8 @@ class Survey:
         """An ODE model's states, and the other names that are neither called nor defined."""
         if not self._is_whole:  # any name may be defined further on
             return set(), set()
-        marks = self._marks.replace("a(", " (").replace(";a:", "; :").replace(";a'", ";s'")
+        marks = self._marks.replace(";a(a)=", ";d( )=").replace(";a(a)'", ";s( )'")
+        marks = marks.replace("a(", " (").replace(";a:", "; :").replace(";a'", ";s'")
         marks = re.sub(r"a(?=[)\n]*+=)", "d", marks)
         states = self._names(marks, "s")
         return states, self._names(marks, "a") - self._names(marks, "d") - states

@@ -11,6 +11,7 @@ from ratreal.models.expressions import Expression, evaluate, steps, symbol, symb
 from ratreal.models.notation import fresh_names
 from ratreal.models.ode import OdeModel
 from ratreal.models.ode_conversion import from_system
+from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES
 from ratreal.models.systems import RationalSystem
 
 _SUM, _PRODUCT, _SIGNED, _POWER, _ATOM = range(5)
@@ -38,21 +39,22 @@ def write_ode(model: OdeModel) -> str:
     lines = [*_directives(model), *helpers]
     columns = zip(*(mode.rates + mode.outputs for mode in model.modes), strict=True)
     titles = [*(f"{_name(state)}'" for state in model.states), *map(_name, model.outputs)]
-    # A parameter whose terms have all vanished is still one of the unknowns.
-    used = set(symbols_in(roots))
-    idle = "".join(f" + 0*{_name(name)}" for name in model.parameters if name not in used)
+    # The reader makes the clock from its use.
+    implied = model.clock if model.clock in TIME_NAMES and model.clock in symbols_in(roots) else None
     for place, (title, column) in enumerate(zip(titles, columns, strict=True)):
         if place >= len(model.states) and model.outputs[place - len(model.states)] in model.states:
             continue
+        if place < len(model.states) and model.states[place] == implied:
+            continue
         if len(set(column)) == 1:
-            lines.append(f"{title} = {texts[column[0]]}{idle}")
+            lines.append(f"{title} = {texts[column[0]]}")
         else:
             for root, mode in zip(column, model.modes, strict=True):
                 pairs = zip(model.finite_inputs, mode.values, strict=True)
                 condition = " and ".join(f"{_name(name)} = {_number(value).text}" for name, value in pairs)
-                lines.append(f"{title} = {texts[root]}{idle} when {condition}")
-        idle = ""
-    lines += [f"{_name(x)}(0) = {texts[start]}" for x, start in zip(model.states, model.initial, strict=True) if start]
+                lines.append(f"{title} = {texts[root]} when {condition}")
+    starts = zip(model.states, model.initial, strict=True)
+    lines += [f"{_name(state)}(0) = {texts[start]}" for state, start in starts if start and state != implied]
     text = "\n".join(lines) + "\n"
     check_bytes(len(text.encode()), MAX_TEXT_BYTES, "No .ode file may be longer: write JSON instead.")
     return text
@@ -67,6 +69,12 @@ def _directives(model: OdeModel) -> list[str]:
         values = ", ".join(row([_number(value).text for value in mode.values]) for mode in model.modes)
         items.append(f"{row(list(map(_name, model.finite_inputs)))} in {{{values}}}")
     lines = [f"inputs: {', '.join(items)}"] if items else []
+    is_unclear = not {*TIME_NAMES, *PI_NAMES, *EULER_NAMES}.isdisjoint(model.parameters)
+    if is_unclear or model.lists_parameters or model.idle_parameters:
+        lines.append(f"parameters: {', '.join(map(_name, model.parameters))}".rstrip())
+    for keyword, names in (("positive", model.positive), ("real", model.real)):
+        if names:
+            lines.append(f"{keyword}: {', '.join(map(_name, names))}")
     return [*lines, f"outputs: {', '.join(map(_name, model.outputs))}"]
 
 
