@@ -62,15 +62,7 @@ def test_an_accent_is_the_same_however_it_is_encoded():
     assert read_ode("d\u00e9bit' = 1; y = de\u0301bit").parameters == ()
 
 
-def test_a_free_t_draws_a_warning():
-    assert "t' = 1" in read_ode("x' = t; y = x").warnings[0]
-    assert read_ode("x' = t; t' = 1; y = x").warnings == ()
-
-
-def test_names_that_are_likely_meant_otherwise():
-    assert "inputs: u" in read_ode("x' = -x + u; y = x").warnings[0]
-    assert "exp(" in read_ode("x' = e^(-x); y = x").warnings[0]
-    assert read_ode("x' = e * x; y = x").warnings == ()
+def test_a_starting_value_is_no_output():
     assert read_ode("y0 = 2 * a; x' = -x; y = x; x(0) = y0").outputs == ("y",)
 
 
@@ -115,7 +107,7 @@ def test_a_syntax_error_shows_the_line_with_a_caret():
         ("C dV/dt = -V; y = V", "For tau dx/dt = f, write x' = "),
         ("tau*V' = -V; y = V", "For tau dx/dt = f, write x' = "),
         ("x' = max(0, x); y = x", r"b \+ relu\(a - b\)"),
-        ("x' = -a*x(t); y = x", r"without \(t\)"),
+        ("x' = -a*x(t - 1); y = x", "none a delay"),
         ("x' = z'; z' = 1; y = x", "only stand on the left"),
         ("x' = x²; y = x", "a power or a name"),
         ("x' = x[0]; y = x", "no arrays"),

@@ -14,7 +14,10 @@ from ratreal.models.fingerprint import fingerprint
 
 EQUATION = 'inputs: u in {-1, 0.5}\nx\' = -x + "W" @ tanh(x) * 2.5e-1 + u[0] / 3\ny = x[0]\nx(0) = [-1, 2]\n'
 RNN = f"# leaky\nweights: w.npz\n{EQUATION}"
-ODE = 'inputs: u in {-1, 0.5}\nx\' = -"k 1" * x^2 + u / 2.5e-1\ny = x - 1\nx(0) = -1\n'
+ODE = (
+    'inputs: u in {-1, 0.5}\nparameters: "k 1", b\npositive: "k 1"\nreal: b\n'
+    'x\'(t) = -"k 1" * x(t)^2 + u / 2.5e-1 + b * t\ny = x - 1\nx(0) = -1\n'
+)
 WEIGHTS = '{\n "A": [[-1, 0.5], [2, "-1/3"]],\n "B": [1, 0],\n "C": [1, -2.5e-1]\n}\n'
 CSV = "duration,u1\n0.5,-1\n1.5,0.25\n"
 SEGMENTS = '[\n {"duration": 0.5, "u": [-1]},\n {"duration": 1.5, "u": [0.25]}\n]\n'
@@ -173,6 +176,20 @@ def test_certificates_and_sweep_rows_survive_an_editor(run):
         ("m.ode", "x' = ½ * x; y = x", "could be a number"),
         ("m.ode", "x' = \N{MICRO SIGN} * x - \N{GREEK SMALL LETTER MU}; y = x", "look alike"),
         ("m.ode", "x' = 0,5 * x; y = x", "decimals with a point"),
+        ("m.ode", "inputs: u in {-1, 0,5}; x' = u; y = x", "0,5 could be one number or two"),
+        ("m.ode", "inputs: u in {0,5, 1,5}; x' = u; y = x", "0,5 could be one number or two"),
+        ("m.ode", "inputs: u in {0,05}; x' = u; y = x", "0,05 could be one number or two"),
+        ("m.ode", "inputs: u in {−0,5}; x' = u; y = x", "0,5 could be one number or two"),
+        ("m.ode", "inputs: u in {0, 1,000,000}; x' = u; y = x", "thousands separator"),
+        ("m.ode", "inputs: [u, v] in {[0,5, 1], [0, 0]}; y = u + v", "0,5 could be one number or two"),
+        ("m.ode", "x' = leaky_relu(0,5*x); y = x", "0,5 could be one number or two"),
+        ("m.ode", "x' = exp(-0,5*x); y = x", "decimals with a point"),
+        ("m.rnn", "x' = -x + [1,5, 2]; y = x", "1,5 could be one number or two"),
+        ("m.rnn", "x' = -x + [1, # gain\n 2,5, 3]; y = x", "line 2: 2,5 could be one number or two"),
+        ("m.rnn", "x' = [[1, 2], [3, 4]] @ x; y = [x[0], 0,5*x[1]]", "0,5 could be one number or two"),
+        ("m.rnn", "x' = -x; y = x; inputs: u in {-1, 0,5}", "0,5 could be one number or two"),
+        ("m.rnn", "x' = -x + sin(t); y = x", "'t' is not defined"),
+        ("m.rnn", "positive: a; x' = -x; y = x", "only declarations are 'inputs:' and 'weights:'"),
         ("m.ode", "x' = “k * x; y = x", "Quotes go in pairs"),
     ],
 )
@@ -186,6 +203,25 @@ def test_what_cannot_be_read_names_its_cause(name, text, cause):
 def test_a_difference_in_a_list_is_one_entry(start, value):
     Path("m.rnn").write_text(f"x' = [[1, 2], [3, 4]] @ x; y = x; x(0) = {start}")
     assert ratreal.load("m.rnn").x0.floats().tolist() == value
+
+
+@pytest.mark.parametrize(
+    ("typed", "entries"),
+    [
+        ("[1,5]", [1, 5]),
+        ("[-1,0,5]", [-1, 0, 5]),
+        ("[1,2,3, 4]", [1, 2, 3, 4]),
+        ("[1,0,\n 0,1, # last row\n]", [1, 0, 0, 1]),
+        ("[0.5,1, 2]", [0.5, 1, 2]),
+        ("[1,0.5, 2]", [1, 0.5, 2]),
+        ("[1,2,-3, 4]", [1, 2, -3, 4]),
+        ("[5e-1,2, 3]", [0.5, 2, 3]),
+        ("[[1,5], [2,5]][0,:]", [1, 5]),
+    ],
+)
+def test_commas_that_can_only_separate(typed, entries):
+    Path("m.rnn").write_text(f"x' = -x; y = x; x(0) = {typed}  # not [1,5, 2]")
+    assert ratreal.load("m.rnn").x0.floats().tolist() == entries
 
 
 @pytest.mark.parametrize(

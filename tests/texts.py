@@ -48,7 +48,22 @@ def joined(rng, statements):
 
 def ode_text(rng):
     def right(*leaves):
-        names = ["x", "'x'", '"1e1001"', "when", "in", "é", "e\u0301", "a.1e1001", "k1e1001", "u", *leaves]
+        names = [
+            "x",
+            "'x'",
+            '"1e1001"',
+            "when",
+            "in",
+            "é",
+            "e\u0301",
+            "a.1e1001",
+            "k1e1001",
+            "u",
+            "t",
+            "pi",
+            "x(t)",
+            *leaves,
+        ]
         return expression(rng, names, SCALAR_FORMS, rng.choice([0, 1, 2, 4]))
 
     inputs = rng.choice(["u", "u in {0, 1}", "'u' ∈ {0, 1}, w", "[u, w] in {[0, 1], [1, 0]}"])

@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
@@ -15,6 +15,7 @@ from ratreal.formats.grammar.diagnosis import LEIBNIZ
 from ratreal.formats.grammar.parser import parse
 from ratreal.formats.grammar.survey import Survey
 from ratreal.formats.grammar.syntax import Node, TextError, as_written, pointing_at
+from ratreal.formats.ode_spelling import check_euler, check_spelling
 from ratreal.formats.ode_time import without_time_arguments
 from ratreal.formats.scalar import name_of, scalar
 from ratreal.limits import check_input_count, check_variables
@@ -23,7 +24,6 @@ from ratreal.models.ode import Mode, OdeModel, domain_names, why_no_domain, with
 from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES, unlisted_remedy
 
 MAX_TERMS = 4_000_000
-_LOOKALIKES = str.maketrans("\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}", "\N{GREEK SMALL LETTER MU}\N{MICRO SIGN}")
 Setting = dict[str, Fraction]
 
 
@@ -170,7 +170,9 @@ class _Reader:
         varying = self._depending(order, {*self._rates, *self.inputs, *times})
         self._check_starts(varying)
         parameters = self._parameters(free)
-        self._check_euler(free, varying)
+        for name in filter(free.__contains__, EULER_NAMES):
+            nodes = [node for lines in self._all_lines() for line in lines for node in line.right.walk()]
+            check_euler(name, nodes, varying)
         self._check_size(switched)
         modes: list[Mode] = []
         defined = {name: symbol(times[0]) for name in times} | {name: PI for name in PI_NAMES if name in free}
@@ -279,7 +281,7 @@ class _Reader:
         unlisted = {name: node for name, node in free.items() if name not in (*TIME_NAMES, *PI_NAMES)}
         for name, node in unlisted.items():
             if isinstance(node, syntax.Name):
-                _check_spelling(name, node, lambda other: other in known or other in free)
+                check_spelling(name, node, lambda other: other in known or other in free)
         if self._listed_parameters is None:
             return tuple(unlisted)
         for name, node in self._listed_parameters.items():
@@ -290,30 +292,10 @@ class _Reader:
                 raise TextError(node.offset, f"{name} is {kind}, so it is no parameter. Drop it here.")
         for name, node in unlisted.items():
             remedy = unlisted_remedy(name, sorted(known)) or "List it under parameters: or inputs:"
-            if name in EULER_NAMES[:2]:
+            if name in EULER_NAMES and name != "E":
                 remedy = "For Euler's number write exp(...), or else list it under parameters:"
             raise TextError(node.offset, f"{name} is neither defined nor listed. {remedy}")
         return tuple(self._listed_parameters)
-
-    def _check_euler(self, free: dict[str, Node], varying: set[str]) -> None:
-        """A free e in e^x or log(e) may be the number, and as well a parameter."""
-        for name in filter(free.__contains__, EULER_NAMES):
-            nodes = [node for lines in self._all_lines() for line in lines for node in line.right.walk()]
-            suspects = [node for node in nodes if _is_power_or_logarithm_of(name, node)]
-            is_also_plain = sum(name_of(node) == name for node in nodes) > len(suspects)
-            for node in suspects:
-                last = node.parts[-1]
-                # A Hill term E^n is common, and so is e^2 beside a plain e.
-                if name == "E":
-                    is_parameter = isinstance(last, syntax.Number | syntax.Name) and name_of(last) not in varying
-                else:
-                    is_parameter = is_also_plain and isinstance(last, syntax.Number)
-                if not is_parameter:
-                    raise TextError(
-                        node.parts[0].offset,
-                        f"{name} could be Euler's number or a parameter. "
-                        f"Write exp(...) for a power of the number, or list all parameters: {name}, ...",
-                    )
 
     def _depending(self, order: list[str], sources: set[str]) -> set[str]:
         """`sources`, and the definitions that change with them or with the finite inputs."""
@@ -333,23 +315,6 @@ class _Reader:
             for name, node in _uses(lines):
                 if name in varying:
                     raise TextError(node.offset, f"{name} changes with time. Start from numbers and parameters.")
-
-
-def _is_power_or_logarithm_of(name: str, node: Node) -> bool:
-    is_logarithm = isinstance(node, syntax.Call) and node.function in ("log", "ln") and len(node.parts) == 1
-    return (is_logarithm or isinstance(node, syntax.Power)) and name_of(node.parts[0]) == name
-
-
-def _check_spelling(name: str, node: Node, is_known: Callable[[str], bool]) -> None:
-    """Any unknown name is a parameter, so notation pasted from a paper could pass for one."""
-    base = name.rstrip("⁰¹²³⁴⁵⁶⁷⁸⁹").partition("ˆ")[0]
-    if base != name and is_known(base):
-        raise TextError(node.offset, f'{name} could be a power or a name. Write {base}^..., or "{name}".')
-    if unicodedata.name(name[0], "").startswith("VULGAR FRACTION"):
-        raise TextError(node.offset, f'{name} could be a number or a name. Write a fraction with /, or "{name}".')
-    twin = name.translate(_LOOKALIKES)
-    if twin != name and is_known(twin):
-        raise TextError(node.offset, f"{name} and {twin} look alike, but are spelled with different signs. Use one.")
 
 
 def _name(node: Node, remedy: str) -> str:

@@ -62,12 +62,13 @@ def _called(function: str, arguments: list[Expression]) -> Expression:
         return _kinked(*arguments)
     if not is_function(function):
         known = ", ".join(dict.fromkeys([*FUNCTIONS, *_SPELLED_OUT, *ACTIVATIONS]))
-        remedy = "Write a product with *. A state, or an input listed under inputs:, takes (t) or nothing."
+        remedy = "Write a product with *. Only a state, a definition or a declared input takes (t), and none a delay."
         if function in ("max", "min"):
             remedy = "Write max(a, b) as b + relu(a - b), and min(a, b) as a - relu(a - b)."
         raise RatrealError(f"{function:.40} is not a function. {remedy} The functions are {known}.")
     if len(arguments) != 1:
-        raise RatrealError(f"{function} takes one argument, and here it has {len(arguments)}. Give one.")
+        remedy = "Give one, and write decimals with a point." if arguments else "Give one."
+        raise RatrealError(f"{function} takes one argument, and here it has {len(arguments)}. {remedy}")
     if function in FUNCTIONS:
         return real_call(function, arguments[0])
     if activation is None:

@@ -11,7 +11,7 @@ from typing import Any
 from ratreal.errors import RatrealError, located
 from ratreal.models.assumptions import assumed_domain
 from ratreal.models.expressions import Expression, call, number, steps, substitute, symbol, symbols_in
-from ratreal.models.ode_names import PI_NAMES, TIME_NAMES, likely_slips, unlisted_remedy
+from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES, likely_slips, unlisted_remedy
 from ratreal.models.sympy_bridge import from_sympy, name_of
 from ratreal.models.values import Value, distinct_values
 from ratreal.text import counted
@@ -119,7 +119,7 @@ class OdeModel:
         )
         if not self.lists_parameters:
             states = set(self.states) - {self.clock}
-            found += likely_slips(self.parameters, states, bool(self.inputs), _formulas(self.modes))
+            found += likely_slips(self.parameters, states, self.inputs, _formulas(self.modes))
         return tuple(found)
 
     @property
@@ -128,7 +128,7 @@ class OdeModel:
         if self.finite_inputs:
             inputs.append(f"{counted(len(self.finite_inputs), 'input')} taking {counted(len(self.modes), 'value')}")
         sizes = [counted(len(self.states) - bool(self.clock), "state"), counted(len(self.parameters), "parameter")]
-        time = [f"uses the time {self.clock}"] if self.clock else []
+        time = ["uses the time"] if self.clock else []
         return ", ".join([*sizes, *(inputs or ["no input"]), counted(len(self.outputs), "output"), *time])
 
     def __repr__(self) -> str:
@@ -233,9 +233,14 @@ def _check_unlisted(names: set[str], declared: set[str] | None, roots: list[Expr
         raise RatrealError(f"{min(names)} is not a state, an input or a listed parameter. {remedy}")
     if pis := names.intersection(PI_NAMES):
         raise RatrealError(f"the symbol {min(pis)} could be the number. Use sympy.pi, or list it in parameters=[...].")
-    # A power of e holds its logarithm.
-    if "e" in names and call("log", symbol("e")) in steps(roots):
-        raise RatrealError("the symbol e could be Euler's number. Use sympy.exp, or list it in parameters=[...].")
+    for name in names.intersection(EULER_NAMES):
+        # A real power holds the logarithm of its base. E^n with a constant n is a Hill term, and not meant as exp.
+        logarithm = call("log", symbol(name))
+        powers = [step for step in steps(roots) if logarithm in (step, *step.operands)]
+        if powers and (name != "E" or not names.issuperset(symbols_in(powers))):
+            raise RatrealError(
+                f"the symbol {name} could be Euler's number. Use sympy.exp, or list it in parameters=[...]."
+            )
 
 
 def _with_domain(model: OdeModel, positive: set[str], real: set[str], items: list[Any]) -> OdeModel:

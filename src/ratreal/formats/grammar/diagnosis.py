@@ -4,26 +4,13 @@ import re
 
 from lark import UnexpectedInput, UnexpectedToken
 
-from ratreal.formats.grammar import terminals
-from ratreal.formats.grammar.syntax import QUOTES, ArrayLiteral, Chain, Node, SetLiteral, TextError
+from ratreal.formats.grammar.syntax import QUOTES, TextError
 
 LEIBNIZ = "For tau dx/dt = f, write x' = (f) / tau."
 _COMMAS = "Put commas between entries and brackets around each row, as in [[1, -2], [3, 4]]."
 
 
-def check_commas(statements: list[Node], text: str) -> None:
-    """MATLAB and NumPy's print mean two entries by [1 -1], which would be read as [0] and then broadcast."""
-    signs = {sign.start() for sign in re.finditer(rf"{terminals.ADD}(?<=\s.)(?=\S)", text)}
-    for node in (node for statement in statements if signs for node in statement.walk()):
-        match node:
-            case ArrayLiteral(parts=(Chain() as entry,)) | SetLiteral(parts=(Chain() as entry,)):
-                if unclear := signs.intersection(entry.operator_offsets):
-                    raise TextError(
-                        min(unclear), "this sign may start a new entry. Put a comma before it, or a space after it."
-                    )
-
-
-def explained(error: UnexpectedInput, text: str) -> TextError:
+def explained(error: UnexpectedInput, text: str, *, is_ode: bool) -> TextError:
     offset = min(error.pos_in_stream or 0, len(text))
     token = error.token if isinstance(error, UnexpectedToken) else None
     found = text[offset : offset + 1] if token is None else str(token)
@@ -37,7 +24,11 @@ def explained(error: UnexpectedInput, text: str) -> TextError:
         return TextError(offset, "the statement ends too early. Write NAME = EXPRESSION; a \\ continues a line.")
     if re.search(r"(?<![\w.])\d+\.$", text[max(0, offset - 40) : offset]):
         return TextError(offset, 'a key that starts with a digit needs quotes, as in "0.weight".')
-    return TextError(offset, f"unexpected {found[:30]!r}. {_remedy(found, text, offset)}")
+    statement = re.split(r"[\n;]", text[:offset])[-1].strip()
+    remedy = _declaration_remedy(found, statement, text[offset:], is_ode=is_ode) or _remedy(
+        found, statement, text, offset
+    )
+    return TextError(offset, f"unexpected {found[:30]!r}. {remedy}")
 
 
 def _open_bracket(text: str) -> int | None:
@@ -53,16 +44,26 @@ def _is_in_list(text: str, offset: int) -> bool:
     return (bracket := _open_bracket(text[:offset])) is not None and text[bracket] != "("
 
 
-def _remedy(found: str, text: str, offset: int) -> str:
-    statement = re.split(r"[\n;]", text[:offset])[-1].strip()
+def _declaration_remedy(found: str, statement: str, rest: str, *, is_ode: bool) -> str | None:
+    if is_ode and (declaration := re.match(r"(parameters|positive|real)\s*:", statement)):
+        if declaration[1] == "parameters" and found == "=":
+            return "List only the unknown parameters here, and give a known value on a line of its own: k = 0.5"
+        return f"List names here, with commas between them: {declaration[1]}: a, b"
+    if is_ode and found in "<>≤≥" and "=" not in statement:
+        return "To state a sign, write positive: a, b"
+    if found == ":" or rest.startswith(("in ", "in{", "∈")):
+        others = "'outputs:', 'parameters:', 'positive:' and 'real:'" if is_ode else "and 'weights:'"
+        return f"The only declarations are 'inputs:'{',' * is_ode} {others}, as in inputs: u in {{0, 1}}"
+    return None
+
+
+def _remedy(found: str, statement: str, text: str, offset: int) -> str:
     if re.search(r"\d,\d", text[max(0, offset - 2) : offset + 2]):
         return "Write decimals with a point."
     if found == "(" and statement.endswith("'"):
         return "Write derivatives and states without (t)."
     if re.match(r"d\w+\s*/\s*dt\b|\w+['′’]\s*=", text[offset : offset + 80]) and "=" not in statement:
         return LEIBNIZ
-    if found == ":" or text.startswith(("in ", "in{", "∈"), offset):
-        return "The only declarations are 'inputs:', 'outputs:' and 'weights:', as in inputs: u in {0, 1}"
     if re.match(r"outputs\s*:", statement):
         return "List names here, with commas between them, and define an expression on a line of its own."
     if text.startswith(("%", "//"), offset) or text[offset - 1 : offset + 1] == "//":

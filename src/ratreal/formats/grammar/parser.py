@@ -10,7 +10,8 @@ from lark.lark import PostLex
 
 from ratreal.errors import RatrealError
 from ratreal.formats.grammar import syntax, terminals
-from ratreal.formats.grammar.diagnosis import check_commas, explained
+from ratreal.formats.grammar.commas import check_commas
+from ratreal.formats.grammar.diagnosis import explained
 from ratreal.formats.grammar.survey import Survey
 from ratreal.formats.grammar.syntax import QUOTES, Node, TextError
 from ratreal.models.scalars import MINUS_SIGNS, parse_number
@@ -190,6 +191,6 @@ def parse(text: str, check: Callable[[Survey], None] = lambda survey: None, *, i
     try:
         statements: Any = _parser(is_ode).parse(text + "\n")
     except UnexpectedInput as error:
-        raise explained(error, text) from None
+        raise explained(error, text, is_ode=is_ode) from None
     check_commas(statements, text)
     return list(statements)

@@ -167,7 +167,7 @@ class Membership(Node):
 
 @dataclass(frozen=True)
 class Directive(Node):
-    """`inputs:` or `outputs:` with its items as parts, or `weights:` with its path as `argument`."""
+    """A declaration such as `inputs:` with its items as parts, or `weights:` with its path as `argument`."""
 
     keyword: str
     argument: str = ""

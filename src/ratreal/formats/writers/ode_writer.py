@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ratreal.errors import RatrealError
+from ratreal.formats.ode_spelling import could_be_notation
 from ratreal.limits import MAX_EXPONENT, MAX_TEXT_BYTES, check_bytes
 from ratreal.models.expressions import Expression, evaluate, steps, symbol, symbols_in
 from ratreal.models.notation import fresh_names
@@ -69,7 +70,9 @@ def _directives(model: OdeModel) -> list[str]:
         values = ", ".join(row([_number(value).text for value in mode.values]) for mode in model.modes)
         items.append(f"{row(list(map(_name, model.finite_inputs)))} in {{{values}}}")
     lines = [f"inputs: {', '.join(items)}"] if items else []
-    is_unclear = not {*TIME_NAMES, *PI_NAMES, *EULER_NAMES}.isdisjoint(model.parameters)
+    known = {*model.states, *model.parameters, *model.inputs, *model.outputs}
+    special = (*TIME_NAMES, *PI_NAMES, *EULER_NAMES)
+    is_unclear = any(name in special or could_be_notation(name, known) for name in model.parameters)
     if is_unclear or model.lists_parameters or model.idle_parameters:
         lines.append(f"parameters: {', '.join(map(_name, model.parameters))}".rstrip())
     for keyword, names in (("positive", model.positive), ("real", model.real)):
