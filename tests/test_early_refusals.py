@@ -29,9 +29,9 @@ def outcome(function, *arguments):
         return function(*arguments)
 
 
-def unsurveyed(text):
+def unsurveyed(text, is_ode=False):
     try:
-        return parser._parser().parse(text + "\n")
+        return parser._parser(is_ode).parse(text + "\n")
     except parser.UnexpectedInput:
         raise syntax.TextError(0, "bad syntax") from None
 
@@ -47,15 +47,15 @@ def test_the_survey_finds_the_depth_of_the_syntax_tree():
 def test_the_survey_changes_no_ode_model_and_counts_its_variables():
     rng, models, complete = random.Random(0), 0, 0
     for text in (texts.ode_text(rng) for _ in range(1_500)):
-        expected = outcome(lambda text: ode._Reader(unsurveyed(text)).model(), text)
+        expected = outcome(lambda text: ode._Reader(unsurveyed(text, is_ode=True)).model(), text)
         assert outcome(ode.read_ode, text, 1) == expected, text
         if expected is not None:
             models += 1
             states, others = Survey(text).free_names()
             assert states <= set(expected.states), text
-            assert others - set(expected.inputs) <= {*expected.parameters, *expected.states}, text
+            assert others - {*expected.inputs, "t", "pi"} <= {*expected.parameters, *expected.states}, text
             complete += (states | others) >= {*expected.parameters, *expected.states}
-            assert Survey(text).field_terms() <= sum(len(list(line.walk())) for line in unsurveyed(text))
+            assert Survey(text).field_terms() <= sum(len(list(line.walk())) for line in unsurveyed(text, is_ode=True))
     assert complete > 0.8 * models > 500
 
 
