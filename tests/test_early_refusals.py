@@ -61,6 +61,7 @@ def test_the_survey_changes_no_ode_model_and_counts_its_variables():
 
 def test_neither_survey_nor_rehearsal_changes_a_network(tmp_path):
     def plainly(text):
+        parser.check_commas(unsurveyed(text), text)
         statements = sort_statements(unsurveyed(text))
         return fingerprint(rnn._network(statements, Evaluator(None)))
 

@@ -46,10 +46,11 @@ def test_a_simulation_follows_the_time():
     assert run.outputs[:, 0].tolist() == pytest.approx([0, math.sqrt(0.5) + 0.25, 1], abs=1e-6)
 
 
-def test_a_rational_system_keeps_the_time_as_a_state():
-    assert to_system(read_ode("x' = t; y = x; x(0) = 1")) == to_system(
-        read_ode("x' = t; t' = 1; y = x; x(0) = 1; t(0) = 0")
-    )
+def test_a_rational_system_measures_the_time():
+    explicit = "outputs: y, clock; x' = t; t' = 1; y = x; clock = t; x(0) = 1; t(0) = 0"
+    assert to_system(read_ode("x' = t; y = x; x(0) = 1")) == to_system(read_ode(explicit))
+    # Were the time unknown, only the sum could be told.
+    assert ratreal.algebra(read_ode("x' = 0; y = x + t"), seed=1).transcendence_degree == 2
 
 
 @pytest.mark.parametrize("name", ["t", "time", "pi", "π", "e"])

@@ -2,7 +2,7 @@
 
 from ratreal.errors import RatrealError
 from ratreal.models import systems
-from ratreal.models.expressions import first_irrational, number
+from ratreal.models.expressions import first_irrational, number, symbol
 from ratreal.models.notation import unused_name
 from ratreal.models.ode import Mode, OdeModel
 from ratreal.models.systems import RationalSystem
@@ -25,7 +25,10 @@ def from_system(system: RationalSystem) -> OdeModel:
 
 
 def to_system(model: OdeModel) -> RationalSystem:
-    """Parameters become states that do not move. The initial state is kept only if all of it is known."""
+    """Parameters become states that do not move. The initial state is kept only if all of it is known.
+
+    The clock is a last output as well as a state, since whoever measures the outputs knows the time.
+    """
     roots = (root for mode in model.modes for root in (*mode.rates, *mode.outputs))
     if (step := first_irrational(roots)) is not None:
         raise RatrealError(
@@ -35,10 +38,13 @@ def to_system(model: OdeModel) -> RationalSystem:
     if model.free_inputs and model.finite_inputs:
         raise RatrealError("a rational system has free inputs or finite ones, and this model has both. Use one kind.")
     constants = (number(0),) * len(model.parameters)
+    clocks = () if model.clock is None else (model.clock,)
+    taken = {*model.states, *model.parameters, *model.inputs, *model.outputs}
+    readings = tuple(map(symbol, clocks))
     system = RationalSystem(
         states=model.states + model.parameters,
-        output_names=model.outputs,
-        modes=tuple(systems.Mode(mode.rates + constants, mode.outputs) for mode in model.modes),
+        output_names=(*model.outputs, *(unused_name("clock", taken) for _ in clocks)),
+        modes=tuple(systems.Mode(mode.rates + constants, mode.outputs + readings) for mode in model.modes),
         inputs=model.inputs,
         input_values=None if model.free_inputs else tuple(mode.values for mode in model.modes),
         initial=tuple(filter(None, model.initial)) if model.has_x0 and not model.parameters else None,

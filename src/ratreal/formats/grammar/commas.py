@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from ratreal.formats.grammar import terminals
 from ratreal.formats.grammar.syntax import ArrayLiteral, Call, Chain, Node, SetLiteral, TextError
-from ratreal.models.scalars import MINUS_SIGNS
 
 _DECIMAL_COMMA = re.compile(rf"(?<![\w.])(?<![0-9.][eE]{terminals.ADD})[0-9]++,[0-9]++(?![.]|,[0-9])")
 _SPACED_COMMA = re.compile(r",[^\S\n]++[^\s\\]")
 _TIGHT_COMMA = re.compile(r",(?=[^\s\\])")
-# No separate number is written 05, 000 or -0, as parts of 0,05 and 1,000 and -0,5 are.
-_ODD_ZERO = re.compile(rf"(?<![\w.])(?:[0-9]++,0|(?<=[-{MINUS_SIGNS}])0,)[0-9]++")
+# Nobody types a separate number as 05, 000 or -0, as parts of 0,05 and 1,000 and -0,5 are.
+_LEADING_ZERO = re.compile(r"(?<![\w.])[0-9]++,0[0-9]++")
+_NEGATIVE_ZERO = re.compile(f"{terminals.ADD}(?<![+])0,[0-9]")
 
 
 def check_commas(statements: list[Node], text: str) -> None:
@@ -43,10 +43,11 @@ def _check_decimal_commas(statements: list[Node], text: str) -> None:
             continue
         pieces = list(_outside_inner_brackets(plain, node.offset))
         own = "_".join(piece for _, piece in pieces)
-        is_set_apart = is_call or _SPACED_COMMA.search(own)
-        is_unclear = is_set_apart and not _TIGHT_COMMA.search(_DECIMAL_COMMA.sub("_", own))
+        is_suspect = is_call or _SPACED_COMMA.search(own) or _NEGATIVE_ZERO.search(own)
+        # One tight comma that cannot be decimal shows that they all separate.
+        is_unclear = is_suspect and not _TIGHT_COMMA.search(_DECIMAL_COMMA.sub("_", own))
         for offset, piece in pieces:
-            if found := (_DECIMAL_COMMA if is_unclear else _ODD_ZERO).search(piece):
+            if found := (_DECIMAL_COMMA if is_unclear else _LEADING_ZERO).search(piece):
                 raise TextError(
                     offset + piece.index(",", found.start()),
                     f"{found[0]:.40} could be one number or two. Write decimals with a point and no thousands "
