@@ -55,6 +55,9 @@ def field_and_output(network):
         ("x' = one * (W * v) @ x + u; y = x[::-1]", 3, lambda x, u: (2 * (W * v) @ x + u, x[::-1])),
         ("x' = (abs(W) * row.T) @ x + v * u[1]; y = u[0]", 2, lambda x, u: ((abs(W) * row.T) @ x + v * u[1], u[0])),
         ("x' = [x[1], -x[0], 2^-2 * u]; y = [x[2], 1]", 1, lambda x, u: ([x[1], -x[0], u[0] / 4], [x[2], 1])),
+        ("x' = (v[:, None] * W[0]) @ x; y = x", 0, lambda x, u: (np.outer(v, W[0]) @ x, x)),
+        ("c = 2 * v[:, None]; x' = (v - c) @ x; y = x", 0, lambda x, u: ((v - 2 * v[:, None]) @ x, x)),
+        ("x' = v[:, None] / 2 * v @ x; y = (row.T * v) @ x", 0, lambda x, u: (np.outer(v, v) @ x / 2, row * v @ x)),
         ("x' = W @ x + B @ u[:2] + B @ u[2:]; y = x", 4, lambda x, u: (W @ x + B @ u[:2] + B @ u[2:], x)),
         ('x\' = W[:, [0, 0, 2]] @ x / sqrt(16) + "y"; y = x[-1]', 0, lambda x, u: (W[:, [0, 0, 2]] @ x / 4 + 1, x[-1])),
         (

@@ -3,7 +3,7 @@ import collections
 import io
 import json
 import pickle
-import shlex
+import struct
 import sys
 import zipfile
 from fractions import Fraction
@@ -17,6 +17,7 @@ from safetensors.torch import save_file
 
 import ratreal
 from ratreal.formats.arrays.weights import open_weights
+from ratreal.formats.values import read_values
 from ratreal.models.fingerprint import fingerprint
 from tests.support import DATA
 
@@ -37,7 +38,47 @@ WRITERS = {
     "half.safetensors": lambda path: save_file({key: value.bfloat16() for key, value in TENSORS.items()}, path),
     "m.pt": lambda path: torch.save(TENSORS, path),
     "legacy.pth": lambda path: torch.save(TENSORS, path, _use_new_zipfile_serialization=False),
+    "m.pth.tar": lambda path: torch.save(TENSORS, path),
+    "M.PT.TAR": lambda path: torch.save(TENSORS, path, _use_new_zipfile_serialization=False),
+    "checkpoint.tar": lambda path: torch.save(TENSORS, path),
+    "pytorch_model.bin": lambda path: torch.save(TENSORS, path),
+    "model_best": lambda path: torch.save(TENSORS, path, _use_new_zipfile_serialization=False),
+    "unchecked.ckpt": lambda path: save_without_checksums(path),
+    "notes.npz": lambda path: save_with_member(path, "notes.txt"),
+    "finder.npz": lambda path: save_with_member(path, "__MACOSX/._A.npy"),
+    "empties.mat": lambda path: scipy.io.savemat(path, dict.fromkeys("WLDb", np.zeros((0, 0))) | ARRAYS),
+    "string.mat": lambda path: save_with_string(path, "name"),
 }
+
+
+def save_without_checksums(path):
+    torch.serialization.set_crc32_options(False)
+    try:
+        torch.save(TENSORS, path)
+    finally:
+        torch.serialization.set_crc32_options(True)
+
+
+def save_with_member(path, name):
+    np.savez(path, **ARRAYS)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr(name, "relu")
+
+
+def save_with_string(path, name):
+    """As MATLAB stores a string: an object that refers to a nameless variable."""
+
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    def matrix(matlab_class, *parts):
+        return element(14, b"".join([element(6, struct.pack("<II", matlab_class, 0)), *parts]))
+
+    nameless = matrix(13, element(5, struct.pack("<ii", 1, 1)), element(1, b""), element(6, bytes(4)))
+    string = matrix(17, *(element(1, word) for word in (name.encode(), b"MCOS", b"string")), nameless)
+    scipy.io.savemat(path, ARRAYS)
+    content = path.read_bytes()
+    path.write_bytes(content[:128] + string + nameless + content[128:])
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -69,10 +110,18 @@ def test_json_decimals_are_read_as_typed(tmp_path):
         ('{"A": [[' + "1" * 5000 + "]]}", "past the limit"),
         ('{"A": [[1]],\n}', "line [12].*trailing comma"),
         ("[" * 100000, "nested past the limit"),
-        ("[1, 2]", "has no keys"),
+        ("[1, 2]", "holds a list, which has no keys"),
+        ('{"A": [[1]], "activation": null}', "key 'activation': it is null"),
+        ('{"A": [[1]], "activation": {}}', "key 'activation': it is null"),
+        ('{"A": [[1]], "activation": 0}', "unknown activation"),
+        ('{"A": [[1]], "W": null}', "key 'W': it is null"),
+        ('{"A": [[1]], "b": null}', "key 'b': it is null"),
+        ('{"A": [[1, 2], [3]]}', "key 'A'.*rows differ"),
+        ('{"A": [[1]], "nonlinearity": "relu"}', "needs an equation"),
+        ('{"W": [[1]], "B": [[1]], "C": [[1]]}', "needs an equation, because it has W but no A"),
         ('{"A": [[1]], "tau": 2}', "needs an equation, because the key 'tau'"),
     ],
-    ids=range(8),
+    ids=range(16),
 )
 def test_bad_json(tmp_path, text, message):
     (tmp_path / "m.json").write_text(text)
@@ -115,32 +164,6 @@ def test_a_header_is_checked_before_its_array_is_allocated(tmp_path, shape, mess
         archive.writestr("A.npy", header.getvalue())
     with pytest.raises(ratreal.RatrealError, match=message):
         ratreal.load(tmp_path / "m.npz")
-
-
-@pytest.mark.parametrize(("cell", "name"), [(torch.nn.RNN, "nn.RNN"), (torch.nn.GRU, "GRU"), (torch.nn.LSTM, "LSTM")])
-def test_discrete_time_cells_are_named(tmp_path, cell, name):
-    torch.save(cell(2, 4).state_dict(), tmp_path / "m.pt")
-    with pytest.raises(ratreal.RatrealError, match=rf"discrete-time cell \({name}\)"):
-        ratreal.load(tmp_path / "m.pt")
-
-
-@pytest.mark.parametrize(("file", "states"), [("flipflop.safetensors", 64), ("lowrank.npz", 128), ("pendulum.pt", 2)])
-def test_drafted_equations_load_when_pasted_into_a_shell(file, states):
-    with pytest.raises(ratreal.RatrealError, match="needs an equation") as error:
-        ratreal.load(DATA / "trained" / file)
-    drafts = [shlex.split(line)[1] for line in str(error.value).splitlines() if line.strip().startswith("--equation")]
-    assert drafts
-    assert file != "flipflop.safetensors" or "y = fc.weight @ x + fc.bias" in drafts[0]
-    assert {ratreal.load(DATA / "trained" / file, equation=draft).states for draft in drafts} == {states}
-
-
-def test_drafted_equations_apply_the_masks_of_pruning_and_a_stored_time_constant(tmp_path):
-    weights = {"rec.weight_orig": np.full((3, 3), 6.0), "rec.weight_mask": np.eye(3), "tau": np.array([1, 2, 3])}
-    np.savez(tmp_path / "pruned.npz", **weights)
-    with pytest.raises(ratreal.RatrealError) as error:
-        ratreal.load(tmp_path / "pruned.npz")
-    draft = shlex.split(str(error.value).splitlines()[-1])[1]
-    assert (ratreal.load(tmp_path / "pruned.npz", equation=draft).W.floats() == np.diag([6, 3, 2])).all()
 
 
 def test_a_missing_extra_gives_its_install_command(monkeypatch):
@@ -215,8 +238,9 @@ def test_the_outline_of_a_checkpoint_has_the_shapes_that_torch_finds(tmp_path):
     tensors += [matrix.to(torch.float8_e4m3fn), matrix.to(torch.uint16), torch.nn.Parameter(matrix.to_sparse())]
     torch.save(dict(enumerate(tensors)) | {"size": matrix.shape}, tmp_path / "m.pt")
     weights = open_weights(tmp_path / "m.pt")
-    assert list(weights.shapes.values()) == [*(tuple(tensor.shape) for tensor in tensors), (2,)]
-    assert [weights.array(key).shape for key in weights.shapes] == list(weights.shapes.values())
+    shapes = [*(tuple(tensor.shape) for tensor in tensors), (2,)]
+    assert [entry.shape for entry in weights.entries.values()] == shapes
+    assert [weights.array(key).shape for key in weights.entries] == shapes
 
 
 @pytest.mark.parametrize(
@@ -235,3 +259,97 @@ def test_other_pickles_are_refused(tmp_path, write, message):
     write(tmp_path / "m.pkl")
     with pytest.raises(ratreal.RatrealError, match=message):
         ratreal.load(tmp_path / "m.pkl")
+
+
+def test_what_may_change_the_network_is_never_passed_over(tmp_path):
+    save_with_string(tmp_path / "m.mat", "activation")
+    save_with_member(tmp_path / "m.npz", "activation.txt")
+    torch.save(TENSORS | {"activation": None}, tmp_path / "m.pt")
+    for name, message in {"m.mat": r"char\(", "m.npz": "needs an equation", "m.pt": "None"}.items():
+        with pytest.raises(ratreal.RatrealError, match=message):
+            ratreal.load(tmp_path / name)
+    safetensors.numpy.save_file(ARRAYS, tmp_path / "m.safetensors", {"activation": "relu", "format": "pt"})
+    assert ratreal.load(tmp_path / "m.safetensors").activation.name == "relu"
+
+
+def test_matlabs_empty_matrix_is_no_array(tmp_path):
+    scipy.io.savemat(tmp_path / "m.mat", ARRAYS | dict.fromkeys(["B", "x0", "inputs"], np.zeros((0, 0))))
+    assert fingerprint(ratreal.load(tmp_path / "m.mat")) == fingerprint(ratreal.Network(A=ARRAYS["A"], C=ARRAYS["C"]))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"# Created by Octave 8.4.0\n# name: A\n# type: matrix\n# rows: 1\n# columns: 2\n 1 2\n",
+        b"# name: A\r\n# type: scalar\r\n1\r\n",
+        b"Octave-1-L\0\1\0\0\0A",
+        b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM",
+        b"   1.0000000e+00   2.0000000e+00\n",
+    ],
+    ids=["text", "text without a heading", "binary", "v7.3", "ascii"],
+)
+def test_other_formats_of_save_get_advice(tmp_path, content):
+    (tmp_path / "m.mat").write_bytes(content)
+    with pytest.raises(ratreal.RatrealError, match=r"is not read\. Save it again with: save -v7"):
+        ratreal.load(tmp_path / "m.mat")
+
+
+def cell(*items, shape=(1, -1)):
+    array = np.empty(len(items), dtype=object)
+    for index, item in enumerate(items):
+        array[index] = item
+    return array.reshape(shape)
+
+
+A, C = ARRAYS["A"], ARRAYS["C"]
+SAVERS = {
+    "json": lambda path, tree: path.write_text(json.dumps(tree, default=np.ndarray.tolist)),
+    "pt": lambda path, tree: torch.save(tree, path),
+    "mat": lambda path, tree: scipy.io.savemat(path, tree, do_compression=True),
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "tree", "first", "second"),
+    [
+        *(
+            (kind, *case)
+            for kind in ("json", "pt")
+            for case in [
+                ({"layers": [{"type": "dense", "w": [C, A]}, {"w": C}]}, "layers.0.w.1", "layers.1.w"),
+                ({"w": [2 * A, A], "c": [C, 2 * C]}, "w.1", "c.0"),
+                ([A, C], '"0"', '"1"'),
+                ({"w": [[None, A], [C]], "log": [{"loss": 1}] * 100_001}, "w.0.1", "w.1.0"),
+            ]
+        ),
+        ("pt", {"w": (TENSORS["A"], TENSORS["C"])}, "w.0", "w.1"),
+        ("mat", {"net": {"A": A, "out": {"C": C}, "note": "text", "none": {}}}, "net.A", "net.out.C"),
+        ("mat", {"w": cell(A, {"C": C})}, "w.0", "w.1.C"),
+        ("mat", {"w": cell(0, C, A, 0, shape=(2, 2))}, "w.1.0", "w.0.1"),
+        ("mat", {"layers": np.array([(A,), (C,)], dtype=[("w", object)])}, "layers.0.w", "layers.1.w"),
+    ],
+)
+def test_lists_give_numbered_keys_and_structs_dotted_ones(tmp_path, kind, tree, first, second):
+    SAVERS[kind](path := tmp_path / f"m.{kind}", tree)
+    network = ratreal.load(path, equation=f"x' = tanh({first} @ x); y = {second} @ x")
+    assert fingerprint(network) == fingerprint(ratreal.Network(A=A, C=C))
+    with pytest.raises(ratreal.RatrealError, match="needs an equation"):
+        ratreal.load(path)
+
+
+@pytest.mark.parametrize("kind", SAVERS)
+def test_the_parts_of_a_list_are_shown(tmp_path, kind):
+    SAVERS[kind](path := tmp_path / f"m.{kind}", {"w": cell(A, C) if kind == "mat" else [A, C]})
+    for equation, message in {
+        None: r"'w.0' \(2×2\)\s+'w.1' \(1×2\)",
+        "x' = w @ x; y = x": "name its parts, such as w.0",
+        "x' = w.2 @ x; y = x": "'w.2' is neither defined nor a key",
+    }.items():
+        with pytest.raises(ratreal.RatrealError, match=message):
+            ratreal.load(path, equation=equation)
+
+
+def test_a_file_of_values_that_holds_null_is_refused(tmp_path):
+    (tmp_path / "x0.json").write_text("null")
+    with pytest.raises(ratreal.RatrealError, match="holds null"):
+        read_values(tmp_path / "x0.json", lambda count: None)

@@ -1,14 +1,16 @@
 """From a file name, or the name of a shipped example, to a model."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
 from ratreal.errors import RatrealError, located
 from ratreal.examples import EXAMPLES, example_path
-from ratreal.formats.arrays.weights import READERS, Weights, open_weights
-from ratreal.formats.equations.drafts import needs_equation
+from ratreal.formats.arrays.entries import Entry
+from ratreal.formats.arrays.weights import NETWORK_KEYS, Weights, open_weights
+from ratreal.formats.equations.advice import needs_equation
 from ratreal.formats.equations.rnn import build_network
 from ratreal.formats.equations.statements import sort_statements
 from ratreal.formats.files import file_size, read_text
@@ -16,8 +18,12 @@ from ratreal.formats.grammar import syntax
 from ratreal.formats.grammar.parser import parse
 from ratreal.formats.ode import read_ode
 from ratreal.limits import MAX_TEXT_BYTES, check_bytes, check_input_count
-from ratreal.models.network import ARRAY_NAMES, Network, with_source
+from ratreal.models.network import Network, with_source
 from ratreal.models.ode import OdeModel
+from ratreal.models.shapes import AXES
+
+# Text under any other key may name an activation or a kind of network.
+_LABEL = re.compile(r"name|title|label|notes?|comments?|description|author|date", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -63,8 +69,6 @@ def load_file(path: Path, equation: str | None, experiments: int | None = None) 
     if path.suffix.lower() == ".rnn":
         network, files = network_from_text(read_text(path), path.parent, None)
         return Loaded(network, (path, *files), False)
-    if path.suffix.lower() not in READERS:
-        raise RatrealError(f"the file type {path.suffix!r} is unknown. Use .rnn, .ode, {', '.join(READERS)}.")
     weights = open_weights(path)
     if equation is None:
         return Loaded(_from_keys(weights), (path,), False)
@@ -74,12 +78,33 @@ def load_file(path: Path, equation: str | None, experiments: int | None = None) 
 
 
 def _from_keys(weights: Weights) -> Network:
-    if not set(weights.shapes) <= {*ARRAY_NAMES, "activation"}:
-        raise needs_equation(weights)
-    weights.check_limits(weights.shapes)
-    check_input_count(max(weights.shapes.get("inputs", ())[:1], default=0))
-    arrays = {key: weights.array(key) for key in weights.shapes if key != "activation"}
-    return Network(**arrays, activation=weights.text("activation") if "activation" in weights.shapes else "tanh")
+    for key, entry in weights.entries.items():
+        if key not in NETWORK_KEYS and not _is_remark(key, entry):
+            cause = f"the key {key!r:.60} is not one of {' '.join(NETWORK_KEYS)}"
+            raise needs_equation(weights, cause if entry.holds() != "parts" else f"{key!r:.60} has parts")
+    keys = _given_keys({key: entry for key, entry in weights.entries.items() if key in NETWORK_KEYS})
+    weights.check_limits(keys)
+    if "W" in keys and "A" not in keys and 0 not in keys["W"].shape:
+        raise needs_equation(weights, "it has W but no A, so that no neuron would read the state")
+    check_input_count(max(keys["inputs"].shape[:1], default=0) if "inputs" in keys else 0)
+    arrays = {key: weights.array(key) for key in keys if key != "activation"}
+    return Network(**arrays, activation=weights.text("activation") if "activation" in keys else "tanh")
+
+
+def _is_remark(key: str, entry: Entry) -> bool:
+    return entry.holds() == "nothing" or (entry.holds() == "other" and _LABEL.fullmatch(key) is not None)
+
+
+def _given_keys(entries: dict[str, Entry]) -> dict[str, Entry]:
+    """Without those that say there is no such array: MATLAB's [], and null where there is no default to stand in."""
+    # A network without states is saved with arrays that are truly 0×0.
+    has_states = any("states" in AXES.get(key, ()) and 0 not in entry.shape for key, entry in entries.items())
+    return {
+        key: entry
+        for key, entry in entries.items()
+        if not (has_states and entry.shape == (0, 0) and key != "activation")
+        and not (key in ("x0", "inputs") and entry.shape == () and entry.holds() == "nothing")
+    }
 
 
 def weights_path(directive: syntax.Directive, folder: Path) -> Path:

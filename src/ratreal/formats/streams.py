@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from ratreal.errors import RatrealError, is_past_limit
-from ratreal.formats.arrays.weights import READERS
+from ratreal.formats.arrays.weights import READERS, signed_kind
 from ratreal.formats.files import read_text
 from ratreal.formats.load import Loaded, load_file, network_from_text
 from ratreal.formats.ode import read_ode
@@ -17,12 +17,7 @@ from ratreal.limits import MAX_ARCHIVE_BYTES, MAX_JSON_BYTES, MAX_TEXT_BYTES, ch
 FORMATS = ("rnn", "ode", *(suffix[1:] for suffix in READERS))
 _CHUNK = 2**20
 _LIMITS = {None: MAX_TEXT_BYTES, "rnn": MAX_TEXT_BYTES, "ode": MAX_TEXT_BYTES, "json": MAX_JSON_BYTES}
-_SIGNATURES = {
-    "pt": rb"PK\x03\x04.{26}[^\0]{0,255}?data\.pkl|\x80",
-    "npz": rb"PK\x03\x04",
-    "mat": rb"MATLAB \d",
-    "json": rb"(\xef\xbb\xbf)?\s*\{[^\0]*\Z",
-}
+_JSON_OBJECT = rb"(\xef\xbb\xbf)?\s*\{[^\0]*\Z"
 
 
 def load_stream(
@@ -32,7 +27,7 @@ def load_stream(
     head = stream.read(_CHUNK)
     if not head.strip():
         raise RatrealError("it is empty. Send a model, or name a file.")
-    kind = kind or _signed_kind(head)
+    kind = kind or signed_kind(head) or ("json" if re.match(_JSON_OBJECT, head) else None)
     with tempfile.TemporaryDirectory(prefix="ratreal-", ignore_cleanup_errors=True) as folder:
         # The libraries that read weights need to seek.
         path = Path(folder, f"model.{kind or 'txt'}")
@@ -42,12 +37,6 @@ def load_stream(
         if equation is not None:
             raise RatrealError("this is text, which has its own equation. Give --equation with weights.")
         return _from_text(read_text(path), kind, experiments)
-
-
-def _signed_kind(head: bytes) -> str | None:
-    if head[4:9] == b"\0\0\0\0{":
-        return "safetensors"
-    return next((kind for kind, pattern in _SIGNATURES.items() if re.match(pattern, head, re.DOTALL)), None)
 
 
 def _copy(chunk: bytes, stream: IO[bytes], path: Path, limit: int) -> None:

@@ -31,6 +31,8 @@ def read_values(path: Path, check_count: Callable[[int], None]) -> Any:
     if path.suffix.lower() == ".json":
         check_numbers(tree := outline(content := json_bytes(path)))
         check_count(math.prod(getattr(tree, "shape", ())))
+        if tree is None:
+            raise RatrealError("it holds null. Write the values, or leave the option out.")
         return parse_json(content)
     file_size(path)
     try:

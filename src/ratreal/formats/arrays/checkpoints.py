@@ -20,7 +20,8 @@ import numpy as np
 
 from ratreal.errors import RatrealError
 from ratreal.extras import optional
-from ratreal.formats.arrays.trees import Contents, leaves, shapes_of
+from ratreal.formats.arrays.entries import Entry
+from ratreal.formats.arrays.trees import TreeEntry
 from ratreal.limits import MAX_ARCHIVE_BYTES, check_bytes
 from ratreal.models.exact import Shape
 
@@ -112,20 +113,26 @@ class _Outliner(pickle.Unpickler):
         return reference[1] if reference[0] == "module" else None
 
 
-def open_checkpoint(path: Path) -> Contents:
+class _CheckpointEntry(TreeEntry):
+    def read(self) -> Any:
+        if isinstance(self.outline, str):  # which needs no PyTorch
+            return self.outline
+        _check_outlined(self.outline)
+        return _numbers(super().read())
+
+    def _is_numeric(self, value: Any) -> bool:
+        if isinstance(value, _StandIn):
+            return value.maker.startswith("_rebuild_") or value.maker in ("scalar", "_reconstruct")
+        return super()._is_numeric(value)
+
+
+def open_checkpoint(path: Path) -> dict[str, Entry]:
     with path.open("rb") as file:
         outliner = _Outliner(_main_pickle(file))
         outline = outliner.load()
     if isinstance(outline, _StandIn) and outline.maker.startswith("_rebuild_"):
         raise RatrealError('it holds one tensor, which has no key. Save it with torch.save({"W": tensor}, path).')
-    parts = leaves(outline, _WANTED)
-    loaded = cache(lambda: leaves(_load(path, outliner.classes), _WANTED))
-
-    def read(key: str) -> Any:
-        _check_outlined(parts[key])
-        return _numbers(loaded()[key])
-
-    return Contents(shapes_of(parts), read)
+    return _CheckpointEntry.of_file(outline, cache(lambda: _load(path, outliner.classes)), _WANTED)
 
 
 def _main_pickle(file: IO[bytes]) -> IO[bytes]:
@@ -138,7 +145,9 @@ def _main_pickle(file: IO[bytes]) -> IO[bytes]:
             name = f"{members[0].filename.partition('/')[0]}/data.pkl"
             if name not in archive.namelist():
                 raise _refusal(_FOREIGN)
-            return io.BytesIO(archive.read(name))
+            if (member := archive.getinfo(name)).CRC == 0:  # as saved after set_crc32_options(False)
+                del member.CRC
+            return io.BytesIO(archive.read(member))
     if _Outliner(file).load() != _LEGACY_MARK:
         raise _refusal(_FOREIGN)
     for _ in ("version", "platform"):

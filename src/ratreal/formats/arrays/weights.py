@@ -2,53 +2,104 @@
 
 import json
 import math
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from ratreal.errors import RatrealError, is_out_of_memory, located
+from ratreal.errors import RatrealError, is_out_of_memory, is_past_limit, located
 from ratreal.formats.arrays.checkpoints import open_checkpoint
+from ratreal.formats.arrays.entries import Entry, Holding, unreadable
+from ratreal.formats.arrays.matlab import OCTAVE_TEXT, open_mat
 from ratreal.formats.arrays.outlines import Unparsed, check_numbers, check_rows, outline
-from ratreal.formats.arrays.trees import Contents, leaves, shapes_of
+from ratreal.formats.arrays.trees import TreeEntry, check_keys
 from ratreal.formats.files import file_size, unique_keys
 from ratreal.formats.json_text import json_bytes, parse_json
-from ratreal.limits import MAX_ARCHIVE_BYTES, check_bytes, check_shape, shape_text
+from ratreal.limits import MAX_ARCHIVE_BYTES, MAX_KEYS, MAX_NESTING, check_bytes, check_shape, shape_text
 from ratreal.models.conversion import as_exact
 from ratreal.models.exact import Exact, Shape
+from ratreal.models.network import ARRAY_NAMES
 
+NETWORK_KEYS = (*ARRAY_NAMES, "activation")
 _LONGEST_SAFETENSORS_HEADER = 10**8
 _LISTED_KEYS = 24
+# A longer list is a log rather than layers. Its items can be named, but are not listed.
+_LONGEST_LISTED = 256
+_SIGNATURES = {
+    "pt": rb"PK\x03\x04.{26}[^\0]{0,255}?data\.pkl|\x80[\x02-\x05]",
+    "npz": rb"PK\x03\x04",
+    "mat": rb"MATLAB \d|" + OCTAVE_TEXT,
+    "safetensors": rb".{4}\0{4}\{",
+}
+_SIGNATURE_BYTES = 1_024
 _WANTED_JSON = 'an object such as {"A": [[1, 0], [0, 1]]}'
 
 
-@dataclass
 class Weights:
-    path: Path
-    shapes: dict[str, Shape]
-    _read: Callable[[str], Any]
-    _check: Callable[[str], None]
-    _arrays: dict[str, Exact] = field(default_factory=dict)
+    """`entries` starts with the file's own keys, and gains those inside a list or a struct once it is opened."""
+
+    def __init__(self, path: Path, entries: dict[str, Entry]) -> None:
+        self.path = path
+        self.entries = dict(entries)
+        self._outermost = entries
+        self._opened: dict[str, dict[str, Entry]] = {}
+        self._arrays: dict[str, Exact] = {}
+
+    def shape(self, key: str) -> Shape | None:
+        """None if there is no such key."""
+        words = key.split(".", MAX_NESTING)
+        for count in range(1, len(words)):
+            if key not in self.entries and (holder := ".".join(words[:count])) in self.entries:
+                self._parts(holder)
+        return self.entries[key].shape if key in self.entries else None
+
+    def _parts(self, key: str) -> dict[str, Entry]:
+        if key not in self._opened:
+            with located(f"key {key!r}"), _damage_reported():
+                self._opened[key] = {f"{key}.{name}": part for name, part in self.entries[key].parts().items()}
+            for name, part in self._opened[key].items():
+                self.entries.setdefault(name, part)
+        return self._opened[key]
+
+    @cached_property
+    def inventory(self) -> dict[str, Entry]:
+        """The keys to show: with structs and lists of layers opened, and without those that hold nothing."""
+        found: dict[str, Entry] = {}
+        pending = list(reversed(self._outermost.items()))
+        while pending:
+            key, entry = pending.pop()
+            has_room = len(self.entries) < MAX_KEYS and key.count(".") < MAX_NESTING
+            if (holds := entry.holds()) == "parts" and has_room and entry.part_count <= _LONGEST_LISTED:
+                pending += reversed(self._parts(key).items())
+            elif holds != "nothing":
+                found[key] = entry
+        return found
 
     def array(self, key: str) -> Exact:
         if key not in self._arrays:
             with located(f"key {key!r}"):
-                self._arrays[key] = as_exact(self._stored(key))
+                try:
+                    self._arrays[key] = as_exact(self._stored(key))
+                except RatrealError as error:
+                    if is_past_limit(error) or self.entries[key].holds() != "parts":
+                        raise
+                    part = next((name for name in self.inventory if name.startswith(f"{key}.")), f"{key}.0")
+                    raise RatrealError(f"{error} An equation can name its parts, such as {part:.60}.") from None
         return self._arrays[key]
 
     def check_limits(self, keys: Iterable[str]) -> None:
-        """Refuse a key that is past the limits before any other is read."""
-        keys = list(dict.fromkeys(keys))
-        for check in (lambda key: check_shape(self.shapes[key]), self._check):
+        """Refuse a key that is past the limits before any other is read. Those that the file lacks are passed over."""
+        keys = [key for key in dict.fromkeys(keys) if self.shape(key) is not None]
+        for check in (lambda entry: check_shape(entry.shape), lambda entry: entry.check()):
             for key in keys:
                 with located(f"key {key!r}"):
-                    check(key)
+                    check(self.entries[key])
 
     def text(self, key: str) -> Any:
         """A stored string, which NumPy and MATLAB wrap in an array."""
@@ -58,23 +109,42 @@ class Weights:
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
     def _stored(self, key: str) -> Any:
-        check_shape(self.shapes[key])
+        check_shape((entry := self.entries[key]).shape)
+        if entry.shape == () and entry.holds() == "nothing":
+            raise RatrealError("it is null, None or {}. Store its value, or leave it out.")
         with _damage_reported():
-            return self._read(key)
+            return entry.read()
 
     def listing(self, separator: str) -> str:
-        entries = [f"{key!r:.80} ({shape_text(shape)})" for key, shape in list(self.shapes.items())[:_LISTED_KEYS]]
-        extra = len(self.shapes) - len(entries)
-        return separator.join([*entries, f"and {extra} more"] if extra else entries)
+        shown = list(self.inventory.items())[:_LISTED_KEYS]
+        lines = [f"{key!r:.80} ({_description(entry)})" for key, entry in shown]
+        extra = len(self.inventory) - len(lines)
+        return separator.join([*lines, f"and {extra} more"] if extra else lines)
+
+
+def _description(entry: Entry) -> str:
+    return {"parts": "a long list", "other": "not numbers"}.get(entry.holds()) or shape_text(entry.shape)
 
 
 def open_weights(path: Path) -> Weights:
+    """The extension gives the format. With another one, such as .bin, the first bytes do."""
     file_size(path)
-    reader = READERS.get(path.suffix.lower())
-    if reader is None:
-        raise RatrealError(f"the file type {path.suffix!r} is unknown. Weights can be in {', '.join(READERS)}.")
+    suffix = next((suffix for suffix in READERS if path.name.lower().endswith(suffix)), None)
+    if suffix is None:
+        with path.open("rb") as file:
+            suffix = f".{signed_kind(file.read(_SIGNATURE_BYTES))}"
+    if suffix not in READERS:
+        raise RatrealError(
+            f"the file type {path.suffix!r} is unknown. Models are in .rnn and .ode files, "
+            f"and weights in {', '.join(READERS)}."
+        )
     with _damage_reported():
-        return Weights(path, *reader(path))
+        return Weights(path, READERS[suffix](path))
+
+
+def signed_kind(head: bytes) -> str | None:
+    """The kind of weight file that begins so."""
+    return next((kind for kind, pattern in _SIGNATURES.items() if re.match(pattern, head, re.DOTALL)), None)
 
 
 @contextmanager
@@ -94,16 +164,33 @@ def _damage_reported() -> Iterator[None]:
         ) from None
 
 
-def _json(path: Path) -> Contents:
-    tree = outline(content := json_bytes(path))
-    parts = leaves([] if isinstance(tree, Unparsed) else tree, _WANTED_JSON)
-    parsed = cache(lambda: leaves(parse_json(content), _WANTED_JSON))
+class _JsonEntry(TreeEntry):
+    @property
+    def type_name(self) -> str:
+        return "list" if isinstance(self.outline, Unparsed) else super().type_name
 
-    def check(key: str) -> None:
-        check_rows(parts[key])
-        check_numbers(parts[key])
+    def holds(self) -> Holding:
+        if not isinstance(self.outline, Unparsed):
+            return super().holds()
+        text = bytes(self.outline.text)
+        if b"{" in text or text.count(b",") != max(math.prod(self.shape) - 1, 0):
+            return "parts"
+        return "other" if re.match(rb'[\[\s]*(null|"[^-+.\d])', text) else "numbers"
 
-    return Contents(shapes_of(parts), lambda key: parsed()[key], check)
+    def check(self) -> None:
+        check_rows(self.outline)
+        check_numbers(self.outline)
+
+    def parts(self) -> dict[str, Entry]:
+        if not isinstance(self.outline, Unparsed):
+            return super().parts()
+        check_keys(self.shape[0])
+        return dict(self._children(self.read()))
+
+
+def _json(path: Path) -> dict[str, Entry]:
+    content = json_bytes(path)
+    return _JsonEntry.of_file(outline(content), cache(lambda: parse_json(content)), _WANTED_JSON)
 
 
 def npy_header(file: IO[bytes]) -> tuple[Shape, np.dtype[Any]]:
@@ -112,13 +199,18 @@ def npy_header(file: IO[bytes]) -> tuple[Shape, np.dtype[Any]]:
     return shape, dtype
 
 
-def _npz(path: Path) -> Contents:
-    headers = {}
+def _npz(path: Path) -> dict[str, Entry]:
+    headers, entries = {}, {}
     with zipfile.ZipFile(path) as archive:
         members = unique_keys((info.filename.removesuffix(".npy"), info) for info in archive.infolist())
         for key, info in members.items():
             with archive.open(info) as member:
-                headers[key] = npy_header(member)
+                is_array = member.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX
+                member.seek(0)
+                if is_array or (key != info.filename and not key.startswith("__MACOSX/")):
+                    headers[key] = npy_header(member)
+                elif key.partition(".")[0] in NETWORK_KEYS:  # unlike notes, it must not be passed over
+                    entries[key] = unreadable("it is no NumPy array. Save it with numpy.savez.")
 
     def read(key: str) -> Any:
         shape, dtype = headers[key]
@@ -130,33 +222,19 @@ def _npz(path: Path) -> Contents:
         with zipfile.ZipFile(path) as archive, archive.open(members[key]) as member:
             return np.lib.format.read_array(member, allow_pickle=False)
 
-    return Contents({key: header[0] for key, header in headers.items()}, read)
+    for key, (shape, dtype) in headers.items():
+        entries[key] = Entry(shape, partial(read, key), "other" if dtype.kind in "SU" else "numbers")
+    return entries
 
 
-def _mat(path: Path) -> Contents:
-    from scipy.io import loadmat, whosmat
-
-    try:
-        variables = whosmat(path)
-    except NotImplementedError:
-        raise RatrealError("MATLAB's v7.3 format is not read. Save it with: save('file.mat', '-v7')") from None
-    kinds = {name: kind for name, _, kind in variables}
-
-    def read(key: str) -> Any:
-        if kinds[key] in ("struct", "cell", "object", "function"):
-            raise RatrealError(f"it is a {kinds[key]}. Save its fields as variables: save(file, '-struct', name)")
-        return loadmat(path, variable_names=[key])[key]
-
-    return Contents({name: tuple(shape) for name, shape, _ in variables}, read)
-
-
-def _safetensors(path: Path) -> Contents:
+def _safetensors(path: Path) -> dict[str, Entry]:
     # The library maps the whole file before it tells a shape, so the header is read here.
     with path.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
         if length > min(file_size(path), _LONGEST_SAFETENSORS_HEADER):
             raise EOFError("the header is longer than it can be")
-        headers = {key: entry for key, entry in json.loads(file.read(length)).items() if key != "__metadata__"}
+        headers = json.loads(file.read(length))
+    metadata = headers.pop("__metadata__", None) or {}
 
     def read(key: str) -> Any:
         import safetensors
@@ -173,16 +251,21 @@ def _safetensors(path: Path) -> Contents:
         return (halves.astype(np.uint32) << 16).view(np.float32).reshape(shape)
 
     shapes = {key: tuple(map(int, headers[key]["shape"])) for key in sorted(headers)}
-    return Contents(shapes, read)
+    entries = {key: Entry(shape, partial(read, key)) for key, shape in shapes.items()}
+    if "activation" in metadata:  # the only place where the format keeps text
+        entries.setdefault("activation", Entry((), lambda: metadata["activation"], "other"))
+    return entries
 
 
-READERS = {
+READERS: dict[str, Callable[[Path], dict[str, Entry]]] = {
     ".json": _json,
     ".npz": _npz,
-    ".mat": _mat,
+    ".mat": open_mat,
     ".safetensors": _safetensors,
     ".pt": open_checkpoint,
     ".pth": open_checkpoint,
     ".pkl": open_checkpoint,
     ".ckpt": open_checkpoint,
+    ".pt.tar": open_checkpoint,
+    ".pth.tar": open_checkpoint,
 }

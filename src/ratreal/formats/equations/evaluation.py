@@ -38,19 +38,33 @@ class Evaluator:
         self.layers: dict[Signal, int] = {}
         self.activation: Activation | None = None
         self._known: dict[Node, Value] = {}
+        # The identities of the columns that a new axis made, as in v[:, None], and of those computed from them.
+        self._made_columns: set[int] = set()
 
     def value(self, node: Node) -> Value:
         if node not in self._known:
             with pointing_at(node.offset):
                 self._known[node] = signals.tidied(self._compute(node))
+            if _is_column(self._known[node]) and self._uses_new_axis(node):
+                self._made_columns.add(id(self._known[node]))
         return self._known[node]
+
+    def _uses_new_axis(self, node: Node) -> bool:
+        return any(is_new_axis(part) or id(self._known.get(part)) in self._made_columns for part in node.parts)
+
+    def _operands(self, chain: Node, left: Value, right: Value) -> tuple[Value, Value]:
+        """A stored column serves as a vector. One that was made on purpose spans a matrix with one, as in NumPy."""
+        for column, vector in ((left, right), (right, left)):
+            if _is_column(column) and isinstance(vector, Exact) and vector.ndim == 1 and self._uses_new_axis(chain):
+                return (left, vector[None]) if column is left else (vector[None], right)
+        return left, right
 
     def shape(self, node: Node) -> tuple[int, ...]:
         """That of a key comes from the file's header, so that sizes can be refused before any number is read."""
         if isinstance(node, syntax.Transpose):
             return self.shape(node.parts[0])[::-1]
         is_key = isinstance(node, syntax.Quoted) or (isinstance(node, syntax.Name) and node.text not in self.names)
-        shape = self._weights.shapes.get(getattr(node, "text", "")) if is_key and self._weights else None
+        shape = self._weights.shape(getattr(node, "text", "")) if is_key and self._weights else None
         return shape if shape and 0 not in shape else self.value(node).shape
 
     def constant(self, node: Node, role: str) -> Exact:
@@ -121,14 +135,13 @@ class Evaluator:
     def _key(self, key: str) -> Exact:
         if self._weights is None:
             raise RatrealError(f"{key!r} is not defined. Define it, or name a weight file with 'weights: FILE'.")
-        keys = self._weights.shapes
+        shape = self._weights.shape(key)
         if self._is_rehearsal:
-            if 0 in (shape := keys.get(key, (0,))):
+            if shape is None or 0 in shape:
                 raise RatrealError("the key is absent or empty, which ends the rehearsal.")
             return self._unread(shape)
-        if key not in keys:
-            if (holder := key.partition(".")[0]) in keys:
-                self._weights.array(holder)  # says so if it is a MATLAB struct
+        if shape is None:
+            keys = self._weights.inventory
             close = [known for known in keys if known.endswith(f".{key}")] or get_close_matches(key, keys)
             remedy = f"Did you mean {close[0]!r}?" if close else f"Its keys are: {self._weights.listing(', ')}."
             raise RatrealError(f"{key!r} is neither defined nor a key of {self._weights.path.name}. {remedy}")
@@ -150,7 +163,7 @@ class Evaluator:
                 return terms[start][1]
             middle = stop - 1 if stop - start <= 16 else (start + stop) // 2
             with pointing_at(terms[middle][0]):
-                return signals.tidied(signals.add(total(start, middle), total(middle, stop)))
+                return signals.tidied(signals.add(*self._operands(node, total(start, middle), total(middle, stop))))
 
         return total(0, len(terms))
 
@@ -158,7 +171,10 @@ class Evaluator:
         result = self.value(node.parts[0])
         for part, operator, offset in zip(node.parts[1:], node.operators, node.operator_offsets, strict=True):
             with pointing_at(offset):
-                result = signals.tidied(_PRODUCTS[operator](result, self.value(part)))
+                pair = result, self.value(part)
+                result = signals.tidied(
+                    _PRODUCTS[operator](*(pair if operator == "@" else self._operands(node, *pair)))
+                )
         return result
 
     def _subscript(self, node: Node) -> Value:
@@ -219,6 +235,10 @@ class Evaluator:
         return Signal.of(
             self.layers.setdefault(preactivation, len(self.layers)), preactivation.size, preactivation.is_scalar
         )
+
+
+def _is_column(value: Value) -> bool:
+    return len(value.shape) == 2 and value.shape[0] > value.shape[1] == 1
 
 
 def is_new_axis(node: Node) -> bool:

@@ -24,7 +24,7 @@ Columns = Sequence[tuple[Source, int]]
 
 def build_network(statements: Statements, weights: Weights | None) -> Network:
     if weights is not None:
-        weights.check_limits(key for key in statements.named_keys() if key in weights.shapes)
+        weights.check_limits(statements.named_keys())
     # Reading the numbers may take minutes and gigabytes, and most limits show in the shapes alone.
     with limits_only():
         network = _network(statements, rehearsal := Evaluator(weights, is_rehearsal=True))
