@@ -14,7 +14,8 @@ from ratreal.models.expansion import expand
 from ratreal.models.expressions import Expression, flattened, number, steps, substitute, symbol, symbols_in
 from ratreal.models.ranges import Singular
 from ratreal.models.rational import RationalFunction, as_quotient
-from ratreal.models.sympy_bridge import as_expressions, name_of, to_sympy
+from ratreal.models.sympy_bridge import as_expressions, to_sympy
+from ratreal.models.variables import as_list, as_variables, for_each_state, name_of, symbols_of
 from ratreal.precision import working_precision
 from ratreal.symbolic import traits
 from ratreal.symbolic.equations import (
@@ -65,6 +66,8 @@ def from_expression(expression: Any, *, name: str = "custom", assume_analytic: b
     >>> to_system(from_expression(z * tanh(log(1 + exp(z))), name="mish"))["xi"]
     [xi1, xi2, xi3]
     """
+    if not isinstance(assume_analytic, bool):
+        raise RatrealError(f"assume_analytic is {assume_analytic!r:.40}. Give True or False.")
     if not hasattr(expression, "free_symbols"):
         raise RatrealError(f"{expression!r:.40} is not a SymPy expression. Write one such as sympy.tanh(z) + z / 10.")
     formulas = as_expressions([expression])
@@ -98,6 +101,11 @@ def from_system(
     True
     """
     names = _variables("xi", xi)
+    with located("U and V"):
+        U, V = as_list(U, "polynomials"), None if V is None else as_list(V, "polynomials")
+        symbols_of(list(xi), U, V)
+    with located("initial"):
+        initial = for_each_state(initial, as_variables(xi))
     above = _listed("U", U, len(names) + 1)
     below = [number(1)] * len(above) if V is None else _listed("V", V, len(above))
     with located("U and V"):
@@ -127,7 +135,9 @@ def from_equation(
     separant = equation.derivative(last)
     if order == 0 or not separant:
         raise RatrealError("the last of the variables must be a derivative that occurs. List σ, σ', ... in order.")
-    is_implied = last not in separant.support and isinstance(initial, Sequence) and len(initial) == order
+    with located("initial"):
+        initial = as_list(initial, "values")
+    is_implied = last not in separant.support and len(initial) == order
     start = _numbers(initial, order + 1 - is_implied) + [number(0)] * is_implied
     if not is_implied and to_sympy([at_start(equation, start)])[0].expand() != 0:
         raise RatrealError("the initial values are not proved to satisfy the equation. Give them exactly.")

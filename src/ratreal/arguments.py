@@ -2,20 +2,26 @@
 
 import numbers
 from collections.abc import Collection
+from typing import Any
 
 from ratreal.errors import RatrealError
 
 
-def checked_integer(what: str, value: object, least: int, most: int | None = None) -> int:
-    if isinstance(value, numbers.Integral) and least <= int(value) and (most is None or int(value) <= most):
+def _is_number(value: object, kind: type) -> bool:
+    """Python counts True as 1, which no caller means by it."""
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def checked_integer(what: str, value: Any, least: int, most: int | None = None) -> int:
+    if _is_number(value, numbers.Integral) and least <= int(value) and (most is None or int(value) <= most):
         return int(value)
     wanted = f"that is {least:,} or more" if most is None else f"from {least:,} to {most:,}"
     raise RatrealError(f"{what} is {value!r:.40}. Give an integer {wanted}.")
 
 
-def checked_positive(what: str, value: object, unit: str = "") -> float:
+def checked_positive(what: str, value: Any, unit: str = "") -> float:
     """Infinity passes."""
-    if isinstance(value, numbers.Real) and not value <= 0 and value == value:
+    if _is_number(value, numbers.Real) and not value <= 0 and value == value:
         return float(value) if value < 1e308 else float("inf")
     raise RatrealError(f"{what} is {value!r:.40}. Give a positive number{f' of {unit}' if unit else ''}.")
 

@@ -9,14 +9,14 @@ from ratreal.errors import RatrealError
 from ratreal.models.exact import Exact
 from ratreal.models.polynomials import polynomial_ring
 from ratreal.models.rational import RationalFunction, quotient
-from ratreal.models.sympy_bridge import name_of
+from ratreal.models.variables import as_variables
 
 __all__ = ["flint_ring", "from_flint", "sympy_matrix"]
 
 
 def flint_ring(count: int) -> fmpq_mpoly_ctx:
     """The ring in which ratreal keeps polynomials of `count` variables."""
-    if not isinstance(count, int) or count < 0:
+    if not isinstance(count, int) or isinstance(count, bool) or count < 0:
         raise RatrealError(f"the count is {count!r:.40}. Give the number of variables.")
     return polynomial_ring(count)
 
@@ -42,8 +42,8 @@ def from_flint(
     if not all(isinstance(part, fmpq_mpoly | fmpz_mpoly) and part.context() is numerator.context() for part in parts):
         raise RatrealError("from_flint takes an fmpq_mpoly or fmpz_mpoly, or two of one ring. Convert them first.")
     own = numerator.context().names()
-    names = tuple(map(name_of, own if variables is None else variables))
-    if not len(set(names)) == len(names) == len(own):
+    names = as_variables(own if variables is None else variables)
+    if len(names) != len(own):
         raise RatrealError(f"the ring has {len(own)} variables. Give each a name of its own.")
     if denominator is not None and denominator.is_zero():
         raise RatrealError("the denominator is zero. Correct it.")

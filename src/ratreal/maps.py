@@ -1,6 +1,6 @@
 """Input-output maps, their derivatives and their Lie rank: Definitions 8 to 11 of Defourneau and Petreczky (2019)."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -12,12 +12,13 @@ from ratreal.analysis.dynamics import Inputs, Model, dynamics_of
 from ratreal.analysis.maps.coefficients import ClosedFormCoefficients, Coefficients, LieCoefficients, Word
 from ratreal.analysis.maps.hankel import Hankel, LieRank
 from ratreal.arguments import checked_integer
-from ratreal.errors import RatrealError
+from ratreal.errors import RatrealError, located
 from ratreal.models.expressions import Expression
 from ratreal.models.kinds import require_model
 from ratreal.models.network import Network
 from ratreal.models.sympy_bridge import to_sympy
 from ratreal.models.values import Value, distinct_values
+from ratreal.models.variables import as_list
 from ratreal.seeds import resolve_seed
 
 __all__ = ["InputOutputMap", "LieRank", "from_closed_form", "from_model"]
@@ -49,11 +50,11 @@ class InputOutputMap:
         the word's last value, or for the empty word the first value that the inputs take.
         """
         inputs = self._coefficients.inputs
-        if isinstance(word, str) or not isinstance(word, Iterable):
-            raise RatrealError(f"{word!r:.40} is not a word. Give a list of input values.")
-        values = tuple(map(inputs.checked, word))
+        with located("this is not a word"):
+            letters = as_list(word, "input values")
+        values = tuple(map(inputs.checked, letters))
         last = (inputs.samples[0], *values)[-1] if final is None else inputs.checked(final)
-        return to_sympy(self._coefficient(values, last))
+        return to_sympy(self._coefficient(values, last), self._coefficients.symbols)
 
     def coefficients(self, order: int) -> dict[tuple[Any, ...], list[Any]]:
         """The coefficient of each word of length at most `order`, for inputs that take finitely many values."""

@@ -18,6 +18,7 @@ from ratreal.models.ode import OdeModel, in_natural_order
 from ratreal.models.ode_conversion import from_system, to_system
 from ratreal.models.sympy_bridge import as_expressions
 from ratreal.models.systems import Mode, RationalSystem
+from ratreal.models.variables import as_list, as_variables, is_dictionary, symbols_of, with_symbols
 from ratreal.seeds import resolve_seed
 from ratreal.symbolic.closure import Closure
 from ratreal.symbolic.letters import alphabet_of, influences
@@ -44,8 +45,9 @@ def algebra(
     """Close the outputs under Lie derivatives, and find a transcendence basis and the dependences.
 
     `model` is a network, a rational ODE model, a `RationalSystem`, or a list of rational functions
-    (SymPy expressions or `RationalFunction`s), which are then taken as they are. A network is first
-    embedded: `kind` is as for `embed`, and by default "aux", or "reduced" if the inputs are free.
+    (SymPy expressions or `RationalFunction`s), which are then taken as they are. A dictionary
+    gives each function a label. A network is first embedded:
+    `kind` is as for `embed`, and by default "aux", or "reduced" if the inputs are free.
 
     Once the generators would hold more than `budget` terms, the degree is found by jets instead.
     After `time_limit` seconds the bounds reached so far are returned.
@@ -121,13 +123,26 @@ def _system_of(model: Any, kind: str | None) -> tuple[RationalSystem, str]:
             f"algebra takes a model or a list of functions, not {type(model).__name__}. Use ratreal.load(path), "
             "or an embedding's .system."
         )
-    functions = tuple(as_expressions(model))
+    return _of_functions(model), "functions"
+
+
+def _of_functions(listed: Any) -> RationalSystem:
+    if is_dictionary(listed):
+        given, names = list(listed.values()), tuple(as_variables(list(listed.keys())))
+    else:
+        given = list(listed) if getattr(listed, "is_Matrix", False) else as_list(listed, "functions", any_order=True)
+        names = tuple(f"f{index + 1}" for index in range(len(given)))
+    functions = tuple(as_expressions(given))
     if (step := first_irrational(functions)) is not None:
         raise not_rational(step)
-    variables = in_natural_order(symbols_in(functions))
-    names = tuple(f"f{index + 1}" for index in range(len(functions)))
+    variables = with_symbols(in_natural_order(symbols_in(functions)), symbols_of(given))
+    if is_dictionary(listed) and (both := set(names) & set(variables)):
+        raise RatrealError(
+            f"{min(both)} labels a function and is a variable too. For differential equations, use "
+            "OdeModel.from_sympy; for functions, give a list or other labels."
+        )
     still = Mode((number(0),) * len(variables), functions)
-    return RationalSystem(states=variables, output_names=names, modes=(still,)), "functions"
+    return RationalSystem(states=variables, output_names=names, modes=(still,))
 
 
 class _Search:

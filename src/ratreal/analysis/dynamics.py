@@ -14,6 +14,7 @@ from ratreal.models.ode import OdeModel
 from ratreal.models.sums import total
 from ratreal.models.systems import Mode, RationalSystem, substituted
 from ratreal.models.values import Value, as_value
+from ratreal.models.variables import symbols_of, with_symbols
 
 Model = Network | RationalSystem | OdeModel
 
@@ -100,7 +101,7 @@ def _of_ode(model: OdeModel) -> Dynamics:
     states, rest = model.states + model.parameters, (number(0),) * len(model.parameters)
     listed = tuple(map(model.inputs.index, model.finite_inputs))
     return Dynamics(
-        states=states,
+        states=with_symbols(states, symbols_of(model.states)),
         parameters=len(model.parameters),
         start=_start(states, model.initial),
         inputs=Inputs(width=len(model.inputs), listed=listed, rows=tuple(mode.values for mode in model.modes)),

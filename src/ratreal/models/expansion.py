@@ -9,7 +9,8 @@ from ratreal.errors import RatrealError, TooLarge
 from ratreal.models.expressions import ARITHMETIC, Expression, steps, symbols_in
 from ratreal.models.polynomials import polynomial_ring
 from ratreal.models.rational import RationalFunction, applied
-from ratreal.models.sympy_bridge import as_expressions, name_of
+from ratreal.models.sympy_bridge import as_expressions
+from ratreal.models.variables import as_list, as_variables, symbols_of, with_symbols
 
 MAX_EXPANDED_BYTES = 2**30
 
@@ -23,7 +24,7 @@ def expand(
     tick: Callable[[], None] = lambda: None,
 ) -> list[RationalFunction]:
     """Raises `TooLarge` once the terms held at one time pass `max_terms`, by default those that fill 1 GiB."""
-    names = tuple(variables)
+    names = variables if isinstance(variables, tuple) else tuple(variables)
     if len(names) ** 2 > MAX_EXPANDED_BYTES // 16:
         raise TooLarge(f"{len(names):,} variables are too many to expand in. Use a smaller system.")
     most = MAX_EXPANDED_BYTES // (len(names) + 32)
@@ -90,12 +91,13 @@ def _nonlinear(step: Expression, operands: list[RationalFunction], most: int) ->
 
 def as_functions(items: Iterable[Any], variables: Iterable[Any] | None = None) -> list[RationalFunction]:
     """Rational functions, SymPy expressions and numbers, in one ring: by default, of their variables."""
-    given = list(items) if isinstance(items, list | tuple) else as_expressions(items)
+    given = as_list(items, "expressions")
     functions = [item for item in given if isinstance(item, RationalFunction)]
     programs = as_expressions([item for item in given if not isinstance(item, RationalFunction)])
     if variables is None:
         known = [name for ring in dict.fromkeys(function.variables for function in functions) for name in ring]
-        variables = dict.fromkeys([*known, *sorted(symbols_in(programs))])
-    names = tuple(map(name_of, variables))
+        variables = list(dict.fromkeys([*known, *sorted(symbols_in(programs))]))
+    names = as_variables(variables)
+    names = with_symbols(names, symbols_of(names, given))
     expanded = iter(expand(programs, names))
     return [item.over(names) if isinstance(item, RationalFunction) else next(expanded) for item in given]

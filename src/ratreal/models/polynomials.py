@@ -1,6 +1,8 @@
 """FLINT's polynomials over Q, kept from the products that would end the process."""
 
+from collections.abc import Callable
 from fractions import Fraction
+from itertools import islice
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
@@ -10,6 +12,8 @@ from ratreal.errors import TooLarge
 MAX_PRODUCT_BYTES = 2**30
 MAX_DEGREE = 2_000
 _FEW_PAIRS = 1_000
+# Pairs of terms, times the words in each, that FLINT multiplies in a few tenths of a second.
+_WORK_AT_ONCE = 10_000_000
 
 
 def polynomial_ring(count: int) -> fmpq_mpoly_ctx:
@@ -27,7 +31,8 @@ def coefficient_words(polynomial: fmpq_mpoly) -> int:
     return 1 + max(probe.height_bits() for probe in probes) // 64
 
 
-def multiply(left: fmpq_mpoly, right: fmpq_mpoly) -> fmpq_mpoly:
+def multiply(left: fmpq_mpoly, right: fmpq_mpoly, tick: Callable[[], None] | None = None) -> fmpq_mpoly:
+    """With `tick`, a long product is formed in parts, and `tick` is called before each."""
     if left.is_one() or right.is_one():
         return right if left.is_one() else left
     pairs, degree = len(left) * len(right), left.total_degree() + right.total_degree()
@@ -37,4 +42,14 @@ def multiply(left: fmpq_mpoly, right: fmpq_mpoly) -> fmpq_mpoly:
             f"an expanded product could pass {MAX_PRODUCT_BYTES // 2**30} GiB or degree {MAX_DEGREE:,}. "
             "Use a smaller system."
         )
-    return left * right
+    if tick is None:
+        return left * right
+    tick()
+    if (work := pairs * (left.context().nvars() // 8 + words)) <= _WORK_AT_ONCE:
+        return left * right
+    short, long = sorted((left, right), key=len)
+    result, terms = left.context().constant(0), iter(short.terms())
+    while part := dict(islice(terms, max(1, len(short) * _WORK_AT_ONCE // work))):
+        tick()
+        result += left.context().from_dict(part) * long
+    return result

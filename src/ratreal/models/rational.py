@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
@@ -14,7 +15,8 @@ from ratreal.models.notation import PLAIN, write
 from ratreal.models.polynomials import MAX_DEGREE, as_fraction, multiply, polynomial_ring
 from ratreal.models.scalars import integer_ratio
 from ratreal.models.sums import product, total
-from ratreal.models.sympy_bridge import as_expressions, name_of, to_sympy
+from ratreal.models.sympy_bridge import as_expressions, to_sympy
+from ratreal.models.variables import Variables, as_variables, by_name, name_of, symbols_of, with_symbols
 
 _SHOWN_TERMS = 40
 
@@ -37,32 +39,32 @@ class RationalFunction:
         self.variables, self.numerator, self.denominator = variables, numerator, denominator
 
     @staticmethod
-    def generators(variables: Sequence[str]) -> tuple[RationalFunction, ...]:
-        """The variables themselves."""
-        names = tuple(variables)
-        if len(set(names)) < len(names):
-            raise RatrealError("two variables have the same name. Rename one.")
+    def generators(variables: Sequence[Any]) -> tuple[RationalFunction, ...]:
+        """The variables themselves, from a list of names or SymPy symbols."""
+        names = as_variables(variables)
         return tuple(from_polynomial(names, generator) for generator in polynomial_ring(len(names)).gens())
 
     @staticmethod
-    def constant(value: Any, variables: Sequence[str] = ()) -> RationalFunction:
-        return from_polynomial(tuple(variables), polynomial_ring(len(variables)).constant(fmpq(*integer_ratio(value))))
+    def constant(value: Any, variables: Sequence[Any] = ()) -> RationalFunction:
+        return _constant(value, as_variables(variables, any_order=True))
 
     @staticmethod
     def from_sympy(expression: Any, variables: Sequence[Any] | None = None) -> RationalFunction:
         """`variables` are symbols or names: by default those of the expression, sorted."""
         programs = as_expressions([expression])
-        names = tuple(map(name_of, sorted(symbols_in(programs)) if variables is None else variables))
+        given = as_variables(sorted(symbols_in(programs)) if variables is None else variables, any_order=True)
+        names = with_symbols(given, symbols_of(expression, given))
 
         def rule(step: Expression, operands: list[RationalFunction]) -> RationalFunction:
             if step.operation == "symbol":
                 return RationalFunction.generators([step.detail])[0].over(names)
-            return applied(step, operands) if step.rational is None else RationalFunction.constant(step.detail, names)
+            return applied(step, operands) if step.rational is None else _constant(step.detail, names)
 
         return evaluate(programs, rule)[0]
 
     def to_sympy(self) -> Any:
-        return to_sympy([self.expression()])[0]
+        """In the very symbols that the function was made from."""
+        return to_sympy([self.expression()], symbols_of(self))[0]
 
     def expression(self) -> Expression:
         """The function as a straight-line program."""
@@ -100,11 +102,13 @@ class RationalFunction:
         degrees = zip(self.variables, self.numerator.degrees(), self.denominator.degrees(), strict=True)
         return tuple(name for name, above, below in degrees if above > 0 or below > 0)
 
-    def over(self, variables: Sequence[str]) -> RationalFunction:
+    def over(self, variables: Sequence[Any]) -> RationalFunction:
         """The same function in other variables, which must hold its support."""
-        names = tuple(variables)
-        if names == self.variables:
+        if variables is self.variables:
             return self
+        names = _joined(as_variables(variables, any_order=True), self.variables)
+        if names == self.variables:
+            return RationalFunction(names, self.numerator, self.denominator)
         places = {name: place for place, name in enumerate(names)}
         if missing := [name for name in self.support if name not in places]:
             raise RatrealError(f"{missing[0]} occurs, and is not among the variables. Add it to them.")
@@ -113,17 +117,22 @@ class RationalFunction:
         above, below = (part.project_to_context(ring, moves) for part in (self.numerator, self.denominator))
         return _monic(names, above, below)
 
-    def derivative(self, variable: str) -> RationalFunction:
-        if variable not in self.variables:
-            return RationalFunction.constant(0, self.variables)
-        place, above, below = self.variables.index(variable), self.numerator, self.denominator
+    def derivative(self, variable: Any) -> RationalFunction:
+        """With respect to a SymPy symbol, or to the name of one of `variables`."""
+        symbols_of(self, variable)
+        if (name := name_of(variable)) not in self.variables:
+            if isinstance(variable, str):
+                raise RatrealError(f"{name!r:.40} is not among the variables. Correct it, or add it with .over(...).")
+            return _constant(0, self.variables)
+        place, above, below = self.variables.index(name), self.numerator, self.denominator
         if self.is_polynomial:
             return RationalFunction(self.variables, above.derivative(place), below)
         top = multiply(above.derivative(place), below) - multiply(above, below.derivative(place))
         return quotient(self.variables, top, multiply(below, below))
 
-    def at(self, point: Mapping[str, Any]) -> Fraction:
+    def at(self, point: Mapping[Any, Any]) -> Fraction:
         """The exact value where each variable that occurs has the given rational value."""
+        point = by_name(point, self.variables)
         if missing := [name for name in self.support if name not in point]:
             raise RatrealError(f"{missing[0]} has no value. Give it one.")
         values = [fmpq(*integer_ratio(point.get(name, 0))) for name in self.variables]
@@ -132,31 +141,36 @@ class RationalFunction:
         return as_fraction(self.numerator(*values) / below)
 
     def _partner(self, other: Any) -> RationalFunction:
+        """`other` in the same variables. It has the symbols of both, so results take its `variables`."""
+        if hasattr(other, "free_symbols"):
+            return RationalFunction.from_sympy(other, self.variables)
         if not isinstance(other, RationalFunction):
-            return RationalFunction.constant(other, self.variables)
-        if other.variables is not self.variables and other.variables != self.variables:
+            return _constant(other, self.variables)
+        if other.variables is self.variables:
+            return other
+        if other.variables != self.variables:
             raise RatrealError("the two functions have different variables. Move one with .over(variables).")
-        return other
+        return RationalFunction(_joined(self.variables, other.variables), other.numerator, other.denominator)
 
     def __add__(self, other: Any) -> RationalFunction:
         other = self._partner(other)
         if self.denominator == other.denominator:
-            return quotient(self.variables, self.numerator + other.numerator, self.denominator)
+            return quotient(other.variables, self.numerator + other.numerator, self.denominator)
         common = self.denominator.gcd(other.denominator)
         own, others = self.denominator / common, other.denominator / common
         above = multiply(self.numerator, others) + multiply(other.numerator, own)
         # Only a factor of both denominators can cancel (Henrici, 1956).
         cancelled = above.gcd(common)
-        return _monic(self.variables, above / cancelled, multiply(own, other.denominator / cancelled))
+        return _monic(other.variables, above / cancelled, multiply(own, other.denominator / cancelled))
 
     def __mul__(self, other: Any) -> RationalFunction:
         other = self._partner(other)
         if self.is_polynomial and other.is_polynomial:
-            return RationalFunction(self.variables, multiply(self.numerator, other.numerator), self.denominator)
+            return RationalFunction(other.variables, multiply(self.numerator, other.numerator), self.denominator)
         first = quotient(self.variables, self.numerator, other.denominator)
         second = quotient(self.variables, other.numerator, self.denominator)
         above, below = multiply(first.numerator, second.numerator), multiply(first.denominator, second.denominator)
-        return RationalFunction(self.variables, above, below)
+        return RationalFunction(other.variables, above, below)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -177,8 +191,9 @@ class RationalFunction:
         return self.__pow__(-1).__mul__(other)
 
     def __pow__(self, exponent: int) -> RationalFunction:
-        if not isinstance(exponent, int):
+        if not isinstance(exponent, numbers.Integral):
             raise RatrealError(f"the power {exponent!r:.40} is not rational. Use an integer exponent.")
+        exponent = int(exponent)
         if exponent < 0:
             if not self:
                 raise RatrealError("this divides by a function that is zero. Correct the divisor.")
@@ -197,14 +212,13 @@ class RationalFunction:
         return not self.numerator.is_zero()
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, int | Fraction):
-            other = self._partner(other)
-        if not isinstance(other, RationalFunction):
+        if not (isinstance(other, RationalFunction | numbers.Number) or hasattr(other, "free_symbols")):
             return NotImplemented
-        if other.variables != self.variables:
-            if set(other.support) != set(self.support):
-                return False
-            other = other.over(self.variables)
+        try:
+            other = (other if isinstance(other, RationalFunction) else self._partner(other)).over(self.variables)
+        except RatrealError:
+            # It is not rational, or not in these variables.
+            return False
         return bool(self.numerator == other.numerator and self.denominator == other.denominator)
 
     def __hash__(self) -> int:
@@ -231,6 +245,15 @@ def quotient(variables: tuple[str, ...], numerator: fmpq_mpoly, denominator: fmp
         return RationalFunction(variables, numerator, denominator)
     common = numerator.gcd(denominator)
     return _monic(variables, numerator / common, denominator / common)
+
+
+def _constant(value: Any, variables: tuple[str, ...]) -> RationalFunction:
+    return from_polynomial(variables, polynomial_ring(len(variables)).constant(fmpq(*integer_ratio(value))))
+
+
+def _joined(names: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:
+    """`names`, with the symbols of both."""
+    return with_symbols(names, symbols_of(names, others)) if isinstance(others, Variables) else names
 
 
 def from_polynomial(variables: tuple[str, ...], polynomial: fmpq_mpoly) -> RationalFunction:

@@ -34,7 +34,12 @@ def integer_ratio(value: Any) -> tuple[int, int]:
         except (ValueError, OverflowError):
             raise not_finite(value) from None
         return int(numerator), int(denominator)
-    if hasattr(value, "denominator"):
+    if getattr(value, "is_Float", False):
+        sign, mantissa, exponent, _ = value._mpf_
+        check_bits(abs(exponent))
+        return ((-1) ** sign * int(mantissa) * Fraction(2) ** int(exponent)).as_integer_ratio()  # type: ignore[no-any-return]
+    # A rational function has a denominator too.
+    if hasattr(value, "denominator") and not hasattr(value, "variables"):
         return int(value.numerator), int(value.denominator)
     if getattr(value, "ndim", None) == 0:
         return integer_ratio(value.item())

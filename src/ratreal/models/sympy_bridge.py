@@ -7,15 +7,10 @@ from typing import Any
 from ratreal.errors import RatrealError
 from ratreal.models.expressions import ARITHMETIC, FUNCTIONS, PI, Expression, call, evaluate, number, symbol
 from ratreal.models.functions import REWRITTEN, power
-from ratreal.models.scalars import check_bits, integer_ratio
+from ratreal.models.scalars import integer_ratio
 from ratreal.models.sums import product, total
-
-
-def name_of(variable: Any) -> str:
-    """The name of a SymPy symbol, or a name itself."""
-    if not isinstance(variable, str) and not getattr(variable, "is_Symbol", False):
-        raise RatrealError(f"{variable!r:.40} is not a variable. Give a plain SymPy Symbol (x, not x(t)) or a name.")
-    return str(variable)
+from ratreal.models.variables import Symbols, as_list, symbols_of
+from ratreal.models.variables import name_of as name_of
 
 
 def from_sympy(items: Iterable[Any]) -> list[Expression]:
@@ -42,9 +37,12 @@ def from_sympy(items: Iterable[Any]) -> list[Expression]:
 
 def as_expressions(items: Iterable[Any]) -> list[Expression]:
     """Rational functions, SymPy expressions and numbers, as programs."""
-    if isinstance(items, str) or not (isinstance(items, Iterable) or hasattr(items, "shape")):
-        raise RatrealError(f"{items!r:.40} is not a list of expressions. Put them in a list.")
-    return from_sympy([item.expression() if hasattr(item, "expression") else item for item in items])
+    given = as_list(items, "expressions")
+    if nested := [item for item in given if isinstance(item, list | tuple) or getattr(item, "is_Matrix", False)]:
+        raise RatrealError(f"{nested[0]!r:.40} stands where one expression belongs. Give a single expression there.")
+    programs = from_sympy([item.expression() if hasattr(item, "expression") else item for item in given])
+    symbols_of(given)
+    return programs
 
 
 def _is_supported(item: Any) -> bool:
@@ -59,10 +57,8 @@ def _step(item: Any, operands: list[Expression]) -> Expression:
     kind = type(item).__name__
     if item.is_Symbol:
         return symbol(name_of(item))
-    if item.is_Float:
-        check_bits(abs(item._mpf_[2]))
     if item.is_Rational or item.is_Float:
-        return number(Fraction(*integer_ratio(sympy.Rational(item))))
+        return number(Fraction(*integer_ratio(item)))
     if item in (sympy.pi, sympy.E):
         return PI if item == sympy.pi else call("exp", 1)
     if not _is_supported(item):
@@ -76,15 +72,15 @@ def _step(item: Any, operands: list[Expression]) -> Expression:
     return REWRITTEN[kind](*operands) if kind in REWRITTEN else call(kind, *operands)
 
 
-def to_sympy(roots: Sequence[Expression]) -> list[Any]:
-    """A ξ_i without a closed form becomes the undefined function xi_i."""
+def to_sympy(roots: Sequence[Expression], symbols: Symbols | None = None) -> list[Any]:
+    """In the caller's own `symbols`, where there are some. A ξ_i without a closed form becomes the function xi_i."""
     import sympy
 
     def rule(step: Expression, operands: list[Any]) -> Any:
         if step.operation == "number":
             return sympy.Rational(*step.detail.as_integer_ratio())
         if step.operation == "symbol":
-            return sympy.Symbol(step.detail)
+            return symbols[step.detail] if symbols and step.detail in symbols else sympy.Symbol(step.detail)
         if step.operation == "pi":
             return sympy.pi
         if step.operation in ARITHMETIC:

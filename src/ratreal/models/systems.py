@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import islice
@@ -10,11 +10,20 @@ from typing import Any, NamedTuple, TypeVar
 
 from ratreal.errors import RatrealError, located
 from ratreal.models.expansion import expand
-from ratreal.models.expressions import Expression, first_irrational, not_rational, steps, substitute, symbols_in
+from ratreal.models.expressions import Expression, first_irrational, not_rational, steps, substitute, symbol, symbols_in
 from ratreal.models.notation import write
 from ratreal.models.rational import RationalFunction
-from ratreal.models.sympy_bridge import as_expressions, name_of, to_sympy
+from ratreal.models.sympy_bridge import as_expressions, to_sympy
 from ratreal.models.values import Value, as_value
+from ratreal.models.variables import (
+    as_list,
+    as_variables,
+    for_each_state,
+    is_dictionary,
+    is_set,
+    symbols_of,
+    with_symbols,
+)
 from ratreal.text import counted
 
 Item = TypeVar("Item")
@@ -50,31 +59,45 @@ class RationalSystem:
     @staticmethod
     def from_sympy(
         states: Sequence[Any],
-        field: Sequence[Any] | Mapping[Any, Sequence[Any]],
+        field: Sequence[Any] | Mapping[Any, Any],
         outputs: Sequence[Any] | Mapping[Any, Sequence[Any]],
         *,
         inputs: Sequence[Any] = (),
         input_values: Sequence[Any] | None = None,
-        initial: Sequence[Any] | None = None,
+        initial: Sequence[Any] | Mapping[Any, Any] | None = None,
     ) -> RationalSystem:
         """`field` and `outputs` are lists in the states and `inputs`, or map each input value to such a list.
+
+        A field, and `initial`, may also be a dictionary with an entry for each state.
 
         >>> from sympy import E, symbols
         >>> a, b = symbols("a b")
         >>> RationalSystem.from_sympy([a, b], {0: [b, -a], 1: [b / a, 1]}, [a], initial=[E, 0])
         <RationalSystem: 2 states, 2 input values, 1 output>
         """
-        values, modes = _modes(field, outputs, input_values)
-        names = tuple(map(name_of, inputs))
+        with located("states"):
+            variables = as_variables(states)
+        with located("inputs"):
+            names = as_variables(inputs)
+        given: list[Any] = [variables, names]
+
+        def read(part: Any, *, by_state: bool) -> tuple[Expression, ...]:
+            given.append(for_each_state(part, variables) if by_state else as_list(part, "expressions"))
+            return tuple(as_expressions(given[-1]))
+
+        if is_dictionary(field) and any(key in variables or getattr(key, "is_Symbol", False) for key in field):
+            with located("field"):
+                field = for_each_state(field, variables)
+        values, modes = _modes(field, outputs, input_values, read)
         if values is not None and not names:
             names = tuple(f"u{index + 1}" for index in range(len(values[0])))
         with located("initial"):
-            start = None if initial is None else tuple(as_expressions(initial))
+            start = None if initial is None else read(initial, by_state=True)
         system = RationalSystem(
-            states=tuple(map(name_of, states)),
+            states=with_symbols(variables, symbols_of(given)),
             output_names=tuple(f"y{index + 1}" for index in range(len(modes[0].outputs))),
             modes=modes,
-            inputs=names,
+            inputs=tuple(names),
             input_values=values if names else ((),),
             initial=start,
         )
@@ -83,15 +106,14 @@ class RationalSystem:
 
     def to_sympy(self) -> dict[str, Any]:
         """The arguments of `from_sympy`. Derived inputs are written out, as functions of the inputs."""
-        import sympy
-
+        symbols = symbols_of(self.states)
         modes = [substituted(mode, dict(self.derived_inputs)) for mode in self.modes]
-        parts = {name: [to_sympy(getattr(mode, name)) for mode in modes] for name in Mode._fields}
+        parts = {name: [to_sympy(getattr(mode, name), symbols) for mode in modes] for name in Mode._fields}
         keys = self.input_values if len(modes) > 1 else None
         return {
-            "states": [sympy.Symbol(name) for name in self.states],
+            "states": to_sympy(list(map(symbol, self.states)), symbols),
             **{name: dict(zip(keys, lists, strict=True)) if keys else lists[0] for name, lists in parts.items()},
-            "inputs": [sympy.Symbol(name) for name in self.inputs],
+            "inputs": to_sympy(list(map(symbol, self.inputs)), symbols),
             "input_values": None if keys or self.input_values is None else list(self.input_values),
             "initial": None if self.initial is None else to_sympy(self.initial),
         }
@@ -117,7 +139,8 @@ class RationalSystem:
     def variables(self) -> tuple[str, ...]:
         """The states, then the inputs and derived inputs that occur in `modes`."""
         used = set(symbols_in(self.roots))
-        return (*self.states, *(name for name in (*self.inputs, *dict(self.derived_inputs)) if name in used))
+        others = [name for name in (*self.inputs, *dict(self.derived_inputs)) if name in used]
+        return with_symbols((*self.states, *others), symbols_of(self.states))
 
     @property
     def roots(self) -> list[Expression]:
@@ -203,7 +226,12 @@ def substituted(mode: Mode, values: Mapping[str, Any]) -> Mode:
     return Mode(tuple(roots[: len(mode.field)]), tuple(roots[len(mode.field) :]))
 
 
-def _modes(field: Any, outputs: Any, listed: Sequence[Any] | None) -> tuple[tuple[Value, ...] | None, tuple[Mode, ...]]:
+def _modes(
+    field: Any, outputs: Any, listed: Any, read: Callable[..., tuple[Expression, ...]]
+) -> tuple[tuple[Value, ...] | None, tuple[Mode, ...]]:
+    if listed is not None:
+        with located("input_values"):
+            listed = list(listed) if is_set(listed) else as_list(listed, "input values")
     keyed = [part for part in (field, outputs) if isinstance(part, Mapping)]
     sets = [tuple(map(as_value, keys)) for keys in [*([] if listed is None else [listed]), *keyed]]
     if any(not values or len(set(values)) < len(values) or set(values) != set(sets[0]) for values in sets):
@@ -212,9 +240,9 @@ def _modes(field: Any, outputs: Any, listed: Sequence[Any] | None) -> tuple[tupl
     def lists(name: str, part: Any) -> list[tuple[Expression, ...]]:
         with located(name):
             if not isinstance(part, Mapping):
-                return [tuple(as_expressions(part))] * (len(sets[0]) if keyed else 1)
+                return [read(part, by_state=name == "field")] * (len(sets[0]) if keyed else 1)
             by_value = {as_value(key): items for key, items in part.items()}
-            return [tuple(as_expressions(by_value[value])) for value in sets[0]]
+            return [read(by_value[value], by_state=name == "field") for value in sets[0]]
 
     return sets[0] if sets else None, tuple(map(Mode, lists("field", field), lists("outputs", outputs)))
 

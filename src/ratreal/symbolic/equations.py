@@ -15,6 +15,7 @@ from ratreal.models.expansion import expand
 from ratreal.models.expressions import Expression, substitute, symbol
 from ratreal.models.rational import RationalFunction, from_polynomial
 from ratreal.models.sympy_bridge import to_sympy
+from ratreal.precision import working_precision
 from ratreal.symbolic.lie import Derivation
 from ratreal.symbolic.products import Products, Samples, growing
 from ratreal.text import wrapped
@@ -23,6 +24,7 @@ from ratreal.watch import Watch
 MAX_PRODUCTS = 800
 _EXTRA_ORDERS = 2
 _RELATIONS_TRIED = 40
+_PRECISION = 256
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,7 +73,8 @@ def at_start(function: RationalFunction, start: Sequence[Expression]) -> Express
 
 
 def is_regular(polynomial: RationalFunction, initial: Sequence[Expression]) -> bool:
-    return bool(enclose([at_start(polynomial.derivative(polynomial.variables[-1]), initial)])[0] != 0)
+    with working_precision(_PRECISION):
+        return bool(enclose([at_start(polynomial.derivative(polynomial.variables[-1]), initial)])[0] != 0)
 
 
 def expanded(system: DifferentialSystem) -> tuple[RationalFunction, list[RationalFunction]]:
@@ -101,9 +104,9 @@ def _equations(system: DifferentialSystem) -> Iterator[DifferentialEquation]:
     derivatives, rng = [value], Random(0)
     for order in range(1, system.size + _EXTRA_ORDERS + 1):
         derivatives.append(Derivation(rates)(derivatives[-1]))
-        samples, names = Samples(derivatives, rng), tuple(f"s{k}" for k in range(order + 1))
+        samples, names = Samples(derivatives, rng, Watch()), tuple(f"s{k}" for k in range(order + 1))
         searches = (Products(samples, listed) for _, listed in growing([1] * len(names), MAX_PRODUCTS))
-        relations = (relation for products in searches for relation in products.relations(Watch(), using=order))
+        relations = (relation for products in searches for relation in products.relations(using=order))
         initial = tuple(at_start(function, system.at_zero) for function in derivatives)
         excess = len(derivatives) - _jacobian_rank(derivatives, rng)
         # At the least order, every equation is a multiple of the first.
@@ -113,7 +116,7 @@ def _equations(system: DifferentialSystem) -> Iterator[DifferentialEquation]:
 
 def _jacobian_rank(functions: list[RationalFunction], rng: Random) -> int:
     names = functions[0].variables
-    samples = Samples([function.derivative(name) for function in functions for name in names], rng)
+    samples = Samples([function.derivative(name) for function in functions for name in names], rng, Watch())
     entries = [samples.values(place, 1)[0] for place in range(len(samples.functions))]
     return int(fmpq_mat(len(functions), len(names), entries).rank())
 

@@ -15,6 +15,7 @@ from ratreal.models.polynomials import polynomial_ring
 from ratreal.models.rational import RationalFunction, quotient
 from ratreal.models.sums import product
 from ratreal.models.systems import Mode, RationalSystem, by_mode, substituted
+from ratreal.models.variables import symbols_of, with_symbols
 from ratreal.watch import Watch
 
 Functions = Sequence[RationalFunction]
@@ -60,7 +61,8 @@ def _by_value(system: RationalSystem, values: Sequence[Sequence[Operand]], max_t
             raise TooLarge(f"the fields of all input values would pass {max_terms:,} terms. Use a smaller system.")
         modes = [_at(system, index, value, constants, watch) for index, value in enumerate(values)]
     roots = [root for mode in modes for part in mode for root in part]
-    parts = by_mode(system, expand(roots, (*system.states, *constants), max_terms, watch.tick), len(modes))
+    variables = with_symbols((*system.states, *constants), symbols_of(system.states))
+    parts = by_mode(system, expand(roots, variables, max_terms, watch.tick), len(modes))
     names = [f"{index + 1}" for index in range(len(modes))]
     shown = [", ".join(write([as_expression(entry) for entry in value])) for value in values]
     meanings = [f"u = {row}" if len(system.inputs) == 1 else f"u = ({row})" for row in shown]

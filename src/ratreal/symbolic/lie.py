@@ -1,6 +1,6 @@
 """Lie derivatives and brackets of rational vector fields."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from flint import fmpq_mpoly
@@ -9,7 +9,9 @@ from ratreal.errors import RatrealError
 from ratreal.models.expansion import as_functions
 from ratreal.models.polynomials import multiply
 from ratreal.models.rational import RationalFunction, from_polynomial, quotient
-from ratreal.models.sympy_bridge import name_of
+from ratreal.models.variables import as_variables, for_each_state, symbols_of, with_symbols
+
+Field = Sequence[Any] | Mapping[Any, Any]
 
 
 class Derivation:
@@ -34,7 +36,7 @@ class Derivation:
         return (above - function * below) / from_polynomial(function.variables, function.denominator)
 
     def _of_polynomial(self, polynomial: fmpq_mpoly, variables: tuple[str, ...]) -> RationalFunction:
-        result, degrees = RationalFunction.constant(0, variables), polynomial.degrees()
+        result, degrees = from_polynomial(variables, polynomial.context().constant(0)), polynomial.degrees()
         for below, places in self._groups:
             above = polynomial.context().constant(0)
             for place in places:
@@ -52,10 +54,11 @@ class Derivation:
         return function.size * sum(rate.size for rate in rates) * below
 
 
-def lie_derivative(function: Any, field: Sequence[Any], states: Sequence[Any]) -> RationalFunction:
+def lie_derivative(function: Any, field: Field, states: Sequence[Any]) -> RationalFunction:
     """The derivative of `function` while the `states` move with the velocities in `field`.
 
     Each may be a `RationalFunction`, a SymPy expression or a number. Other variables are constants.
+    A field is a list in the order of the states, or a dictionary from each state to its velocity.
 
     >>> x, y = RationalFunction.generators(["x", "y"])
     >>> lie_derivative(x / y, [y, -x], ["x", "y"])
@@ -65,7 +68,7 @@ def lie_derivative(function: Any, field: Sequence[Any], states: Sequence[Any]) -
     return Derivation(rates)(given)
 
 
-def lie_bracket(first: Sequence[Any], second: Sequence[Any], states: Sequence[Any]) -> tuple[RationalFunction, ...]:
+def lie_bracket(first: Field, second: Field, states: Sequence[Any]) -> tuple[RationalFunction, ...]:
     """The field [f, g] = (Dg) f - (Df) g, for which L_[f,g] = L_f L_g - L_g L_f.
 
     >>> x, y = RationalFunction.generators(["x", "y"])
@@ -77,10 +80,11 @@ def lie_bracket(first: Sequence[Any], second: Sequence[Any], states: Sequence[An
     return tuple(along_f(g_i) - along_g(f_i) for f_i, g_i in zip(f, g, strict=True))
 
 
-def _in_one_ring(states: Sequence[Any], others: list[Any], *fields: Sequence[Any]) -> list[list[RationalFunction]]:
-    names = [name_of(state) for state in states]
-    groups = [as_functions(group) for group in (others, *fields)]
-    if len(set(names)) < len(names) or any(len(group) != len(names) for group in groups[1:]):
+def _in_one_ring(states: Sequence[Any], others: list[Any], *fields: Field) -> list[list[RationalFunction]]:
+    names = as_variables(states)
+    groups = [as_functions(others), *(as_functions(for_each_state(field, names)) for field in fields)]
+    if any(len(group) != len(names) for group in groups[1:]):
         raise RatrealError(f"a field needs one entry for each of {len(names)} distinct states. Check the lists.")
-    ring = [*dict.fromkeys([*names, *(name for group in groups if group for name in group[0].variables)])]
+    rings = [names, *(group[0].variables for group in groups if group)]
+    ring = with_symbols(dict.fromkeys(name for each in rings for name in each), symbols_of(rings))
     return [[function.over(ring) for function in group] for group in groups]

@@ -1,28 +1,33 @@
 """Linear relations among products of rational functions.
 
-Values at random points, modulo a prime, show which products occur in a relation. Its coefficients
-then come from one rational system, and the result is verified by exact substitution.
+Products whose values at some points are independent modulo a prime are independent. The others only seem dependent:
+their coefficients come from further primes, and the relation is verified by exact substitution. If that fails, the
+points or a prime were unlucky, and the search starts again with others. So luck decides the time, never the answer.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import count
+from contextlib import suppress
 from random import Random
 from typing import Any
 
 import numpy as np
-from flint import fmpq, fmpq_mat, fmpq_mpoly, nmod_mat
+from flint import fmpq, fmpq_mpoly
 
 from ratreal.models.polynomials import multiply, polynomial_ring
 from ratreal.models.rational import RationalFunction
 from ratreal.models.rings import Array
+from ratreal.symbolic.modular import PRIME_BITS, RowSpace, integer_vector
 from ratreal.symbolic.points import random_prime
 from ratreal.watch import Watch
 
 Monomial = tuple[int, ...]
 
+# The rank is taken as final once so many points have added nothing.
 _SPARE_POINTS = 4
-_COORDINATE_BITS = 14
+# So many rows of the widest table are reduced in a fraction of a second.
+_POINTS_AT_ONCE = 96
+_COORDINATE_BITS = 31
 
 
 def monomials(weights: Sequence[int], most_weight: int, limit: int) -> list[Monomial] | None:
@@ -57,22 +62,37 @@ def units(length: int) -> list[Monomial]:
 
 
 class Samples:
-    """The functions' exact values at random integer points, each computed when it is first needed."""
+    """The functions' exact values at distinct random integer points, each computed when it is first needed."""
 
-    def __init__(self, functions: Sequence[RationalFunction], rng: Random) -> None:
-        self.functions, self.rng = functions, rng
+    def __init__(self, functions: Sequence[RationalFunction], rng: Random, watch: Watch) -> None:
+        self.functions, self.rng, self.watch = functions, rng, watch
+        self.renew()
+
+    def renew(self) -> None:
         self._points: list[list[fmpq]] = []
-        self._values: list[list[fmpq]] = [[] for _ in functions]
+        self._drawn: set[tuple[int, ...]] = set()
+        self._values: list[list[fmpq]] = [[] for _ in self.functions]
 
     def values(self, place: int, length: int) -> list[fmpq]:
-        while len(self._points) < length:
-            draws = (self.rng.getrandbits(_COORDINATE_BITS + 1) for _ in self.functions[0].variables)
-            point = [fmpq(draw - 2**_COORDINATE_BITS) for draw in draws]
-            if all(function.is_polynomial or function.denominator(*point) for function in self.functions):
-                self._points.append(point)
         function, known = self.functions[place], self._values[place]
-        known += [function.numerator(*at) / function.denominator(*at) for at in self._points[len(known) : length]]
+        while len(known) < length:
+            self.watch.tick()
+            if len(known) == len(self._points):
+                self._points.append(self._new_point())
+            point = self._points[len(known)]
+            known.append(function.numerator(*point) / function.denominator(*point))
         return known[:length]
+
+    def _new_point(self) -> list[fmpq]:
+        while True:
+            draws = tuple(self.rng.getrandbits(_COORDINATE_BITS) for _ in self.functions[0].variables)
+            point = list(map(fmpq, draws))
+            is_defined = all(function.is_polynomial or function.denominator(*point) for function in self.functions)
+            # With no variables there is only one point.
+            if is_defined and not (draws and draws in self._drawn):
+                self._drawn.add(draws)
+                return point
+            self.watch.tick()
 
 
 class Products:
@@ -80,60 +100,85 @@ class Products:
 
     def __init__(self, samples: Samples, products: Sequence[Monomial]) -> None:
         self._samples, self._products = samples, products
-        self._used = np.flatnonzero(np.any(products, axis=0)).tolist()
-        columns = {place: samples.values(place, len(products) + _SPARE_POINTS) for place in self._used}
-        primes = (random_prime(31, samples.rng) for _ in count())
-        prime = next(each for each in primes if all(value.q % each for own in columns.values() for value in own))
-        self._echelon, rank = nmod_mat(_residues(columns, products, prime).tolist(), prime).rref()
-        self.independent: list[Monomial] = []
-        self._dependent: list[int] = []
-        for column, product in enumerate(products):
-            if len(self.independent) < rank and self._echelon[len(self.independent), column]:
-                self.independent.append(product)
-            else:
-                self._dependent.append(column)
+        self._space = self._row_space(products)
 
-    def relations(self, watch: Watch, *, using: int | None = None) -> Iterator[fmpq_mpoly]:
-        """For each dependent product, a polynomial in coprime integers that vanishes at the functions.
+    @property
+    def independent(self) -> list[Monomial]:
+        return [self._products[column] for column in sorted(self._space.pivots)]
 
-        With `using`, only those in which that function occurs. Bad luck may leave one out.
+    def relations(self, *, using: int | None = None) -> Iterator[fmpq_mpoly]:
+        """For each product that depends on earlier ones, a polynomial in coprime integers that vanishes.
+
+        If none is given, the products are proved independent. With `using`, only those in which that function occurs.
         """
-        for column in self._dependent:
-            others = [product for row, product in enumerate(self.independent) if self._echelon[row, column]]
-            support = [*others, self._products[column]]
-            if using is None or any(powers[using] for powers in support):
-                relation = self._solved(support)
-                if relation is not None and vanishes(relation, self._samples.functions, watch):
+        for column in range(len(self._products)):
+            while column not in self._space.pivots:
+                vector = self._space.kernel_vector(column)
+                support = [self._products[place] for place in np.flatnonzero(vector)]
+                if using is not None and not any(powers[using] for powers in support):
+                    break
+                relation = self._lifted(support, vector[vector != 0].tolist())
+                if relation is not None and vanishes(relation, self._samples.functions, self._samples.watch):
                     yield relation
+                    break
+                self._samples.renew()
+                self._space = self._row_space(self._products)
 
-    def _solved(self, support: list[Monomial]) -> fmpq_mpoly | None:
-        size = len(support) - 1
-        points = zip(*(self._samples.values(place, size) for place in self._used), strict=True)
-        rows = [[_product(point, [powers[place] for place in self._used]) for powers in support] for point in points]
-        left: Any = fmpq_mat(size, size, [entry for row in rows for entry in row[:-1]])
-        try:
-            solution = left.solve(fmpq_mat([[-row[-1]] for row in rows]), algorithm="dixon").entries() if size else []
-        except ZeroDivisionError:
-            return None
-        scale = math.lcm(*(int(entry.q) for entry in solution))
-        terms = {powers: value * scale for powers, value in zip(support, [*solution, fmpq(1)], strict=True)}
-        polynomial = polynomial_ring(len(support[0])).from_dict(terms)
-        return polynomial if polynomial.leading_coefficient() > 0 else -polynomial
+    def _row_space(self, products: Sequence[Monomial]) -> RowSpace:
+        """Of the table with a row for each point and a column for each product, modulo a new prime."""
+        exponents, most = np.array(products), len(products) + _SPARE_POINTS
+        while True:
+            space = RowSpace(len(products), random_prime(PRIME_BITS, self._samples.rng))
+            with suppress(ZeroDivisionError):
+                for start in range(0, most, _POINTS_AT_ONCE):
+                    stop = min(start + _POINTS_AT_ONCE, most)
+                    self._samples.watch.tick()
+                    space.add(self._table(exponents, start, stop, space.prime))
+                    if len(space.pivots) == len(products) or len(space.pivots) <= stop - _SPARE_POINTS:
+                        break
+                return space
+
+    def _table(self, exponents: Array, start: int, stop: int, prime: int) -> Array:
+        """Raises ZeroDivisionError if the prime divides a value's denominator."""
+        table = np.ones((stop - start, len(exponents)), dtype=np.int64)
+        for place in np.flatnonzero(exponents.any(axis=0)):
+            base = np.array([_residue(value, prime) for value in self._samples.values(place, stop)[start:]])
+            powers = [np.ones_like(base)]
+            for _ in range(exponents[:, place].max()):
+                powers.append(powers[-1] * base % prime)
+            table = table * np.array(powers).T[:, exponents[:, place]] % prime
+        return table
+
+    def _lifted(self, support: list[Monomial], residues: list[int]) -> fmpq_mpoly | None:
+        """The relation with these residues, once a further prime agrees with it. None if one contradicts it."""
+        modulus, tried_at = self._space.prime, 0
+        while True:
+            # Trying after each quarter more of digits keeps the cost of all tries near that of the last.
+            integers = None
+            if 4 * modulus.bit_length() > 5 * tried_at:
+                integers, tried_at = integer_vector(residues, modulus, self._samples.watch.tick), modulus.bit_length()
+            space = self._row_space(support)
+            if space.free.tolist() != [len(support) - 1]:
+                return None
+            if modulus % space.prime == 0:
+                continue
+            prime, vector = space.prime, space.kernel_vector(len(support) - 1).tolist()
+            if integers and all((n - integers[-1] * r) % prime == 0 for n, r in zip(integers, vector, strict=True)):
+                common = math.gcd(*integers)
+                terms = {powers: own // common for powers, own in zip(support, integers, strict=True)}
+                polynomial = polynomial_ring(len(support[0])).from_dict(terms)
+                return polynomial if polynomial.leading_coefficient() > 0 else -polynomial
+            inverse = pow(modulus, -1, prime)
+            residues = [
+                old + (new - old) * inverse % prime * modulus for old, new in zip(residues, vector, strict=True)
+            ]
+            modulus *= prime
 
 
-def _residues(columns: dict[int, list[fmpq]], products: Sequence[Monomial], prime: int) -> Array:
-    """A row for each point and a column for each product."""
-    table, exponents = np.ones((len(products) + _SPARE_POINTS, len(products)), dtype=np.int64), np.array(products)
-    for place, values in columns.items():
-        base = np.array([[int(value.p % prime) * pow(int(value.q), -1, prime) % prime] for value in values])
-        for power in range(exponents[:, place].max()):
-            raised = exponents[:, place] > power
-            table[:, raised] = table[:, raised] * base % prime
-    return table
-
-
-def _product(values: Sequence[fmpq], powers: Sequence[int]) -> fmpq:
-    return math.prod((value**power for value, power in zip(values, powers, strict=True) if power), start=fmpq(1))
+def _residue(value: fmpq, prime: int) -> int:
+    if (below := int(value.q % prime)) == 0:
+        raise ZeroDivisionError
+    return int(value.p % prime) * pow(below, -1, prime) % prime
 
 
 def vanishes(polynomial: fmpq_mpoly, functions: Sequence[RationalFunction], watch: Watch) -> bool:
@@ -143,12 +188,11 @@ def vanishes(polynomial: fmpq_mpoly, functions: Sequence[RationalFunction], watc
     def horner(terms: list[tuple[Any, fmpq]], place: int) -> fmpq_mpoly:
         if not terms or place == len(functions):
             return ring.constant(terms[0][1] if terms else 0)
-        watch.tick()
         result, below = ring.constant(0), ring.constant(1)
         for power in range(degrees[place], -1, -1):
             inner = horner([term for term in terms if term[0][place] == power], place + 1)
-            result = multiply(result, functions[place].numerator) + multiply(inner, below)
-            below = multiply(below, functions[place].denominator) if power else below
+            result = multiply(result, functions[place].numerator, watch.tick) + multiply(inner, below, watch.tick)
+            below = multiply(below, functions[place].denominator, watch.tick) if power else below
         return result
 
     return horner(list(polynomial.terms()), 0).is_zero()

@@ -23,10 +23,10 @@ def find_relation(
     functions: Sequence[RationalFunction], max_degree: int, rng: Random, watch: Watch
 ) -> fmpq_mpoly | None:
     """A non-zero P of least degree with P(`functions`) = 0, in coprime integers; None if it passes `max_degree`."""
-    samples, limit = Samples(functions, rng), math.comb(len(functions) + max_degree, max_degree)
+    samples, limit = Samples(functions, rng, watch), math.comb(len(functions) + max_degree, max_degree)
     for degree, monomials in growing([1] * len(functions), limit):
         watch.update(f"degree {degree}")
         # Monomials come in order of degree, so the first dependent one gives the least relation.
-        for relation in Products(samples, monomials).relations(watch):
+        for relation in Products(samples, monomials).relations():
             return relation
     return None

@@ -43,7 +43,9 @@ class Identities:
 
     def _find_more(self, with_quotients: bool) -> bool:
         generators, missing = self._generators(), self.missing
-        samples = Samples([*generators.values(), *(self._variables[state] for state in missing)], self._rng)
+        samples = Samples(
+            [*generators.values(), *(self._variables[state] for state in missing)], self._rng, self._watch
+        )
         names = (*(f"({label})" if " " in label else label for label in generators), *missing)
         padding, states = (0,) * len(missing), units(len(names))[len(generators) :]
         for self.weight, listed in growing([function.degree for function in generators.values()], MAX_PRODUCTS):
@@ -59,7 +61,7 @@ class Identities:
     def _solved(self, samples: Samples, products: list[Monomial], names: tuple[str, ...], state: str) -> str | None:
         """The products without the state are independent, so a relation's factor Q of the state is not zero."""
         self._watch.tick()
-        for relation in Products(samples, products).relations(self._watch):
+        for relation in Products(samples, products).relations():
             polynomial = from_polynomial(names, relation)
             below = polynomial.derivative(state)
             above = below * RationalFunction.generators(names)[names.index(state)] - polynomial
@@ -72,7 +74,7 @@ class Identities:
         candidates = dict(sorted(self._closure(), key=lambda item: (item[1].degree, item[1].size)))
         if not candidates:
             return {}
-        samples, each = Samples(list(candidates.values()), self._rng), units(len(candidates))
+        samples, each = Samples(list(candidates.values()), self._rng, self._watch), units(len(candidates))
         kept = set(Products(samples, [(0,) * len(each), *each]).independent)
         return dict(
             [item for item, unit in zip(candidates.items(), each, strict=True) if unit in kept][:_MOST_GENERATORS]
@@ -88,6 +90,7 @@ class Identities:
             following: list[tuple[str, tuple[str, ...], RationalFunction]] = []
             for name, word, function in level:
                 if function.support and function.size <= _MOST_TERMS and function not in seen:
+                    self._watch.tick()
                     seen.add(function)
                     yield word_label(name, word), function
                     following += [

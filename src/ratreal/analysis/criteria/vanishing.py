@@ -97,7 +97,7 @@ def of_first_integrals(dynamics: Dynamics, alphabet: Alphabet, rng: Random, watc
         rates = [sum((each(f) for each in derivations[1:]), derivations[0](f)) for f in candidates]
         integrals = [
             from_polynomial(ring, relation.compose(*(f.numerator for f in candidates))).expression()
-            for relation in Products(Samples(rates, rng), units(len(rates))).relations(watch)
+            for relation in Products(Samples(rates, rng, watch), units(len(rates))).relations()
         ]
         if integrals:
             polynomials = [own - value for own, value in zip(integrals, substitute(integrals, start), strict=True)]

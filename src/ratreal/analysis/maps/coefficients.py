@@ -11,9 +11,10 @@ from ratreal.analysis.dynamics import Dynamics, Inputs
 from ratreal.analysis.maps.sampling import clear_of_poles
 from ratreal.errors import RatrealError, TooLarge, located
 from ratreal.models.balls import enclose
-from ratreal.models.expressions import Expression, derivative, number, steps, substitute, symbol, symbols_in
+from ratreal.models.expressions import Expression, derivative, number, steps, substitute, symbols_in
 from ratreal.models.sympy_bridge import as_expressions, to_sympy
 from ratreal.models.values import Value
+from ratreal.models.variables import Symbols, symbols_of, with_symbols
 from ratreal.precision import working_precision
 
 Word = tuple[Value, ...]
@@ -25,6 +26,10 @@ PRECISION = 256
 class Coefficients(Protocol):
     @property
     def inputs(self) -> Inputs: ...
+
+    @property
+    def symbols(self) -> Symbols:
+        """The caller's own, for the unknowns in the coefficients given so far."""
 
     def __call__(self, word: Word, final: Value) -> list[Expression]:
         """The word's first value acts first, and the outputs are read while the input is `final`."""
@@ -41,6 +46,7 @@ class LieCoefficients:
 
     def __init__(self, dynamics: Dynamics) -> None:
         self._dynamics = dynamics
+        self.symbols = symbols_of(dynamics.states)
         self._known: dict[tuple[Word, tuple[Expression, ...]], list[Expression]] = {}
         self._modes: dict[Value, Any] = {}
 
@@ -65,9 +71,15 @@ class LieCoefficients:
 class ClosedFormCoefficients:
     """From the functions φ of Definition 9, which a user's `response` gives."""
 
+    _seen: tuple[str, ...] = ()
+
     def __init__(self, response: Callable[[list[tuple[Any, Any]]], Any], inputs: Inputs) -> None:
         self.inputs = inputs
         self._response = response
+
+    @property
+    def symbols(self) -> Symbols:
+        return symbols_of(self._seen)
 
     def __call__(self, word: Word, final: Value) -> list[Expression]:
         """Computed in two ways that describe one input, so that a φ that is no map is caught."""
@@ -98,13 +110,19 @@ class ClosedFormCoefficients:
 
     def _derivatives(self, pieces: list[tuple[Value, int]]) -> list[Expression]:
         """Each piece has a value, and the order of the derivative with respect to its duration."""
-        durations = [f"duration{index + 1}" for index in range(len(pieces))]
+        import sympy
+
+        # No symbol of the caller's is one of these, whatever its name.
+        dummies = [sympy.Dummy(f"duration{index + 1}") for index in range(len(pieces))]
+        durations = list(map(str, dummies))
         values = [to_sympy(list(map(number, value))) for value, _ in pieces]
         shown = [value[0] if len(value) == 1 else tuple(value) for value in values]
-        outputs = self._respond(list(zip(shown, to_sympy(list(map(symbol, durations))), strict=True)))
+        outputs = self._respond(list(zip(shown, dummies, strict=True)))
         with located("the closed form"):
             is_list = isinstance(outputs, list | tuple) or getattr(outputs, "is_Matrix", False)
-            functions = as_expressions(list(outputs) if is_list else [outputs])
+            outputs = list(outputs) if is_list else [outputs]
+            functions, symbols = as_expressions(outputs), symbols_of(outputs, dummies, self._seen)
+            self._seen = with_symbols((), {name: own for name, own in symbols.items() if own not in dummies})
             for duration, (_, order) in zip(durations, pieces, strict=True):
                 for _ in range(order):
                     functions = _differentiated(functions, {duration: number(1)})
