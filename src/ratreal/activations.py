@@ -38,8 +38,6 @@ __all__ = [
     "to_system",
 ]
 
-_PRECISION = 256
-
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class _Own(Activation):
@@ -141,12 +139,11 @@ def from_equation(
     start = _numbers(initial, order + 1 - is_implied) + [number(0)] * is_implied
     if not is_implied and to_sympy([at_start(equation, start)])[0].expand() != 0:
         raise RatrealError("the initial values are not proved to satisfy the equation. Give them exactly.")
-    with working_precision(_PRECISION):
-        if not is_regular(equation, start):
-            raise RatrealError(
-                "the equation's derivative with respect to its last variable is 0 at the initial values, so they do "
-                "not determine σ. Differentiate the equation and divide by the common factor, or use from_system."
-            )
+    if not is_regular(equation, start):
+        raise RatrealError(
+            "the equation's derivative with respect to its last variable is 0 at the initial values, so they do "
+            "not determine σ. Differentiate the equation and divide by the common factor, or use from_system."
+        )
     return _activation(name, system_of_equation(equation, start))
 
 
@@ -185,7 +182,7 @@ def _activation(name: str, system: DifferentialSystem, is_analytic: bool | None 
     if not (isinstance(name, str) and name.isidentifier()):
         raise RatrealError(f"the name is {name!r:.40}. Use letters, digits and underscores.")
     _check_defined([system.value, *system.derivatives], system.named(system.at_zero))
-    with working_precision(_PRECISION):
+    with working_precision(traits.PRECISION):
         if not traits.varies(system):
             raise RatrealError("the activation is constant, as far as its series at 0 shows. Check the initial values.")
         if is_analytic is None:
@@ -209,7 +206,7 @@ def _detail_text(step: Expression) -> object:
 
 
 def _check_defined(functions: Sequence[Expression], start: dict[str, Expression]) -> None:
-    with working_precision(_PRECISION):
+    with working_precision(traits.PRECISION):
         balls = dict(zip(start, enclose(list(start.values())), strict=True))
         if not all(value.is_finite() for value in (*balls.values(), *enclose(steps(functions), balls))):
             raise RatrealError("a denominator is 0 at z = 0, or a value there is not real. Correct the definition.")

@@ -20,6 +20,7 @@ from ratreal.models.sympy_bridge import to_sympy
 from ratreal.models.values import Value, distinct_values
 from ratreal.models.variables import as_list
 from ratreal.seeds import resolve_seed
+from ratreal.watch import Watch
 
 __all__ = ["InputOutputMap", "LieRank", "from_closed_form", "from_model"]
 
@@ -82,7 +83,7 @@ class InputOutputMap:
             most = len(dynamics.states) - dynamics.parameters
         if len(letters) == 1:
             most = 1
-        hankel = Hankel(self._components, letters, np.random.default_rng(seed))
+        hankel = Hankel(self._components, letters, np.random.default_rng(seed), Watch())
         wanted = _DEFAULT_ORDER if order is None else checked_integer("the order", order, 1, _MAX_ORDER)
         rank, reached = hankel.rank(wanted, most)
         reason = f"Words up to length {reached} show it"

@@ -1,5 +1,7 @@
 """The observation algebra of a system, or the algebra that a list of functions generates."""
 
+import math
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from random import Random
@@ -7,7 +9,8 @@ from typing import Any
 
 from ratreal.analysis.dependences import TIME_LIMIT as TIME_LIMIT
 from ratreal.analysis.dependences import Algebra
-from ratreal.analysis.embed import embed, has_free_inputs
+from ratreal.analysis.dynamics import system_of_model
+from ratreal.analysis.embed import checked_kind, has_free_inputs
 from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError, TooLarge
 from ratreal.models.activations import Logistic
@@ -15,18 +18,22 @@ from ratreal.models.exact import Exact, Zeros, concatenate, identity
 from ratreal.models.expressions import first_irrational, not_rational, number, symbols_in
 from ratreal.models.network import Network, replaced
 from ratreal.models.ode import OdeModel, in_natural_order
-from ratreal.models.ode_conversion import from_system, to_system
+from ratreal.models.ode_conversion import from_system
 from ratreal.models.sympy_bridge import as_expressions
 from ratreal.models.systems import Mode, RationalSystem
 from ratreal.models.variables import as_list, as_variables, is_dictionary, symbols_of, with_symbols
 from ratreal.seeds import resolve_seed
 from ratreal.symbolic.closure import Closure
+from ratreal.symbolic.embeddings import Builder
 from ratreal.symbolic.letters import alphabet_of, influences
 from ratreal.text import cause_of, counted
 from ratreal.watch import TimeUp, Watch
 
 BUDGET = 100_000
 MAX_BUDGET = 20_000_000
+# A pass over all of a system's equations cannot be interrupted. It takes up to this many times as long as writing them.
+_PASS_COST = 2
+_SECONDS_OF_GRACE = 0.5
 
 
 def checked_budget(budget: object) -> int:
@@ -57,11 +64,15 @@ def algebra(
     2
     """
     budget = checked_budget(budget)
-    seed, watch = resolve_seed(seed), Watch(time_limit, progress)
-    system, kind = _system_of(model, kind)
-    search = _Search(system, budget, Random(seed), watch, is_list=kind == "functions")
-    if isinstance(model, Network) and kind == "reduced" and isinstance(model.activation, Logistic):
-        search.as_network = _with_unknown_biases(model)
+    seed, clock = resolve_seed(seed), _Allowance(time_limit, progress)
+    if isinstance(model, Network):
+        kind = ("reduced" if has_free_inputs(model) else "aux") if kind is None else checked_kind(kind)
+        # The algebra does not depend on x0, whose exact image takes a large network long to write.
+        builder = Builder(replaced(model, x0=None), kind, lambda: clock.watch.tick())
+        system = builder.outline()
+    else:
+        builder, (system, kind) = None, _system_of(model, kind)
+    search = _Search(system, builder, budget, Random(seed), clock, is_list=kind == "functions")
     try:
         search.run()
     except TimeUp:
@@ -109,15 +120,10 @@ def _list_summary(system: RationalSystem) -> str:
 
 
 def _system_of(model: Any, kind: str | None) -> tuple[RationalSystem, str]:
-    if isinstance(model, Network):
-        default = "reduced" if has_free_inputs(model) else "aux"
-        # The algebra does not depend on x0, whose exact image takes a large network long to write.
-        embedding = embed(replaced(model, x0=None), kind=default if kind is None else kind)
-        return embedding.system, embedding.kind
     if kind is not None:
         raise RatrealError("the kind chooses a network's embedding, and this is not a network. Leave it out.")
     if isinstance(model, OdeModel | RationalSystem):
-        return to_system(model) if isinstance(model, OdeModel) else model, "system"
+        return system_of_model(model) if isinstance(model, OdeModel) else model, "system"
     if isinstance(model, str) or not (isinstance(model, Iterable) or hasattr(model, "shape")):
         raise RatrealError(
             f"algebra takes a model or a list of functions, not {type(model).__name__}. Use ratreal.load(path), "
@@ -145,31 +151,86 @@ def _of_functions(listed: Any) -> RationalSystem:
     return RationalSystem(states=variables, output_names=names, modes=(still,))
 
 
+class _Allowance:
+    """The time limit, less the length of one pass over the equations, so that none begins too late to end within it."""
+
+    def __init__(self, time_limit: float | None, progress: Callable[[str], None] | None) -> None:
+        self.watch = Watch(time_limit, progress)
+        self._seconds = math.inf if time_limit is None else float(time_limit)
+        self._progress, self._start = progress, time.monotonic()
+
+    def begin_writing(self) -> None:
+        self._leave(min(self._seconds, (self._seconds + _SECONDS_OF_GRACE) / (1 + _PASS_COST)))
+        self.watch.begin("writing the equations")
+
+    def end_writing(self) -> None:
+        self._leave(self._seconds - max(0, _PASS_COST * (time.monotonic() - self._start) - _SECONDS_OF_GRACE))
+
+    def _leave(self, seconds: float) -> None:
+        if (left := self._start + seconds - time.monotonic()) <= 0:
+            raise TimeUp
+        self.watch = Watch(left, self._progress)
+
+
 class _Search:
-    def __init__(self, system: RationalSystem, budget: int, rng: Random, watch: Watch, *, is_list: bool) -> None:
-        self._system, self._budget, self._rng, self._watch, self._is_list = system, budget, rng, watch, is_list
-        self._reach, visible = influences(system)
-        self.upper_bound = min(visible.bit_count(), len(system.output_names) if is_list else system.dimension)
+    """With a `builder`, `system` is only the outline of its embedding."""
+
+    def __init__(
+        self,
+        system: RationalSystem,
+        builder: Builder | None,
+        budget: int,
+        rng: Random,
+        clock: _Allowance,
+        *,
+        is_list: bool,
+    ) -> None:
+        self._system, self._builder, self._budget, self._rng = system, builder, budget, rng
+        self._clock, self._is_list = clock, is_list
+        self._reach: list[int] = []
+        self.upper_bound = min(system.dimension, len(system.output_names)) if is_list else system.dimension
         self.closure: Closure | None = None
         self.overflow: str | None = None
         self.error_bound: float | None = None
         self.timed_out = False
-        self.as_network: Network | None = None
         self._jet_rank = 0
+
+    @property
+    def _watch(self) -> Watch:
+        return self._clock.watch
+
+    @property
+    def _has_network_form(self) -> bool:
+        builder = self._builder
+        return builder is not None and builder.kind == "reduced" and isinstance(builder.network.activation, Logistic)
 
     @property
     def rank(self) -> int:
         return max(self._jet_rank, 0 if self.closure is None else len(self.closure.basis))
 
     def run(self) -> None:
-        self._watch.begin("Lie derivatives")
+        # Expanding such an embedding only to refuse it takes long. A small budget is soon spent anyway.
+        is_hopeless = self._builder is not None and self._builder.terms > max(self._budget, BUDGET)
+        if not (is_hopeless and self._has_network_form):
+            self._write_equations()
         try:
+            if is_hopeless:
+                raise TooLarge(f"the embedding alone has more than {self._budget:,} terms.")
+            self._watch.begin("Lie derivatives")
             self._close()
         except TooLarge as error:
             self.overflow = cause_of(error)
             self.error_bound = 0.0 if self.closure is None else self.closure.error_bound
             if self.rank < self.upper_bound:
                 self._by_jets()
+
+    def _write_equations(self) -> None:
+        if self._builder is not None:
+            self._clock.begin_writing()
+            self._system = self._builder.system()
+        self._reach, visible = influences(self._system)
+        self.upper_bound = min(self.upper_bound, visible.bit_count())
+        self._clock.end_writing()
 
     def _close(self) -> None:
         """With generic input values as letters, the closure is whole once the last of them adds nothing."""
@@ -178,8 +239,8 @@ class _Search:
             alphabet = alphabet_of(self._system, self._budget, self._watch, values)
             alphabet = replace(alphabet, fields={}, meanings={}) if self._is_list else alphabet
             try:
-                self.closure = closure = Closure(alphabet, self._reach, self._budget, self._rng)
-                closure.grow(self._watch)
+                self.closure = closure = Closure(alphabet, self._reach, self._budget, self._rng, self._watch)
+                closure.grow()
             except ZeroDivisionError:
                 continue
             last = str(values)
@@ -197,11 +258,13 @@ class _Search:
         from ratreal.analysis.ode.check import check_ode
 
         seed, question = self._rng.getrandbits(64), {"observability"}
-        if self.as_network is None:
-            model = from_system(replace(self._system, initial=None))
-            report = check_ode(model, questions=question, seed=seed, watch=self._watch)
+        if self._builder is not None and self._has_network_form:
+            report = check_network(_with_unknown_biases(self._builder.network), question, None, seed, self._watch)
         else:
-            report = check_network(self.as_network, question, None, seed, self._watch)
+            # With a source, the report does not write out the equations, which no one would read.
+            model = replace(from_system(replace(self._system, initial=None)), source="")
+            self._watch.tick()
+            report = check_ode(model, questions=question, seed=seed, watch=self._watch)
         found = report.to_json()["observability"]
         self._jet_rank, self.timed_out = found["rank"], report.timed_out
         self.upper_bound = min(self.upper_bound, found["upper_bound"])
@@ -218,7 +281,7 @@ class _Search:
                 f"below {2 * self.error_bound:.0e}."
             )
         elif self.timed_out:
-            bound = "The time limit passed first. Raise it, or use 'ratreal check' on the model itself."
+            bound = "The time limit was too short. Raise it, or use 'ratreal check' on the model itself."
         else:
             bound = "No higher rank was found, but the chance of having missed one has no useful bound."
         if self.overflow is None:

@@ -36,8 +36,8 @@ _JSON_TERMS = 1_000
 class Relation:
     """`polynomial` = 0, verified exactly, where each of its variables has the meaning given in `symbols`.
 
-    g is the generator, b1, b2, ... are its circuit, and any others are constants. If there is no
-    relation up to `degree`, `polynomial` is None.
+    g is the generator, b1, b2, ... are its circuit, and any others are constants. If it is proved that
+    none up to `degree` holds for all values of the constants, `polynomial` is None.
     """
 
     generator: str
@@ -52,7 +52,9 @@ class Relation:
 
     def __repr__(self) -> str:
         if self.polynomial is None:
-            return f"No relation of {self.generator} was found up to degree {self.degree}."
+            constants = [name for name, _ in self.symbols if not re.fullmatch(r"g|b\d+", name)]
+            scope = f" that holds for all values of {', '.join(constants)}" if constants else ""
+            return f"No relation of {self.generator}{scope} was found up to degree {self.degree}."
         size = self.polynomial.size
         equation = f"{self.polynomial} = 0" if size <= _SHOWN_TERMS else f"{size:,} terms, which the JSON gives"
         where = ", ".join(f"{name} = {meaning}" for name, meaning in self.symbols)
@@ -117,14 +119,17 @@ class Algebra:
 
     def generator(self, label: str) -> Generator:
         """The generator with a label such as "L2 L1^3 y1". One that the closure did not need is formed now."""
+        return self._generator(label, Watch())
+
+    def _generator(self, label: Any, watch: Watch) -> Generator:
         known = {generator.label: generator for generator in self.generators}
-        if (label := " ".join(str(label).split())) in known:
+        if (label := str(label)) in known or (label := " ".join(label.split())) in known:
             return known[label]
         output, word = split_label(label)
         if output not in known or not set(word) <= set(self.letters) or self._alphabet is None:
             example = f"Name one such as {self.generators[-1].label!r}." if known else "Raise the budget."
             raise RatrealError(f"{label!r:.60} is not the label of a generator. {example}")
-        closure, start = Closure(self._alphabet, (), self._budget, Random(self.seed + 1)), known[output]
+        closure, start = Closure(self._alphabet, (), self._budget, Random(self.seed + 1), watch), known[output]
         for element in self.basis:
             closure.add(element.output, element.word, element.function)
         function = start.function
@@ -140,15 +145,14 @@ class Algebra:
         The search ends at `max_degree`, or at the last degree that has at most 2,000 monomials.
         """
         most = MAX_DEGREE if max_degree is None else checked_integer("the degree", max_degree, 1)
-        target = self.generator(generator.label if isinstance(generator, Generator) else generator)
-        symbols, functions = self._related(target)
-        degree = min(highest_degree(len(functions)), most)
+        label, watch = generator.label if isinstance(generator, Generator) else generator, Watch(time_limit)
         try:
-            found = find_relation(functions, degree, Random(self.seed), Watch(time_limit))
+            target = self._generator(label, watch)
+            symbols, functions = self._related(target)
+            degree = min(highest_degree(len(functions)), most)
+            found = find_relation(functions, degree, Random(self.seed), watch)
         except TimeUp:
-            raise RatrealError(
-                f"no relation of {target.label} was found in time. Lower the degree, or allow more."
-            ) from None
+            raise RatrealError(f"no relation of {label} was found in time. Lower the degree, or allow more.") from None
         polynomial = None if found is None else from_polynomial(tuple(symbols), found)
         return Relation(
             generator=target.label,

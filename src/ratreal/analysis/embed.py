@@ -75,7 +75,11 @@ def embed(model: Network | OdeModel, *, kind: str | None = None) -> Embedding:
     require_network(model, "embed")
     if kind is None:
         kind = "reduced" if has_free_inputs(model) else "full"
-    return _built(model, checked_choice("a kind of embedding", kind, KINDS))
+    return _built(model, checked_kind(kind))
+
+
+def checked_kind(kind: object) -> str:
+    return checked_choice("a kind of embedding", kind, KINDS)
 
 
 def has_free_inputs(network: Network) -> bool:

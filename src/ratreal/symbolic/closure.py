@@ -61,30 +61,30 @@ def word_label(output: str, word: Sequence[str]) -> str:
 class Closure:
     """`reach[i]` is the bit mask of the states that state i's future depends on."""
 
-    def __init__(self, alphabet: Alphabet, reach: Sequence[int], budget: int, rng: Random) -> None:
-        self.alphabet = alphabet
-        self.point = Point(alphabet.states, alphabet.constants, rng)
+    def __init__(self, alphabet: Alphabet, reach: Sequence[int], budget: int, rng: Random, watch: Watch) -> None:
+        self.alphabet, self._watch = alphabet, watch
+        self.point = Point(alphabet.states, alphabet.constants, rng, watch.tick)
         self.generators: list[Generator] = []
         self.basis: list[Generator] = []
         self.skipped = 0
         self.error_bound = 0.0
         self.is_proved = True
         self._reach, self._budget, self._held = reach, budget, 0
-        self._derivations = {letter: Derivation(field) for letter, field in alphabet.fields.items()}
+        self._derivations = {letter: Derivation(field, watch.tick) for letter, field in alphabet.fields.items()}
         self._circuits = Circuits(self.point.prime)
         self._bits = {name: 1 << place for place, name in enumerate(alphabet.states)}
         self._basis_masks: list[int] = []
 
-    def grow(self, watch: Watch) -> None:
+    def grow(self) -> None:
         """Raises `TooLarge` at the budget, and leaves what was found so far."""
         for output, function in self.alphabet.outputs.items():
-            watch.tick()
+            self._watch.tick()
             self.add(output, (), function)
         pending = deque(self.basis)
         while pending:
             parent = pending.popleft()
             for letter, derivation in self._derivations.items():
-                watch.update(f"rank {len(self.basis)}, words of length {len(parent.word) + 1}")
+                self._watch.update(f"rank {len(self.basis)}, words of length {len(parent.word) + 1}")
                 cost = derivation.cost(parent.function)
                 if self._is_settled(closed(self._reach, self._mask(parent.states))):
                     if cost > _CHEAP or self._held > self._budget // 2:

@@ -1,14 +1,16 @@
 """A network as a rational system: Definitions 7 and 12 of Defourneau and Petreczky (2019), and a reduced form."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
 from ratreal.errors import RatrealError
+from ratreal.models.decisions import is_zero
 from ratreal.models.differential import DifferentialSystem
-from ratreal.models.exact import Diagonal, Exact, View, Zeros
+from ratreal.models.exact import Diagonal, Exact, Stored, View, Zeros
 from ratreal.models.expressions import Expression, number, substitute, symbol, symbols_in
 from ratreal.models.network import Network
 from ratreal.models.rings import Array, Rationals, Support
@@ -27,9 +29,12 @@ Row = list[tuple[int, Expression]]
 
 
 class Builder:
-    """The parts of one embedding. Block (j, r) holds the N variables ξ(A_j x + `offsets[j][r]`)."""
+    """The parts of one embedding. Block (j, r) holds the N variables ξ(A_j x + `offsets[j][r]`).
 
-    def __init__(self, network: Network, kind: str) -> None:
+    Nothing large is built before it is asked for, and then `tick` is called for each row of weights.
+    """
+
+    def __init__(self, network: Network, kind: str, tick: Callable[[], None] = lambda: None) -> None:
         if network.activation.system is None:
             raise RatrealError(
                 f"{network.activation.name} is not analytic, so the network has no rational embedding. "
@@ -40,16 +45,24 @@ class Builder:
                 f"the {kind} embedding has variables for each input value, and these inputs are free. "
                 "List the values (inputs: u in {-1, 0, 1}), or use the kind 'reduced'."
             )
-        self.network, self.kind = network, kind
+        self.network, self.kind, self._tick = network, kind, tick
         self.activation: DifferentialSystem = network.activation.system
         self.copies = 1 if kind == "reduced" or network.inputs is None else len(network.inputs)
-        self._check_size()
+        self.terms = self._checked_size()
         self.x = [symbol(f"x{index + 1}") for index in range(network.states)]
         self.u = [symbol(f"u{index + 1}") for index in range(network.input_count)]
-        self._rows = {name: _sparse_rows(getattr(network, name)) for name in _WEIGHTS}
-        self.keeps_x = kind != "aux" or any(self._rows["L"])
+        self.keeps_x = kind != "aux" or not is_zero(network.L)
 
-    def _check_size(self) -> None:
+    @cached_property
+    def _rows(self) -> dict[str, list[Row]]:
+        rows: dict[str, list[Row]] = {name: [] for name in _WEIGHTS}
+        for name in _WEIGHTS:
+            for row in _sparse_rows(getattr(self.network, name)):
+                self._tick()
+                rows[name].append(row)
+        return rows
+
+    def _checked_size(self) -> int:
         arrays = [getattr(self.network, name) for name in _WEIGHTS]
         weights = sum(np.count_nonzero(View(Support())(array)) for array in arrays if not isinstance(array, Zeros))
         terms = self.copies * (weights + self.copies * self.network.neurons * self.activation.size)
@@ -59,6 +72,7 @@ class Builder:
                 f"the {self.kind} embedding would have {terms:,} terms, past the limit of "
                 f"{MAX_EMBEDDING_TERMS:,}. {remedy} 'ratreal check', which needs no embedding."
             )
+        return int(terms)
 
     @cached_property
     def values(self) -> tuple[Value, ...] | None:
@@ -103,7 +117,11 @@ class Builder:
 
     def apply(self, name: str, vector: Vector) -> Vector:
         """A weight matrix times a vector."""
-        return [total([_scaled(weight, vector[column]) for column, weight in row]) for row in self._rows[name]]
+        sums = []
+        for row in self._rows[name]:
+            self._tick()
+            sums.append(total([_scaled(weight, vector[column]) for column, weight in row]))
+        return sums
 
     def lift(self, sums: Sequence[Expression], x: Vector) -> tuple[Expression, ...]:
         """F(x), given A x. Its order is the paper's φ(i, j, α): j, then α, then i; and then x."""
@@ -111,10 +129,22 @@ class Builder:
         lifted = [xi for own, offsets in pairs for offset in offsets for xi in self.activation.at(own + offset)]
         return (*lifted, *(x if self.keeps_x else ()))
 
+    def outline(self) -> RationalSystem:
+        """The system's names and inputs, with no equations yet."""
+        variables = [variable for copies in self.blocks for block in copies for variable in block]
+        output_names = [f"y{index + 1}" for index in range(self.network.output_count)]
+        if self.kind == "aux":
+            output_names = [f"{name}_{r + 1}" for r in range(self.copies) for name in output_names]
+        return RationalSystem(
+            states=tuple(variable.detail for variable in variables + (self.x if self.keeps_x else [])),
+            output_names=tuple(output_names),
+            modes=(),
+            inputs=tuple(entry.detail for entry in self.u),
+            input_values=self.values,
+        )
+
     def system(self) -> RationalSystem:
         network = self.network
-        variables = [variable for copies in self.blocks for block in copies for variable in block]
-        output_names = [f"y{index + 1}" for index in range(network.output_count)]
         derived: dict[str, Expression] = {}
         if self.kind == "reduced":
             modes = [self._mode(self._shifted_blocks(derived), self.u)]
@@ -126,14 +156,10 @@ class Builder:
         if self.kind == "aux":
             outputs = tuple(output for mode in modes for output in mode.outputs)
             modes = [Mode(mode.field, outputs) for mode in modes]
-            output_names = [f"{name}_{r + 1}" for r in range(self.copies) for name in output_names]
         x0 = network.x0
-        return RationalSystem(
-            states=tuple(variable.detail for variable in variables + (self.x if self.keeps_x else [])),
-            output_names=tuple(output_names),
+        return replace(
+            self.outline(),
             modes=tuple(modes),
-            inputs=tuple(entry.detail for entry in self.u),
-            input_values=self.values,
             derived_inputs=tuple(derived.items()),
             initial=None if x0 is None else self.lift(_numbers(network.A @ x0), _numbers(x0)),
         )
@@ -194,20 +220,25 @@ def _scaled(weight: Expression, term: Expression) -> Expression:
     return Expression("*", (weight, term))
 
 
-def _sparse_rows(matrix: Exact) -> list[Row]:
-    rows: list[Row] = [[] for _ in range(len(matrix))]
-    if not isinstance(matrix, Zeros):
-        places = np.nonzero(View(Support())(matrix))
-        for row, column, weight in zip(*(p.tolist() for p in places), _entries(matrix, places), strict=True):
-            if weight:
-                rows[row].append((column, number(weight)))
-    return rows
-
-
-def _entries(matrix: Exact, places: tuple[Array, ...]) -> list[Fraction]:
+def _sparse_rows(matrix: Exact) -> Iterator[Row]:
+    if isinstance(matrix, Zeros):
+        return ([] for _ in range(len(matrix)))
     if isinstance(matrix, Diagonal):
-        return list(View(Rationals())(matrix.vector)[places[0]])
-    return list(View(Rationals())(matrix)[places])
+        return ([(place, number(weight))] if weight else [] for place, weight in enumerate(matrix.vector.fractions()))
+    rows = (
+        (_row(matrix, place) for place in range(len(matrix)))
+        if isinstance(matrix, Stored)
+        else View(Rationals())(matrix)
+    )
+    return ([(int(column), number(row[column])) for column in np.flatnonzero(row)] for row in rows)
+
+
+def _row(matrix: Stored, place: int) -> Array:
+    """By itself, since all the fractions of a large matrix take seconds. Its zeros need none."""
+    columns, row = np.flatnonzero(matrix.values[place]), np.zeros(matrix.shape[1], dtype=object)
+    below = None if matrix.denominators is None else matrix.denominators[place, columns]
+    row[columns] = View(Rationals())(Stored(matrix.values[place, columns], below))
+    return row
 
 
 def _numbers(vector: Exact) -> Vector:

@@ -1,6 +1,6 @@
 """Lie derivatives and brackets of rational vector fields."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from flint import fmpq_mpoly
@@ -17,7 +17,8 @@ Field = Sequence[Any] | Mapping[Any, Any]
 class Derivation:
     """Σ `field[i]` ∂/∂X_i, for the first variables of a ring. The others are constants."""
 
-    def __init__(self, field: Sequence[RationalFunction]) -> None:
+    def __init__(self, field: Sequence[RationalFunction], tick: Callable[[], None] = lambda: None) -> None:
+        self._tick = tick
         self._rates = {place: rate for place, rate in enumerate(field) if rate}
         # Rates with one denominator are summed as polynomials, which saves a gcd each.
         self._groups: list[tuple[fmpq_mpoly, list[int]]] = []
@@ -33,7 +34,12 @@ class Derivation:
         if function.is_polynomial:
             return above
         below = self._of_polynomial(function.denominator, function.variables)
-        return (above - function * below) / from_polynomial(function.variables, function.denominator)
+        self._tick()
+        change = function * below
+        self._tick()
+        change = above - change
+        self._tick()
+        return change / from_polynomial(function.variables, function.denominator)
 
     def _of_polynomial(self, polynomial: fmpq_mpoly, variables: tuple[str, ...]) -> RationalFunction:
         result, degrees = from_polynomial(variables, polynomial.context().constant(0)), polynomial.degrees()
@@ -41,7 +47,7 @@ class Derivation:
             above = polynomial.context().constant(0)
             for place in places:
                 if degrees[place] > 0:
-                    above += multiply(polynomial.derivative(place), self._rates[place].numerator)
+                    above += multiply(polynomial.derivative(place), self._rates[place].numerator, self._tick)
             if not above.is_zero():
                 result += quotient(variables, above, below)
         return result

@@ -34,7 +34,7 @@ class RowSpace:
         """Returns by how much the rank grew."""
         free, prime = self.free, self.prime
         rest = (block[:, free] - self._product(block[:, self.pivots], self.rows[:, free])) % prime
-        echelon, rank = nmod_mat(*rest.shape, rest.ravel().tolist(), prime).rref()
+        echelon, rank = nmod_mat(len(rest), len(free), rest.ravel().tolist(), prime).rref()
         if rank:
             new = np.zeros((rank, block.shape[1]), dtype=np.int64)
             new[:, free] = np.fromiter(map(int, echelon.entries()), np.int64, rank * len(free)).reshape(rank, -1)

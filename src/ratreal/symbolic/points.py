@@ -6,7 +6,7 @@ those two go to random residues. A generic input u likewise gives u, e^(u/D) and
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from random import Random
 
@@ -28,8 +28,10 @@ _WAVES = ("exp", "tanh", "sin", "cos")
 class Point:
     """Values for the `states`, and then for the `constants`. A pole raises ZeroDivisionError: draw again."""
 
-    def __init__(self, states: Sequence[str], constants: Mapping[str, Expression], rng: Random) -> None:
-        self._count, self._rng = len(states), rng
+    def __init__(
+        self, states: Sequence[str], constants: Mapping[str, Expression], rng: Random, tick: Callable[[], None]
+    ) -> None:
+        self._count, self._rng, self._tick = len(states), rng, tick
         meanings = list(constants.values())
         self._forms = {step: _linear_form(step) for step in steps(meanings) if step.operation in _WAVES}
         weights = [weight for form in self._forms.values() for weight in form.values()]
@@ -39,7 +41,7 @@ class Point:
         if stretch.bit_length() > _MOST_PRIME_BITS:
             raise TooLarge("the weights inside the derived inputs are too long to evaluate exactly.")
         self._stretch = stretch
-        self.prime = random_prime(_PRIME_BITS + stretch.bit_length(), rng)
+        self.prime = random_prime(_PRIME_BITS + stretch.bit_length(), rng, tick)
         self._bases: dict[tuple[str, bool], int] = {}
         coordinates = [rng.getrandbits(COORDINATE_BITS) for _ in states]
         self.values = [fmpq(value) for value in (*coordinates, *evaluate(meanings, self._residue))]
@@ -63,6 +65,7 @@ class Point:
         return self._divide(*operands) if operation == "/" else int(ARITHMETIC[operation](*operands) % prime)
 
     def _exponential(self, step: Expression, *, is_imaginary: bool) -> int:
+        self._tick()
         result = 1
         for name, weight in self._forms[step].items():
             base = self._bases.setdefault((name, is_imaginary), self._rng.randrange(1, self.prime))
@@ -75,6 +78,7 @@ class Point:
         return above * pow(below, -1, self.prime) % self.prime
 
     def _value(self, polynomial: fmpq_mpoly) -> int:
+        self._tick()
         exact = polynomial(*self.values)
         return self._divide(int(exact.p % self.prime), int(exact.q % self.prime))
 
@@ -99,9 +103,10 @@ class Point:
         return float(by_point + by_prime)
 
 
-def random_prime(bits: int, rng: Random) -> int:
+def random_prime(bits: int, rng: Random, tick: Callable[[], None] = lambda: None) -> int:
     """Uniform among the primes of this length that are 1 mod 4, so that -1 has a square root."""
     while True:
+        tick()
         candidate = fmpz(rng.getrandbits(bits - 3) * 4 + 1 + 2 ** (bits - 1))
         if candidate.is_probable_prime() and candidate.is_prime():
             return int(candidate)

@@ -104,7 +104,7 @@ class Products:
 
     @property
     def independent(self) -> list[Monomial]:
-        return [self._products[column] for column in sorted(self._space.pivots)]
+        return [self._products[column] for column in sorted(self._space.pivots.tolist())]
 
     def relations(self, *, using: int | None = None) -> Iterator[fmpq_mpoly]:
         """For each product that depends on earlier ones, a polynomial in coprime integers that vanishes.
@@ -114,7 +114,7 @@ class Products:
         for column in range(len(self._products)):
             while column not in self._space.pivots:
                 vector = self._space.kernel_vector(column)
-                support = [self._products[place] for place in np.flatnonzero(vector)]
+                support = [self._products[place] for place in np.flatnonzero(vector).tolist()]
                 if using is not None and not any(powers[using] for powers in support):
                     break
                 relation = self._lifted(support, vector[vector != 0].tolist())
@@ -141,7 +141,7 @@ class Products:
     def _table(self, exponents: Array, start: int, stop: int, prime: int) -> Array:
         """Raises ZeroDivisionError if the prime divides a value's denominator."""
         table = np.ones((stop - start, len(exponents)), dtype=np.int64)
-        for place in np.flatnonzero(exponents.any(axis=0)):
+        for place in np.flatnonzero(exponents.any(axis=0)).tolist():
             base = np.array([_residue(value, prime) for value in self._samples.values(place, stop)[start:]])
             powers = [np.ones_like(base)]
             for _ in range(exponents[:, place].max()):

@@ -22,13 +22,16 @@ from ratreal.models.expressions import (
 )
 from ratreal.models.ranges import LINE, POSITIVE, End, Range, Singular, between, ranges
 from ratreal.models.rational import RationalFunction, from_polynomial
+from ratreal.precision import working_precision
 from ratreal.symbolic.equations import expanded
 
+PRECISION = 256
 _COMPARED_TERMS = 10
 _FIRST_TERMS = 40
 _MOST_ROOTS = 64
 
 
+@working_precision(PRECISION)
 def formula_range(formula: Expression) -> Range:
     """Bounds on a formula in z over the real line. Raises `Singular` unless it is proved analytic there."""
     signs = {}
@@ -116,6 +119,7 @@ def slope_range(system: DifferentialSystem) -> Range:
         return LINE
 
 
+@working_precision(PRECISION)
 def is_injective(system: DifferentialSystem) -> bool | None:
     """True if σ' is never zero, False if it is seen with both signs."""
     if slope_range(system).is_nonzero:

@@ -1,6 +1,7 @@
 """The notions and lemmas of section V of Defourneau and Petreczky (2019), for one model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from random import Random
 
 from ratreal.analysis.check import check
@@ -8,15 +9,15 @@ from ratreal.analysis.criteria.auxiliary import auxiliary_findings, why_absent
 from ratreal.analysis.criteria.lemmas import lemma_findings
 from ratreal.analysis.criteria.network import NetworkCriteria
 from ratreal.analysis.criteria.results import Criteria, Finding, LemmaFindings, SystemFindings
-from ratreal.analysis.criteria.system import SystemCriteria
-from ratreal.analysis.dynamics import Model, dynamics_of
+from ratreal.analysis.criteria.system import SystemCriteria, from_check
+from ratreal.analysis.dynamics import Model, dynamics_of, system_of_model
 from ratreal.analysis.maps.sampling import clear_of_poles
 from ratreal.analysis.ode.check import check_ode
 from ratreal.errors import RatrealError
 from ratreal.models.kinds import require_model
 from ratreal.models.network import Network, describe
 from ratreal.models.ode import OdeModel
-from ratreal.models.ode_conversion import from_system, to_system
+from ratreal.models.ode_conversion import from_system
 from ratreal.models.systems import RationalSystem
 from ratreal.seeds import resolve_seed
 from ratreal.watch import Watch
@@ -74,13 +75,16 @@ def _notes(network: Network) -> tuple[str, ...]:
 def _of_system(model: RationalSystem | OdeModel, seed: int, watch: Watch) -> Criteria:
     dynamics = clear_of_poles(dynamics_of(model))
     try:
-        rational = to_system(from_system(model) if isinstance(model, RationalSystem) else model)
+        rational = system_of_model(from_system(model) if isinstance(model, RationalSystem) else model)
     except RatrealError as error:
         system = SystemFindings.all(Finding("not_applicable", str(error)))
     else:
         known = _accessibility(model, seed, watch) if isinstance(model, OdeModel) else {}
-        system = SystemCriteria(rational, dynamics, Random(seed), watch, known).findings()
+        positive = model.positive if isinstance(model, OdeModel) else ()
+        system = SystemCriteria(rational, dynamics, Random(seed), watch, known, positive=positive).findings()
     notes = [_WITH_PARAMETERS] if dynamics.parameters else []
+    if isinstance(model, OdeModel) and model.clock is not None:
+        notes.append(f"The time {model.clock} counts as one more state, which is observed.")
     if not (model.has_x0 if isinstance(model, OdeModel) else model.initial is not None):
         notes.append(_ALMOST_EVERY_START)
     return Criteria(
@@ -97,7 +101,6 @@ def _accessibility(model: OdeModel, seed: int, watch: Watch) -> dict[str, Findin
     """The rank condition, if the jets settle it."""
     if not model.states:
         return {}
-    found = check_ode(model, questions=["accessibility"], seed=seed, watch=watch).accessibility
-    if found is None or found.verdict == "undecided":
-        return {}
-    return {"accessibility": Finding(found.verdict, found.reason, (), getattr(found, "error_bound", None))}
+    # Here the time is a state like the others.
+    found = check_ode(replace(model, clock=None), questions=["accessibility"], seed=seed, watch=watch).accessibility
+    return {} if found is None or found.verdict == "undecided" else {"accessibility": from_check(found)}

@@ -47,7 +47,7 @@ def auxiliary_findings(own: NetworkCriteria, rng: Random, watch: Watch) -> Syste
     if size == 0:
         return SystemFindings.all(Finding("not_applicable", "With no neurons and no leak, R_aux has no variables."))
     known: dict[str, Finding] = {}
-    if size > (most := own.accessibility.upper_bound):
+    if size > (most := network.states if own.accessibility.assumes else own.accessibility.upper_bound):
         reason = f"Its reachable set is the image of Σ's, so it has dimension at most {most} of {size}."
         known["accessibility"] = Finding("refuted", reason)
     if own.unseen and network.is_paper_form:

@@ -14,28 +14,38 @@ from ratreal.watch import Watch
 _COORDINATES = (0, 1, -1)
 _MOST_POINTS = 3**7
 _MOST_EQUILIBRIA = 64
+_NOT_TOLD_APART = "No function of the outputs tells two of the equilibria apart."
 
 Point = Sequence[fmpq]
 
 
-def refutations(alphabet: Alphabet, rng: Random, watch: Watch) -> tuple[Finding | None, Finding | None]:
-    """Of a polynomial system's observability, and of its algebraic observability, if they are found."""
+def refutations(
+    alphabet: Alphabet, positive: Sequence[str], rng: Random, watch: Watch
+) -> tuple[Finding | None, Finding | None]:
+    """Of a polynomial system's observability, and of its algebraic observability, if they are found.
+
+    The first needs two states of the domain. The second is about polynomials, and any two states refute it.
+    """
     seen: dict[tuple[fmpq, ...], Point] = {}
+    seen_in_domain: dict[tuple[fmpq, ...], Point] = {}
     blind = None
-    for point in _equilibria(alphabet, rng):
-        watch.tick()
-        other = seen.setdefault(tuple(output.numerator(*point) for output in alphabet.outputs.values()), point)
+    for point in _equilibria(alphabet, rng, watch):
+        outputs = tuple(output.numerator(*point) for output in alphabet.outputs.values())
+        is_in_domain = all(value > 0 for name, value in zip(alphabet.states, point, strict=True) if name in positive)
+        other = seen_in_domain.setdefault(outputs, point) if is_in_domain else point
         if other is not point:
             reason = "Two states are at rest under every input, and have the same outputs."
             twins = Finding("refuted", reason, (_written(alphabet, other), _written(alphabet, point)))
-            return twins, twins.because("No function of the outputs tells two of the equilibria apart.")
+            return twins, twins.because(_NOT_TOLD_APART)
+        if (other := seen.setdefault(outputs, point)) is not point and blind is None:
+            blind = Finding("refuted", _NOT_TOLD_APART, (_written(alphabet, other), _written(alphabet, point)))
         if blind is None and len(seen) <= _MOST_EQUILIBRIA and (rank := _rank_at(alphabet, point)) < len(point):
             reason = f"At this equilibrium the differentials of all generators have rank {rank}, not {len(point)}."
             blind = Finding("refuted", reason, (_written(alphabet, point),))
     return None, blind
 
 
-def _equilibria(alphabet: Alphabet, rng: Random) -> Iterator[Point]:
+def _equilibria(alphabet: Alphabet, rng: Random, watch: Watch) -> Iterator[Point]:
     size = len(alphabet.states)
     if len(_COORDINATES) ** size <= _MOST_POINTS:
         candidates = list(product(_COORDINATES, repeat=size))
@@ -44,6 +54,7 @@ def _equilibria(alphabet: Alphabet, rng: Random) -> Iterator[Point]:
         candidates = list(dict.fromkeys(tuple(rng.choices(palette, k=size)) for palette in palettes))
     rates = sorted((rate for field in alphabet.fields.values() for rate in field if rate), key=lambda rate: rate.size)
     for point in (list(map(fmpq, candidate)) for candidate in candidates):
+        watch.tick()
         if not any(rate.numerator(*point) for rate in rates):
             yield point
 

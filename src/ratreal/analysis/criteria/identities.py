@@ -27,7 +27,7 @@ class Identities:
     def __init__(self, alphabet: Alphabet, rng: Random, watch: Watch) -> None:
         self._alphabet, self._rng, self._watch = alphabet, rng, watch
         self._variables = dict(zip(alphabet.states, RationalFunction.generators(alphabet.states), strict=True))
-        self._derivations = {letter: Derivation(field) for letter, field in alphabet.fields.items()}
+        self._derivations = {letter: Derivation(field, watch.tick) for letter, field in alphabet.fields.items()}
         self.found: dict[str, str] = {}
         self.weight = 0
 

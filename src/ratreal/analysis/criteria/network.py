@@ -15,6 +15,7 @@ from ratreal.analysis.criteria.system import (
     SERIES_SPAN,
     SPAN_IS_OPEN,
     attempted,
+    from_check,
     refutation_of_span,
     without_relation,
 )
@@ -58,11 +59,11 @@ class NetworkCriteria:
         rank, most, states = self.accessibility.rank, self.accessibility.upper_bound, self.network.states
         ranks = f"The rank is {bounds_text(rank, most)} of {states}."
         return NetworkFindings(
-            accessibility=Finding(self.accessibility.verdict, f"{ranks} {self.accessibility.reason}"),
+            accessibility=from_check(self.accessibility, ranks),
             algebraic_reachability=attempted(self._algebraic_reachability),
             span_reachability=attempted(self._span_reachability),
             coordinate_subspace_trivial=self._coordinate_subspace(),
-            minimality=Finding(self._minimality.verdict, self._minimality.reason),
+            minimality=from_check(self._minimality),
         )
 
     def _coordinate_subspace(self) -> Finding:
@@ -74,7 +75,7 @@ class NetworkCriteria:
         return Finding("proved", f"A path of weights leads from every state to an output.{scope}")
 
     def _algebraic_reachability(self) -> Finding:
-        if self.accessibility.verdict == "proved":
+        if from_check(self.accessibility).holds:
             return FROM_ACCESSIBILITY
         if (ties := self._flat or self._steady) is not None:
             return Finding("refuted", ties.reason, ties.witness)
@@ -82,11 +83,12 @@ class NetworkCriteria:
         return without_relation(self._independence, advice)
 
     def _span_reachability(self) -> Finding:
-        if self.accessibility.verdict == "proved":
+        if from_check(self.accessibility).holds:
             return FROM_ACCESSIBILITY
         if refuted := refutation_of_span([self._flat, self._steady]):
             return refuted
-        if self._flat and self._flat.polynomials and self.accessibility.rank == self.network.states - 1:
+        fills_hyperplane = self.accessibility.rank == self.network.states - 1 and not self.accessibility.assumes
+        if self._flat and self._flat.polynomials and fills_hyperplane:
             return Finding("proved", "The reachable set fills part of a hyperplane that misses the origin.")
         return SERIES_SPAN if self._independence.spans else SPAN_IS_OPEN
 

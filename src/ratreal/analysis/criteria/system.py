@@ -18,6 +18,7 @@ from ratreal.analysis.dynamics import Dynamics
 from ratreal.analysis.maps.coefficients import LieCoefficients
 from ratreal.analysis.maps.hankel import Hankel
 from ratreal.analysis.ode.check import check_ode
+from ratreal.analysis.report import MinimalityResult, RankResult
 from ratreal.errors import TooLarge
 from ratreal.models.expressions import symbol
 from ratreal.models.ode_conversion import from_system
@@ -45,6 +46,16 @@ def refutation_of_span(ties: Iterable[Vanishing | None]) -> Finding | None:
     return None if flat is None else Finding("refuted", "The reachable set lies in a proper subspace.", flat.witness)
 
 
+def from_check(result: RankResult | MinimalityResult, figures: str = "") -> Finding:
+    """A finding is unconditional, so a result that rests on an assumption leaves it open."""
+    if result.assumes and result.verdict != "undecided":
+        conditions = " ".join(result.assumes)
+        return Finding(
+            "undecided", f"'ratreal check' finds it {spaced(result.verdict)} only on assumptions. {conditions}"
+        )
+    return Finding(result.verdict, f"{figures} {result.reason}".strip(), (), getattr(result, "error_bound", None))
+
+
 def attempted(find: Callable[[], Finding]) -> Finding:
     try:
         return find()
@@ -62,7 +73,10 @@ def without_relation(found: Independence, advice: str = "") -> Finding:
 
 
 class SystemCriteria:
-    """`known` holds findings, and `ties` vanishing polynomials, that the caller has from the system's origin."""
+    """`known` holds findings, and `ties` vanishing polynomials, that the caller has from the system's origin.
+
+    The model's domain has only positive values of the states in `positive`.
+    """
 
     def __init__(
         self,
@@ -72,9 +86,10 @@ class SystemCriteria:
         watch: Watch,
         known: dict[str, Finding],
         ties: Sequence[Vanishing] = (),
+        positive: Sequence[str] = (),
     ) -> None:
         self._system, self._dynamics, self._rng, self._watch = system, dynamics, rng, watch
-        self._found, self._ties = dict(known), ties
+        self._found, self._ties, self._positive = dict(known), ties, positive
         self._moving = dynamics.states[: len(dynamics.states) - dynamics.parameters]
 
     def findings(self) -> SystemFindings:
@@ -124,8 +139,11 @@ class SystemCriteria:
     def _semi_algebraic(self) -> Finding:
         """Jets give the transcendence degree. The closure may turn a probable shortfall into a certain one."""
         system, seed = replace(self._system, initial=None), self._rng.getrandbits(32)
-        found = check_ode(from_system(system), questions=["observability"], seed=seed, watch=self._watch).observability
+        model = replace(from_system(system), source="")
+        found = check_ode(model, questions=["observability"], seed=seed, watch=self._watch).observability
         assert found is not None
+        if found.assumes:
+            return from_check(found)
         size, most = system.dimension, found.upper_bound
         if found.rank < most == size <= _MOST_CLOSED:
             most = algebra(system, budget=_CLOSURE_TERMS, seed=seed, progress=lambda _: self._watch.tick()).upper_bound
@@ -149,7 +167,7 @@ class SystemCriteria:
     def _refutations(self) -> tuple[Finding | None, Finding | None]:
         if not self._found["polynomial"].holds:
             return None, None
-        return refutations(self._small_alphabet, self._rng, self._watch)
+        return refutations(self._small_alphabet, self._positive, self._rng, self._watch)
 
     @cached_property
     def _identities(self) -> Identities:
@@ -213,7 +231,10 @@ class SystemCriteria:
         states = tuple(map(symbol, self._moving))
         of_states = LieCoefficients(replace(dynamics, modes=lambda row: Mode(dynamics.modes(row).field, states)))
         hankel = Hankel(
-            lambda word: of_states(word, letters[0]), letters, np.random.default_rng(self._rng.getrandbits(32))
+            lambda word: of_states(word, letters[0]),
+            letters,
+            np.random.default_rng(self._rng.getrandbits(32)),
+            self._watch,
         )
         rank, length = hankel.rank(_BRACKET_LENGTH, size) if size <= _MOST_BRACKETED else (0, 0)
         if rank == size:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from random import Random
 
 from ratreal.analysis.dynamics import Dynamics
+from ratreal.analysis.maps.coefficients import PRECISION
 from ratreal.errors import RatrealError
 from ratreal.models.balls import enclose
 from ratreal.models.expressions import Expression, substitute, symbol, symbols_in
 from ratreal.models.notation import write
 from ratreal.models.polynomials import polynomial_ring
 from ratreal.models.rational import RationalFunction, from_polynomial
+from ratreal.precision import working_precision
 from ratreal.symbolic.letters import Alphabet
 from ratreal.symbolic.lie import Derivation
 from ratreal.symbolic.products import Products, Samples, monomials, units
@@ -52,6 +54,7 @@ def _affine(reason: str, polynomials: list[Expression], dynamics: Dynamics) -> V
     return Vanishing(reason, polynomials, True, any(each.rational == 0 for each in constants)) if polynomials else None
 
 
+@working_precision(PRECISION)
 def of_steady_states(dynamics: Dynamics) -> Vanishing | None:
     """From the largest set of states that hold each other at rest, and the states that then move at one speed."""
     start = _initial(dynamics)
@@ -82,7 +85,7 @@ def of_first_integrals(dynamics: Dynamics, alphabet: Alphabet, rng: Random, watc
         [rate.over(ring) * factor for rate in field]
         for factor, field in zip(factors, alphabet.fields.values(), strict=True)
     ]
-    derivations = [Derivation(field) for field in mixed]
+    derivations = [Derivation(field, watch.tick) for field in mixed]
     context = polynomial_ring(len(ring))
     for degree in range(1, MAX_DEGREE + 1):
         listed = monomials([1] * len(states), degree, MAX_MONOMIALS) or []

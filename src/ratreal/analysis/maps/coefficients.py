@@ -15,7 +15,7 @@ from ratreal.models.expressions import Expression, derivative, number, steps, su
 from ratreal.models.sympy_bridge import as_expressions, to_sympy
 from ratreal.models.values import Value
 from ratreal.models.variables import Symbols, symbols_of, with_symbols
-from ratreal.precision import working_precision
+from ratreal.precision import hosts_precision, working_precision
 
 Word = tuple[Value, ...]
 
@@ -101,7 +101,8 @@ class ClosedFormCoefficients:
 
     def _respond(self, pieces: list[tuple[Any, Any]]) -> Any:
         try:
-            return self._response(pieces)
+            with hosts_precision():
+                return self._response(pieces)
         except Exception as error:
             raise RatrealError(
                 f"the closed form failed ({error!r:.200}). It gets one list of (value, duration), in which each "

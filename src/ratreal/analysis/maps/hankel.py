@@ -17,6 +17,7 @@ from ratreal.models.expressions import Expression, steps, symbols_in
 from ratreal.models.values import Value
 from ratreal.precision import working_precision
 from ratreal.text import counted, filled
+from ratreal.watch import Watch
 
 MAX_WORK = 400_000
 _WORK_OF_A_WORD = 200
@@ -49,9 +50,13 @@ class Hankel:
     """`coefficients(word)` lists a word's coefficient in each component of the map."""
 
     def __init__(
-        self, coefficients: Callable[[Word], list[Expression]], letters: list[Value], rng: np.random.Generator
+        self,
+        coefficients: Callable[[Word], list[Expression]],
+        letters: list[Value],
+        rng: np.random.Generator,
+        watch: Watch,
     ) -> None:
-        self._coefficients, self._letters, self._rng = coefficients, letters, rng
+        self._coefficients, self._letters, self._rng, self._watch = coefficients, letters, rng, watch
         self._balls: dict[Word, list[arb]] = {}
         self.unknowns: dict[str, arb] = {}
         self._enclose = Enclosures(self.unknowns)
@@ -86,6 +91,7 @@ class Hankel:
 
     def _ball(self, word: Word) -> Any:
         if word not in self._balls:
+            self._watch.tick()
             coefficients = self._coefficients(word)
             self._work += _WORK_OF_A_WORD + len(steps(coefficients))
             if self._work > MAX_WORK:

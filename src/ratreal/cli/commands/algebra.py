@@ -1,4 +1,5 @@
 import json
+import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from ratreal.symbolic.embeddings import KINDS
 from ratreal.symbolic.graph import graphml
 
 HELP_EXAMPLES = ("algebra one_ulp --relation 'L1^2 y1_1'",)
+# What a relation gets once the time is up, since a limit must be positive.
+_INSTANT = 1e-3
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -58,6 +61,7 @@ def run(arguments: Namespace) -> int:
     loaded = load_model(arguments, *files)
     if len({Path(name).resolve() for name in files}) < len(files):
         raise RatrealError("two of --plot, --graphml and -o name the same file. Give each its own file.")
+    deadline = time.monotonic() + arguments.time_limit
     with progress_line() as progress:
         result = algebra(
             loaded.model,
@@ -67,7 +71,10 @@ def run(arguments: Namespace) -> int:
             time_limit=arguments.time_limit,
             progress=progress,
         )
-    relations = [result.relation(label, max_degree=arguments.degree) for label in arguments.relation]
+    relations = [
+        result.relation(label, max_degree=arguments.degree, time_limit=max(deadline - time.monotonic(), _INSTANT))
+        for label in arguments.relation
+    ]
     answer = result.to_json() if arguments.json or target == "json" else {}
     answer["relations"] = [relation.to_json() for relation in relations]
     text = json.dumps(answer) + "\n" if target == "json" else target and result.export(target)

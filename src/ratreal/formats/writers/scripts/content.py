@@ -102,6 +102,8 @@ class Spelling(Notation):
 
     over = "/"
     has_fractions = True
+    # Julia's stack overflows near 10,000 operands, and the others take quadratic time over them.
+    longest_chain = 64
 
     def __init__(self, content: Content, mark: str, spell: Callable[[str], str | None], extra: Iterable[str] = ()):
         self.content = content
@@ -113,7 +115,14 @@ class Spelling(Notation):
         return self.names[name]
 
     def join(self, terms: list[str]) -> str:
-        return " + ".join(terms).replace("+ -", "- ") or "0"
+        return self._chain(terms, " + ").replace("+ -", "- ") or "0"
+
+    def _chain(self, operands: list[str], operator: str) -> str:
+        """A long sum or product is written in halves."""
+        if len(operands) <= self.longest_chain:
+            return operator.join(operands)
+        half = len(operands) // 2
+        return f"({self._chain(operands[:half], operator)}){operator}({self._chain(operands[half:], operator)})"
 
     def polynomial(self, function: RationalFunction, part: fmpq_mpoly, names: Mapping[str, str] | None = None) -> str:
         """Each coefficient comes first in its term, where no language takes its bar for a division."""
@@ -121,7 +130,9 @@ class Spelling(Notation):
         for powers, coefficient in function.terms(part):
             factors = [names[name] if power == 1 else f"{names[name]}^{power}" for name, power in powers.items()]
             size = PLAIN.number(coefficient).text.replace("/", self.over)
-            terms.append("-" * (coefficient < 0) + "*".join(factors if factors and size == "1" else [size, *factors]))
+            terms.append(
+                "-" * (coefficient < 0) + self._chain(factors if factors and size == "1" else [size, *factors], "*")
+            )
         return self.join(terms)
 
     def function(self, function: RationalFunction, names: Mapping[str, str] | None = None) -> str:

@@ -14,6 +14,13 @@ from ratreal.models.notation import fresh_names
 from ratreal.models.rational import RationalFunction
 from ratreal.models.systems import RationalSystem
 
+_ALL_ANSWERS = ["println(assess_local_identifiability(ode))"]
+# What free inputs cannot show, tied ones cannot either. The converse fails.
+_HIDDEN_ALONE = [
+    'println("Not observable: ", [name for (name, is_seen) in assess_local_identifiability(ode) if !is_seen])',
+    'println("The rest is undecided here, since the inputs are not free. Use ratreal check.")',
+]
+
 
 class _Julia(Spelling):
     over = "//"
@@ -25,7 +32,7 @@ class _Julia(Spelling):
             for selector, other in zip(selectors, others, strict=True)
             if other != first
         ]
-        return " + ".join([self.function(first, names), *changes])
+        return self.join([self.function(first, names), *changes])
 
     def equations(self, outputs: Sequence[str], selectors: Sequence[str]) -> list[str]:
         system = self.content.system
@@ -67,7 +74,7 @@ def write_julia(content: Content) -> str:
     lines = [*header(content, "#", *_notes(system, selectors)), "using StructuralIdentifiability", ""]
     lines += ["ode = @ODEmodel(", ",\n".join(equations), ")", ""]
     lines += [f"{name} = Any{listed(items)}" for name, items in lists.items()]
-    return "\n".join([*lines, "", "println(assess_local_identifiability(ode))", ""])
+    return "\n".join([*lines, "", *(_HIDDEN_ALONE if _has_tied_inputs(system) else _ALL_ANSWERS), ""])
 
 
 def _parameters(system: RationalSystem) -> set[str]:
@@ -80,6 +87,10 @@ def _parameters(system: RationalSystem) -> set[str]:
 def _notes(system: RationalSystem, selectors: Sequence[str]) -> list[str]:
     if selectors:
         return [f"The inputs {', '.join(selectors)} select a field: all 0 for the first, or one 1 for a later one."]
-    if len(system.variables) > system.dimension and (system.derived_inputs or system.input_values is not None):
+    if _has_tied_inputs(system):
         return ["Caution: the package takes inputs as free and independent. Here they are not, so it may see more."]
     return []
+
+
+def _has_tied_inputs(system: RationalSystem) -> bool:
+    return len(system.variables) > system.dimension and (bool(system.derived_inputs) or system.input_values is not None)

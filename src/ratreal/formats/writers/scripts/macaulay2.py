@@ -6,8 +6,6 @@ from collections.abc import Container
 from ratreal.formats.writers.scripts.content import Content, Functions, Spelling, header, listed
 from ratreal.formats.writers.scripts.reciprocals import with_reciprocals
 
-# Macaulay2 copies the sum so far at each addition, so a long one is written in halves.
-_LONGEST_SUM = 16
 _LIE = """\
 -- The derivative of a function along vectorFields#k.
 lieDerivative = (f, k) -> (
@@ -18,11 +16,8 @@ lieDerivative = (f, k) -> (
 
 
 class _Macaulay2(Spelling):
-    def join(self, terms: list[str]) -> str:
-        if len(terms) <= _LONGEST_SUM:
-            return super().join(terms)
-        half = len(terms) // 2
-        return f"({self.join(terms[:half])}) + ({self.join(terms[half:])})"
+    # Macaulay2 copies the sum so far at each addition.
+    longest_chain = 16
 
     def promoted(self, functions: Functions) -> str:
         return f"overRing {_list(self.functions(functions))}"

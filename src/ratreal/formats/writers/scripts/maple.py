@@ -2,12 +2,13 @@
 
 from ratreal.formats.writers.scripts.content import Content, Spelling, header, listed
 from ratreal.models.expressions import Expression
-from ratreal.models.notation import name_repeats, write, write_with_definitions
+from ratreal.models.notation import ATOM, POWER, Piece, name_repeats, write, write_with_definitions
 from ratreal.models.systems import by_mode
 
 # The derivative, Euler's number in old releases, the imaginary unit, the order term, and time.
 _RESERVED = ("D", "E", "I", "O", "t")
 _FUNCTIONS = {"atan": "arctan", "log": "ln"}
+_LONGEST_UNBRACKETED = 2_000
 _TOOLS = """\
 # The derivative of a function along vector_fields[k].
 lie_derivative := proc(f, k) local n;
@@ -23,6 +24,12 @@ class _Maple(Spelling):
 
     def call(self, function: str, argument: str) -> str:
         return super().call(_FUNCTIONS.get(function, function), argument)
+
+    def piece(self, step: Expression, operands: list[Piece]) -> Piece:
+        """A long sum or product is a balanced tree, whose halves stay apart."""
+        if step.operation in ("+", "*") and operands[1].level < POWER and len(operands[1].text) > _LONGEST_UNBRACKETED:
+            operands = [operands[0], operands[1]._replace(text=self.bracket(operands[1].text), level=ATOM)]
+        return super().piece(step, operands)
 
     def quoted(self, expression: Expression) -> str:
         return write([expression], self)[0]
