@@ -1,5 +1,6 @@
 """The one exception that input can cause."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -39,6 +40,11 @@ def is_out_of_memory(error: BaseException) -> bool:
         return isinstance(error, MemoryError)
     is_reworded = error.__context__ is not None and is_out_of_memory(error.__context__)
     return is_reworded or any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY)
+
+
+def is_out_of_room(error: BaseException) -> bool:
+    """A full disk, a quota, or a limit on the size of files."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager

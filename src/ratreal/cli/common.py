@@ -15,6 +15,7 @@ from ratreal.cli.terminal import complain
 from ratreal.errors import RatrealError, located
 from ratreal.formats.files import check_destination, write_whole
 from ratreal.formats.load import Loaded, load_with_files
+from ratreal.formats.signatures import CERTIFICATE
 from ratreal.formats.streams import FORMATS, load_stream
 
 FAILED = 1
@@ -71,19 +72,28 @@ def read_model(
     return replace(loaded, files=(*loaded.files, *filter(Path.exists, [Path("/dev/stdin")])))
 
 
-def load_model(arguments: Namespace, *outputs: str | None, experiments: int | None = None) -> Loaded:
+def load_model(
+    arguments: Namespace, *outputs: str | None, experiments: int | None = None, kind: str | None = None
+) -> Loaded:
     """The model, once it is clear that each output file can be written without harm to an input.
 
     `experiments` is given if the model is to be checked, for which an ODE model has a lower limit.
+    With the outputs' `kind`, a file of another kind is refused now rather than when the work is done.
     """
     loaded = read_model(arguments.model, arguments.equation, arguments.format, arguments.input_name, experiments)
-    for warning in loaded.model.warnings:
-        complain(f"{model_name(arguments)}: warning: {warning}", [arguments.model])
+    warn(model_name(arguments), loaded)
+    arguments.warnings = list(loaded.model.warnings)
+    certificate = getattr(arguments, "certificate", None)
     for output in outputs:
         if output is not None:
             with located(output):
-                check_destination(Path(output), loaded.files)
+                check_destination(Path(output), loaded.files, CERTIFICATE if output == certificate else kind)
     return loaded
+
+
+def warn(name: str, loaded: Loaded) -> None:
+    for warning in loaded.model.warnings:
+        complain(f"{name}: warning: {warning}", [name])
 
 
 def model_name(arguments: Namespace) -> str:
@@ -95,10 +105,17 @@ def save(name: str, content: str | bytes) -> None:
         write_whole(Path(name), content.encode() if isinstance(content, str) else content)
 
 
+def as_json(arguments: Namespace, answer: dict[str, Any]) -> str:
+    """With the warnings of the model that `load_model` has read, after any that the answer has itself."""
+    if "warnings" in arguments:
+        answer = answer | {"warnings": list(dict.fromkeys([*answer.get("warnings", ()), *arguments.warnings]))}
+    return json.dumps(answer)
+
+
 def show(arguments: Namespace, result: Result, loaded: Loaded | None = None) -> None:
     """Print a result as JSON, or as text under the name of its model."""
     if arguments.json:
-        print(json.dumps(result.to_json()))
+        print(as_json(arguments, result.to_json()))
         return
     if loaded is not None:
         print(f"{model_name(arguments)}{' (a shipped example)' if loaded.is_example else ''}")

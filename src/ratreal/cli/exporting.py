@@ -1,11 +1,11 @@
 """--to and -o, as `embed` and `algebra` share them."""
 
-import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Collection
 from pathlib import PurePath
 from typing import Any
 
+from ratreal.cli.common import as_json
 from ratreal.errors import RatrealError
 from ratreal.formats.writers.exports import EXTENSIONS
 
@@ -29,4 +29,4 @@ def chosen_target(arguments: Namespace, targets: Collection[str]) -> str | None:
 def print_json(arguments: Namespace, answer: dict[str, Any], text: str | None) -> None:
     """An export that goes to no file travels inside the answer."""
     is_carried = arguments.output is None and arguments.to not in (None, "json")
-    print(json.dumps(answer | {"export": text} if is_carried else answer))
+    print(as_json(arguments, answer | {"export": text} if is_carried else answer))

@@ -1,7 +1,6 @@
 """The `ratreal` command: choosing a subcommand, and how a run ends."""
 
 import argparse
-import io
 import json
 import os
 import signal
@@ -16,8 +15,9 @@ from importlib import import_module
 from ratreal import __version__
 from ratreal.cli.memory import prepare_for_cap
 from ratreal.cli.parsing import Parser
+from ratreal.cli.streams import outlets
 from ratreal.cli.terminal import complain
-from ratreal.errors import RatrealError, is_out_of_memory
+from ratreal.errors import RatrealError, is_out_of_memory, is_out_of_room
 from ratreal.examples import example_path
 
 BAD_INPUT = 2
@@ -95,6 +95,8 @@ def failure(error: Exception) -> tuple[str, int]:
         return str(error), BAD_INPUT
     if is_out_of_memory(error):
         return "this needs more memory than is free. Try a smaller model, or allow the process more.", BAD_INPUT
+    if is_out_of_room(error):
+        return f"there is no room for a temporary file ({error}). Make room, or set TMPDIR.", BAD_INPUT
     traceback.print_exception(error)
     return f"internal error ({type(error).__name__}: {error!s:.200}). Please report it, with the model.", INTERNAL
 
@@ -121,20 +123,29 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     if words[0] == "help":
         words = [*words[1:], "--help"]
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    with outlets() as output:
+        try:
+            status = _run(words)
+        except SystemExit:  # --help or --version
+            if output.failure is None:
+                raise
+            status = 0
+        # A reader that closes its pipe has all that it wants.
+        if output.failure is None or isinstance(output.failure, BrokenPipeError):
+            return status
+        complain(f"standard output: cannot write it ({output.failure.strerror}). Make room, or send it elsewhere.")
+        return status or BAD_INPUT
+
+
+def _run(words: list[str]) -> int:
     try:
         prepare_for_cap()
         arguments = _parser(words[0]).parse_args(words)
         with _never_losing_ctrl_c():
             status: int = arguments.run(arguments)
-        sys.stdout.flush()
         return status
     except KeyboardInterrupt:
         message, status = "interrupted.", INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except Exception as error:
         message, status = failure(error)
     complain(message, words)

@@ -1,31 +1,39 @@
-"""The JSON Lines file of a sweep: appending, resuming, and one row for each model."""
+"""The JSON Lines file of a sweep: appending, resuming, and dropping the rows that later ones replace."""
 
 import codecs
 import json
 import os
 import sqlite3
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from ratreal.analysis.report import QUESTIONS, VERDICTS
-from ratreal.analysis.sweep.tasks import Row, Task
+from ratreal.analysis.sweep.tasks import Row, Task, digest_and_slot
 from ratreal.errors import RatrealError, located
-from ratreal.formats.files import write_whole
+from ratreal.formats.files import rewrite
 
 _OPENING = b'{"format": 1, "model": '
 _MAX_LINE_BYTES = 2**26
+_TABLES = """
+CREATE TABLE rows (start INTEGER PRIMARY KEY, slot TEXT, place BLOB, digest TEXT, failed INTEGER);
+CREATE INDEX by_slot ON rows (slot);
+CREATE INDEX by_place ON rows (place);
+CREATE TABLE asked (slot TEXT UNIQUE, start INTEGER);
+"""
 
 
 class Journal:
-    """The last row of a model stands. The index is a temporary database, which SQLite keeps on disk once large."""
+    """A report replaces the earlier rows of its slot, and an error only the errors. No other row is ever dropped.
 
-    def __init__(self, file: IO[bytes], index: sqlite3.Connection) -> None:
-        self._file, self._index, self._lines = file, index, 0
-        index.execute("CREATE TABLE rows (model BLOB PRIMARY KEY, digest TEXT, failed INTEGER, start INTEGER)")
-        index.execute("CREATE TABLE asked (model BLOB)")
+    The index is a temporary database, which SQLite keeps on disk once large.
+    """
+
+    def __init__(self, file: IO[bytes], index: sqlite3.Connection, folder: Path) -> None:
+        self._file, self._index, self._folder, self._lines = file, index, folder, 0
+        index.executescript(_TABLES)
 
     def resume(self) -> None:
         """Index the rows that are there, and drop a last line that a kill cut short."""
@@ -45,52 +53,83 @@ class Journal:
         if not line.endswith(b"\n"):
             self._file.write(b"\n")
 
-    def ask(self, task: Task, retry_errors: bool) -> bool:
-        """Count the task's model as part of this sweep, and say whether it has still to be checked."""
-        key = (_key(task.name),)
-        self._index.execute("INSERT INTO asked VALUES (?)", key)
-        known = self._index.execute("SELECT digest, failed FROM rows WHERE model = ?", key).fetchone()
-        return known is None or not (
-            known == (task.digest, 0) or (known == (task.error_digest, 1) and not retry_errors)
-        )
+    def ask(self, task: Task, retry_errors: bool) -> Task | None:
+        """Count the task's model as part of this sweep, and return what a worker has still to do for it."""
+        start = self._report_for(task)
+        if start is not None:
+            self._index.execute("DELETE FROM rows WHERE slot = ? AND failed", (task.slot,))
+        elif not retry_errors:
+            start = self._find(task, task.error_digest)
+        is_done = start is not None
+        if not is_done and (start := self._old_report_for(task)) is not None:
+            task = replace(task, old_row=self._row_at(start))
+        self._index.execute("INSERT INTO asked VALUES (?, ?)", (task.slot, start))
+        return None if is_done else task
+
+    def _report_for(self, task: Task) -> int | None:
+        starts = (self._find(wider, wider.digest()) for wider in task.with_more_questions())
+        return next((start for start in starts if start is not None), None)
+
+    def _find(self, task: Task, digest: str) -> int | None:
+        """By slot or, if the rows have moved together with the models, by place."""
+        query = "SELECT max(start) FROM rows WHERE digest = ? AND (slot = ? OR place = ? AND +slot NOT NULL)"
+        place = _place(self._folder, task.folder, task.name)
+        start: int | None = self._index.execute(query, (digest, task.slot, place)).fetchone()[0]
+        return start
+
+    def _old_report_for(self, task: Task) -> int | None:
+        query = "SELECT digest, start FROM rows WHERE place = ? AND +slot IS NULL"
+        starts: dict[str, int] = dict(self._index.execute(query, (_place(task.name),)))
+        digests = (wider.digest("0.1.0") for wider in task.with_more_questions()) if starts else ()
+        return next((starts[digest] for digest in digests if digest in starts), None)
 
     def append(self, row: Row) -> None:
         start = self._file.seek(0, os.SEEK_END)
         self._file.write(json.dumps(row).encode() + b"\n")
         self._file.flush()
         self._note(row, start)
+        self._index.execute("UPDATE asked SET start = ? WHERE slot = ?", (start, digest_and_slot(row)[1]))
 
     def rows(self) -> Iterator[Row]:
         """Those of this sweep's models, in the order in which they were asked for."""
-        return map(json.loads, self._read("SELECT start FROM asked JOIN rows USING (model) ORDER BY asked.rowid"))
+        return (self._row_at(start) for (start,) in self._index.execute("SELECT start FROM asked ORDER BY rowid"))
 
     def drop_replaced(self, path: Path) -> None:
-        if self._lines > self._index.execute("SELECT count(*) FROM rows").fetchone()[0]:
-            with located(path):
-                write_whole(path, self._read("SELECT start FROM rows ORDER BY start"))
+        """Call this once the file is closed: Windows replaces none that is open."""
 
-    def _read(self, query: str) -> Iterator[bytes]:
-        for (start,) in self._index.execute(query):
-            self._file.seek(start)
-            yield self._file.readline().removeprefix(codecs.BOM_UTF8)
+        def standing() -> Generator[bytes, None, None]:
+            with path.open("rb") as file:
+                for (start,) in self._index.execute("SELECT start FROM rows ORDER BY start"):
+                    yield _line_at(file, start)
+
+        if self._lines > self._index.execute("SELECT count(*) FROM rows").fetchone()[0]:
+            with located(path), closing(standing()) as lines:
+                rewrite(path, lines)
+
+    def _row_at(self, start: int) -> Row:
+        row: Row = json.loads(_line_at(self._file, start))
+        return row
 
     def _note(self, row: Row, start: int) -> None:
         self._lines += 1
-        entry = _key(row["model"]), row["digest"], "error" in row, start
-        self._index.execute("INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?)", entry)
+        (digest, slot), failed = digest_and_slot(row), "error" in row
+        # Release 0.1.0 did not record where a name starts, and took it to be the working folder.
+        place = _place(row["model"]) if slot is None else _place(self._folder, row.get("folder", "."), row["model"])
+        self._index.execute("DELETE FROM rows WHERE slot = ? AND (failed OR NOT ?)", (slot, failed))
+        self._index.execute("INSERT INTO rows VALUES (?, ?, ?, ?, ?)", (start, slot, place, digest, failed))
 
 
 @contextmanager
 def open_journal(path: Path) -> Iterator[Journal]:
+    real = Path(os.path.realpath(path))
     try:
-        with ExitStack() as stack:
-            file = stack.enter_context(path.open("a+b"))
-            journal = Journal(file, stack.enter_context(closing(sqlite3.connect(""))))
-            with located(path):
-                _lock(file)
-                journal.resume()
-            stack.callback(journal.drop_replaced, path)
-            yield journal
+        with _locked(real, path), closing(sqlite3.connect("")) as index:
+            with real.open("a+b") as file:
+                journal = Journal(file, index, real.parent)
+                with located(path):
+                    journal.resume()
+                yield journal
+            journal.drop_replaced(path)
     except (OSError, sqlite3.Error) as error:
         raise RatrealError(f"{path}: cannot keep the results ({error}). Make room, and run again to resume.") from None
 
@@ -102,21 +141,32 @@ def begins_as_rows(name: str) -> bool:
     return False
 
 
-def _lock(file: IO[bytes]) -> None:
-    if sys.platform != "win32":
-        import fcntl
+@contextmanager
+def _locked(real: Path, name: Path) -> Iterator[None]:
+    """The lock is a file of its own, because the rows' file is closed and replaced while it is held."""
+    from filelock import FileLock, Timeout
 
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise RatrealError("another sweep is writing to it. Wait for that one, or choose another file.") from None
-        except OSError:
-            pass  # some network file systems have no locks
+    lock = FileLock(real.with_name(f".{real.name}.lock"), timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise RatrealError(f"{name}: another sweep is writing to it. Wait for it, or choose another file.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # while it is held, so that nobody else's lock is removed. Windows refuses
+            os.unlink(lock.lock_file)
+        lock.release()
 
 
-def _key(model: str) -> bytes:
+def _line_at(file: IO[bytes], start: int) -> bytes:
+    file.seek(start)
+    return file.readline().removeprefix(codecs.BOM_UTF8)
+
+
+def _place(*parts: str | Path) -> bytes:
     """Relative and absolute names of one file are one model."""
-    return os.path.abspath(model).encode(errors="backslashreplace")
+    return os.path.abspath(os.path.join(*parts)).encode(errors="backslashreplace")
 
 
 def _parsed(line: bytes) -> Row | None:
@@ -131,15 +181,24 @@ def _is_row(row: object) -> bool:
     """Whether something read back from a file has all that the tables need."""
     if not isinstance(row, dict) or not all(isinstance(row.get(name), str) for name in ("model", "digest")):
         return False
-    if not isinstance(row.get("error", ""), str):
+    if not all(isinstance(row.get(name, ""), str) for name in ("error", "folder")) or not _has_texts(row, "warnings"):
         return False
     results = [row[question] for question in QUESTIONS if row.get(question) is not None]
-    return all(isinstance(result, dict) and result.get("verdict") in VERDICTS for result in results)
+    return all(
+        isinstance(result, dict) and result.get("verdict") in VERDICTS and _has_texts(result, "assumes", "unobservable")
+        for result in results
+    )
+
+
+def _has_texts(record: Row, *names: str) -> bool:
+    lists = [record.get(name, []) for name in names]
+    return all(isinstance(texts, list) and all(isinstance(text, str) for text in texts) for texts in lists)
 
 
 def _is_torn(line: bytes, follows_rows: bool) -> bool:
-    """After a power cut, the end of a file may also read as zeros."""
+    """Whether this is part of one row, and no whole one. After a power cut, the end may also read as zeros."""
     text = line.rstrip(b"\0\r\n")
-    if b"\r" in text:
+    with suppress(ValueError, RecursionError):
+        json.JSONDecoder().raw_decode(text.decode())
         return False
-    return _OPENING.startswith(text[: len(_OPENING)]) or (follows_rows and not line.endswith(b"\n"))
+    return _OPENING.startswith(text[: len(_OPENING)]) and text.count(_OPENING) < 2 and (follows_rows or bool(text))

@@ -16,12 +16,13 @@ from ratreal.analysis.sweep.family import family_of
 from ratreal.analysis.sweep.journal import Journal, open_journal
 from ratreal.analysis.sweep.sources import Found, find
 from ratreal.analysis.sweep.tables import Sweep, csv_lines, summarize
-from ratreal.analysis.sweep.tasks import Settings, Task
+from ratreal.analysis.sweep.tasks import Settings, Task, digest_and_slot
 from ratreal.arguments import checked_integer, checked_positive
 from ratreal.errors import RatrealError, located
-from ratreal.formats.files import check_destination, write_whole
+from ratreal.formats.files import check_destination, check_writable, write_whole
 from ratreal.formats.grammar.parser import parse
 from ratreal.formats.grammar.syntax import TextError
+from ratreal.formats.signatures import SWEEP_TABLE
 from ratreal.limits import MAX_TEXT_BYTES, check_bytes
 from ratreal.seeds import resolve_seed
 
@@ -74,12 +75,12 @@ def sweep(
     total = len(found.models) + len(found.empty_folders) + len(family)
     executor: Executor = LocalExecutor(workers) if scheduler is None else DaskExecutor(scheduler)
     with closing(executor), open_journal(outputs[0]) as journal:
-        tasks = itertools.chain(found.tasks(equation, settings), family.tasks(settings))
+        tasks = itertools.chain(found.tasks(equation, settings, outputs[0]), family.tasks(settings))
         checked = _check_all(tasks, total, executor, journal, retry_errors, progress or (lambda status: None))
         if csv is not None:
             with located(csv):
-                write_whole(outputs[1], csv_lines(journal.rows()))
-        return summarize(journal.rows(), os.fspath(output), checked, time.monotonic() - started)
+                write_whole(outputs[1], csv_lines(journal.rows(), settings.only))
+        return summarize(journal.rows(), settings.only, os.fspath(output), checked, time.monotonic() - started)
 
 
 def _check_all(
@@ -99,14 +100,17 @@ def _check_all(
     def remaining() -> Iterator[Task]:
         nonlocal resumed
         for task in tasks:
-            if journal.ask(task, retry):
-                yield task
+            if (to_do := journal.ask(task, retry)) is not None:
+                yield to_do
             else:
                 resumed += 1
                 report()
 
     for rows in dispatch(remaining(), executor):
         for row in rows:
+            if digest_and_slot(row)[1] is None:  # an old row that still holds
+                resumed += 1
+                continue
             journal.append(row)
             checked += 1
             errors += "error" in row
@@ -117,9 +121,11 @@ def _check_all(
 def _check_outputs(outputs: list[Path], found: Found) -> None:
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise RatrealError(f"{outputs[0]}: this is named for both the rows and the table. Choose two files.")
-    for path in outputs:
-        with located(path):
-            check_destination(path, found.inputs)
+    with located(outputs[0]):
+        check_writable(outputs[0], found.inputs)  # the journal refuses a file that holds anything but rows
+    for table in outputs[1:]:
+        with located(table):
+            check_destination(table, found.inputs, SWEEP_TABLE)
 
 
 def _check_equation(equation: object, found: Found) -> None:

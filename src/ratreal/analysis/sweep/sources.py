@@ -38,7 +38,15 @@ class Found:
     def inputs(self) -> Iterator[Path]:
         return filter(os.path.exists, map(Path, [*self.models, *self.weights]))
 
-    def tasks(self, equation: str | None, settings: Settings) -> Iterator[Task]:
+    def tasks(self, equation: str | None, settings: Settings, output: Path) -> Iterator[Task]:
+        folder = _working_folder(output)
+
+        def task(name: str, source: Files | Unreadable) -> Task:
+            if _path(name) != Path(name):  # a shipped example
+                return Task(name, source, settings)
+            origin = os.path.realpath(name), None if name.lower().endswith(_TEXT_TYPES) else equation
+            return Task(name, source, settings, origin, "." if os.path.isabs(name) else folder)
+
         for name in self.models:
             try:
                 source: Files | Unreadable = _read(_path(name), equation)
@@ -46,9 +54,16 @@ class Found:
                 source = Unreadable(str(error))
             except OSError as error:
                 source = Unreadable(f"cannot read it ({error.strerror}). Check the path and its permissions.")
-            yield Task(name, source, settings)
+            yield task(name, source)
         for name in self.empty_folders:
-            yield Task(name, Unreadable(_EMPTY_FOLDER), settings)
+            yield task(name, Unreadable(_EMPTY_FOLDER))
+
+
+def _working_folder(output: Path) -> str:
+    try:
+        return Path(os.path.relpath(os.getcwd(), os.path.dirname(os.path.realpath(output)))).as_posix()
+    except ValueError:  # on another drive
+        return os.getcwd()
 
 
 def find(paths: object, has_equation: bool, outputs: Iterable[Path]) -> Found:

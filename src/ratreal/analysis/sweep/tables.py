@@ -3,16 +3,19 @@
 import csv
 import io
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from ratreal.analysis.report import QUESTIONS, VERDICTS
 from ratreal.analysis.sweep.tasks import Row
 from ratreal.formats.writers.tables import inert
-from ratreal.text import spaced, wrapped
+from ratreal.text import counted, spaced, wrapped
 
-_ERRORS_SHOWN = 5
+_LINES_SHOWN = 5
+# The summary must not grow with the sweep. Every row has its own warnings.
+_WARNED_KEPT = 100
+_CONDITIONALLY = "conditionally_"
 _FIGURES = dict.fromkeys(QUESTIONS, ("rank", "upper_bound")) | {
     "minimality": ("lower_bound", "upper_bound", "lie_rank")
 }
@@ -23,8 +26,10 @@ _HEAD = ("model", "states", "neurons", "parameters", "sparsity", "seed")
 class Sweep:
     """The totals over a sweep's `models`, of which this run `checked` some and `resumed` found the rest done.
 
-    `verdicts` counts each verdict of each question. `first_errors` holds the model and message of the first
-    few of the `errors`. The rows themselves are in the file `output`.
+    `verdicts` counts each verdict of each question; one that rests on assumptions counts apart, as
+    "conditionally_proved" and so on. `first_errors` holds the model and message of the first few of the `errors`.
+    `warned` counts the models with a warning, and `warnings` has those of the first hundred. The rows themselves
+    are in the file `output`.
     """
 
     output: str
@@ -35,10 +40,13 @@ class Sweep:
     seconds: float
     verdicts: dict[str, dict[str, int]]
     first_errors: tuple[dict[str, str], ...]
+    warned: int = 0
+    warnings: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         """What `ratreal sweep --json` prints."""
-        return {"format": 1, **asdict(self), "first_errors": [dict(error) for error in self.first_errors]}
+        lists = {"first_errors": [dict(error) for error in self.first_errors], "warnings": list(self.warnings)}
+        return {"format": 1, **asdict(self), **lists}
 
     def __repr__(self) -> str:
         lines = wrapped(
@@ -50,6 +58,12 @@ class Sweep:
         for question, counts in self.verdicts.items():
             title = spaced(question).capitalize()
             lines.append(f"{title:<20}" + "".join(f"{counts[verdict]:>14,}" for verdict in VERDICTS))
+            if any(conditional := [counts.get(_CONDITIONALLY + verdict, 0) for verdict in VERDICTS]):
+                lines.append(f"{'  with assumptions':<20}" + "".join(f"{count:>14,}" for count in conditional))
+        if self.warned:
+            lines += ["", f"Warnings for {counted(self.warned, 'model')}:"]
+            lines += [line for text in self.warnings[:_LINES_SHOWN] for line in wrapped(text, hanging=2, most=4)]
+            lines += ["… and more, which the file gives."] * (len(self.warnings) > _LINES_SHOWN)
         lines += [""] * bool(self.errors)
         for error in self.first_errors:
             text = f"{error['model']}: {''.join(error['error'].splitlines()[:1])}"
@@ -59,18 +73,33 @@ class Sweep:
         return "\n".join(lines)
 
 
-def summarize(rows: Iterable[Row], output: str, checked: int, seconds: float) -> Sweep:
+def _standing(result: Row) -> str:
+    """The verdict, in another word if it rests on assumptions."""
+    is_conditional = bool(result.get("assumes")) and result["verdict"] != "undecided"
+    return f"{_CONDITIONALLY * is_conditional}{result['verdict']}"
+
+
+def _results(row: Row, questions: Collection[str]) -> dict[str, Row]:
+    """A row from an earlier sweep may answer more than was asked."""
+    return {question: row[question] for question in QUESTIONS if question in questions and row.get(question)}
+
+
+def summarize(rows: Iterable[Row], questions: Collection[str], output: str, checked: int, seconds: float) -> Sweep:
     verdicts = {question: dict.fromkeys(VERDICTS, 0) for question in QUESTIONS}
-    models = errors = 0
+    models = errors = warned = 0
     first_errors = []
+    warnings: list[str] = []
     for row in rows:
         models += 1
         errors += "error" in row
-        if "error" in row and errors <= _ERRORS_SHOWN:
+        if "error" in row and errors <= _LINES_SHOWN:
             first_errors.append({"model": row["model"], "error": row["error"]})
-        for question in QUESTIONS:
-            if row.get(question):
-                verdicts[question][row[question]["verdict"]] += 1
+        warned += bool(row.get("warnings"))
+        if warned <= _WARNED_KEPT:
+            warnings += [f"{row['model']}: {warning}" for warning in row.get("warnings", ())]
+        for question, result in _results(row, questions).items():
+            standing = _standing(result)
+            verdicts[question][standing] = verdicts[question].get(standing, 0) + 1
     return Sweep(
         output=output,
         models=models,
@@ -80,21 +109,27 @@ def summarize(rows: Iterable[Row], output: str, checked: int, seconds: float) ->
         seconds=seconds,
         verdicts={question: counts for question, counts in verdicts.items() if any(counts.values())},
         first_errors=tuple(first_errors),
+        warned=warned,
+        warnings=tuple(warnings),
     )
 
 
-def csv_lines(rows: Iterable[Row]) -> Iterator[bytes]:
+def csv_lines(rows: Iterable[Row], questions: Collection[str]) -> Iterator[bytes]:
     header: list[object] = [*_HEAD]
     for question, figures in _FIGURES.items():
         header += [question, *(f"{question}_{figure}" for figure in figures)]
-    for cells in itertools.chain([[*header, "unobservable", "error"]], map(_cells, rows)):
+    header += ["unobservable", "error", "assumes", "warnings"]
+    for cells in itertools.chain([header], (_cells(row, _results(row, questions)) for row in rows)):
         line = io.StringIO()
         csv.writer(line).writerow(map(inert, cells))
         yield line.getvalue().encode(errors="backslashreplace")
 
 
-def _cells(row: Row) -> list[object]:
+def _cells(row: Row, results: dict[str, Row]) -> list[object]:
     cells = [row.get(name) for name in _HEAD]
     for question, figures in _FIGURES.items():
-        cells += [(row.get(question) or {}).get(name) for name in ("verdict", *figures)]
-    return [*cells, " ".join((row.get("observability") or {}).get("unobservable", ())), row.get("error")]
+        result = results.get(question, {})
+        cells += [_standing(result) if result else None, *map(result.get, figures)]
+    unobservable = results.get("observability", {}).get("unobservable", ())
+    assumes = dict.fromkeys(sentence for result in results.values() for sentence in result.get("assumes", ()))
+    return [*cells, " ".join(unobservable), row.get("error"), " ".join(assumes), " ".join(row.get("warnings", ()))]

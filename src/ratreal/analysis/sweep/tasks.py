@@ -1,11 +1,14 @@
 """What is sent to a worker, and the rows that come back."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 from ratreal import __version__
+from ratreal.analysis.report import QUESTIONS
 
 Row = dict[str, Any]
 
@@ -31,6 +34,10 @@ class Files:
     contents: tuple[tuple[str, bytes], ...]
     equation: str | None
 
+    @cached_property
+    def hashes(self) -> list[str]:
+        return [hashlib.sha256(data).hexdigest() for _, data in self.contents]
+
 
 @dataclass(frozen=True)
 class Draw:
@@ -49,39 +56,65 @@ class Unreadable:
 
 @dataclass(frozen=True)
 class Task:
+    """`origin` tells a model from others of its `name`: the real path of its file, and the equation.
+
+    `folder` is where a relative name starts, seen from the file of rows. `old_row` is a row of release 0.1.0,
+    which the worker returns if it still holds.
+    """
+
     name: str
     source: Files | Draw | Unreadable
     settings: Settings
+    origin: tuple[str, str | None] | None = None
+    folder: str = "."
+    old_row: Row | None = None
 
     @property
     def bytes(self) -> int:
         return sum(len(data) for _, data in self.source.contents) if isinstance(self.source, Files) else 0
 
     @cached_property
-    def digest(self) -> str:
+    def slot(self) -> str:
+        """Of the model's place and the question. A row can replace only another of its slot."""
+        return _digest(self.origin or self.name, self.settings.only, self.settings.seed)
+
+    def digest(self, version: str = __version__) -> str:
         """Of everything that a report depends on."""
-        source: object = self.source
-        if isinstance(source, Files):
-            source = [hashlib.sha256(data).hexdigest() for _, data in source.contents], source.equation
-        return _digest(__version__, source, self.settings.only, self.settings.seed)
+        source = (self.source.hashes, self.source.equation) if isinstance(self.source, Files) else self.source
+        return _digest(version, source, self.settings.only, self.settings.seed)
 
     @property
     def error_digest(self) -> str:
         """An error may go away under other limits, while a report stands under any."""
-        return _digest(self.digest, self.settings.time_limit, self.settings.memory_limit)
+        return _digest(self.digest(), self.settings.time_limit, self.settings.memory_limit)
+
+    def with_more_questions(self) -> Iterator["Task"]:
+        """This task, and then the others whose reports answer it."""
+        others = [question for question in QUESTIONS if question not in self.settings.only]
+        for count in range(len(others) + 1):
+            for more in combinations(others, count):
+                yield replace(self, settings=replace(self.settings, only=tuple(sorted(self.settings.only + more))))
 
     def report_row(self, report: Row) -> Row:
-        return {"format": 1, "model": self.name, "digest": self.digest, **self._family, **report}
+        return self._head(self.digest()) | report
 
     def error_row(self, error: str) -> Row:
-        return {"format": 1, "model": self.name, "digest": self.error_digest, **self._family, "error": error}
+        return self._head(self.error_digest) | {"error": error}
 
     def overtime_row(self) -> Row:
         return self.error_row(f"the time limit of {self.settings.time_limit:g} s was reached. Raise it, and run again.")
 
-    @property
-    def _family(self) -> Row:
-        return {"sparsity": self.source.sparsity} if isinstance(self.source, Draw) else {}
+    def _head(self, digest: str) -> Row:
+        head = {"format": 1, "model": self.name, "digest": f"{digest}-{self.slot}"}
+        if self.folder != ".":
+            head["folder"] = self.folder
+        return head | ({"sparsity": self.source.sparsity} if isinstance(self.source, Draw) else {})
+
+
+def digest_and_slot(row: Row) -> tuple[str, str | None]:
+    """A row of release 0.1.0 has no slot."""
+    digest, _, slot = row["digest"].partition("-")
+    return digest, slot or None
 
 
 def _digest(*parts: object) -> str:

@@ -23,7 +23,7 @@ from ratreal.analysis.sweep.tasks import Draw, Files, Row, Task, Unreadable
 from ratreal.errors import RatrealError, is_out_of_memory
 from ratreal.formats.load import load_file
 from ratreal.jets.field import COMPILE_FROM
-from ratreal.models.network import Network
+from ratreal.models.network import Network, has_kinks
 from ratreal.models.ode import OdeModel
 
 
@@ -43,14 +43,25 @@ def _model(source: Files | Draw | Unreadable) -> Network | OdeModel:
 
 def _answer(task: Task) -> tuple[Row, bool]:
     settings = task.settings
+    warned: Row = {}
     try:
         with _memory_limited(settings.memory_limit):
-            report = check(_model(task.source), only=settings.only, seed=settings.seed, time_limit=settings.time_limit)
-        return task.overtime_row() if report.timed_out else task.report_row(report.to_json()), True
+            model = _model(task.source)
+            warned = {"warnings": list(model.warnings)} if model.warnings else {}
+            if task.old_row is not None and _still_holds(task.old_row, model):
+                return task.old_row, True
+            report = check(model, only=settings.only, seed=settings.seed, time_limit=settings.time_limit)
+        return task.overtime_row() | warned if report.timed_out else task.report_row(report.to_json()), True
     except RatrealError as error:
-        return task.error_row(str(error)), True
+        return task.error_row(str(error)) | warned, True
     except Exception as error:
-        return task.error_row(_failure(error, settings.memory_limit)), False
+        return task.error_row(_failure(error, settings.memory_limit)) | warned, False
+
+
+def _still_holds(old_row: Row, model: Network | OdeModel) -> bool:
+    """Release 0.1.0 could be wrong about an ODE model, and recorded neither warnings nor assumptions at kinks."""
+    is_plain = isinstance(model, Network) and not (has_kinks(model) or model.warnings)
+    return is_plain and old_row.get("states") == model.states
 
 
 def _failure(error: Exception, memory_limit: float | None) -> str:

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from ratreal.analysis.embed import embed
-from ratreal.cli.common import add_model, load_model, save, show
+from ratreal.cli.common import add_model, as_json, load_model, save, show
 from ratreal.cli.exporting import add_export, chosen_target, print_json
 from ratreal.formats.writers.exports import WRITERS
 from ratreal.symbolic.embeddings import KINDS
@@ -25,8 +25,12 @@ def run(arguments: Namespace) -> int:
     loaded = load_model(arguments, arguments.output)
     embedding = embed(loaded.model, kind=arguments.kind)
     text = None if target is None else embedding.export(target)
+    if target == "json":
+        text = as_json(arguments, embedding.to_json()) + "\n"
     if text is not None and arguments.output is not None:
-        save(arguments.output, text)
+        # Without this line, the file could not be told from a model of the user's, and would never be replaced.
+        heading = f"# The {embedding.kind} embedding of a network, written by ratreal.\n" * (target == "ode")
+        save(arguments.output, heading + text)
     if arguments.json:
         print_json(arguments, embedding.to_json(), text)
     elif text is None:

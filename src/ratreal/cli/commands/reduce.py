@@ -1,11 +1,11 @@
-import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import ratreal
-from ratreal.cli.common import add_model, add_seed, load_model, show
+from ratreal.cli.common import add_model, add_seed, as_json, load_model, show
 from ratreal.cli.terminal import progress_line
 from ratreal.errors import RatrealError, located
+from ratreal.formats.signatures import NETWORK
 from ratreal.formats.writers.saving import check_suffix
 from ratreal.models.kinds import require_network
 
@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    loaded, output = load_model(arguments, arguments.output), arguments.output
+    loaded, output = load_model(arguments, arguments.output, kind=NETWORK), arguments.output
     if output is not None:
         with located(output):
             check_suffix(Path(output))
@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> int:
         result = ratreal.reduce(network, keep_form=not arguments.any_form, seed=arguments.seed, progress=progress)
     is_rounded = output is not None and ratreal.save(result.network, output, floats=arguments.floats)
     if arguments.json:
-        print(json.dumps(result.to_json() | {"file": output, "rounded": is_rounded}))
+        print(as_json(arguments, result.to_json() | {"file": output, "rounded": is_rounded}))
         return 0
     show(arguments, result, loaded)
     if output is not None:

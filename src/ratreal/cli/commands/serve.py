@@ -10,6 +10,8 @@ from typing import IO, Any
 
 from ratreal.cli.main import failure
 from ratreal.cli.requests import as_typed, read_request, to_arguments
+from ratreal.cli.streams import Outlet
+from ratreal.errors import RatrealError
 from ratreal.limits import MAX_JSON_BYTES
 
 
@@ -20,6 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     for line in _lines(sys.stdin.buffer) if sys.stdin is not None else ():
         print(_answer(line), flush=True)
+        if isinstance(sys.stdout, Outlet) and sys.stdout.failure is not None:
+            raise RatrealError("an answer could not be delivered, so no more requests are read.")
     return 0
 
 

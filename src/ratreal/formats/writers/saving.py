@@ -10,6 +10,7 @@ import numpy as np
 
 from ratreal.errors import RatrealError, located
 from ratreal.formats.files import check_destination, write_whole
+from ratreal.formats.signatures import NETWORK
 from ratreal.formats.writers.tables import npz_bytes
 from ratreal.limits import MAX_DIGITS, MAX_JSON_BYTES
 from ratreal.models.activations import PiecewiseLinear, find_activation
@@ -28,12 +29,12 @@ def save(model: Network, path: str | os.PathLike[str], *, floats: bool = False) 
     """Write a network as .json, .npz or .mat, and return whether anything was rounded.
 
     Nothing is, unless `floats` asks for float64 arrays. JSON holds any network exactly; the other
-    two refuse a weight that is not a float64.
+    two refuse a weight that is not a float64. A file that holds anything but a network is not replaced.
     """
     network, path = require_network(model, "save"), Path(path)
     with located(path):
         check_suffix(path)
-        check_destination(path, ())
+        check_destination(path, (), NETWORK)
         activation = network.activation
         if not isinstance(activation, PiecewiseLinear) and find_activation(activation.name) != activation:
             raise RatrealError("a file can name only a shipped activation. Keep this network in Python, or pickle it.")

@@ -1,0 +1,70 @@
+"""What kind of output a file holds, judged by its content, so that none replaces a file of another kind."""
+
+import codecs
+import json
+import re
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from ratreal.limits import MAX_JSON_BYTES
+from ratreal.models.network import ARRAY_NAMES
+
+CERTIFICATE, NETWORK, SWEEP_TABLE = "a certificate", "a network", "the table of a sweep"
+# Every signature lies well within this many bytes, but for the header of a very wide table.
+_HEAD_BYTES = 2**22
+_ANSWER = rb'\{"format": 1, '
+_OURS = rb"[^\n]*, written by ratreal\.\r?\n"
+_COMMENTS = rb"(?:#[^\n]*\n)*+"
+# The first that matches the beginning of a file names its kind.
+_SIGNATURES = {
+    CERTIFICATE: rb'\{\s*"kind":\s*"ratreal check certificate"',
+    SWEEP_TABLE: rb"model,states,neurons,parameters,sparsity,seed,",
+    "the rows of a sweep": _ANSWER + rb'"model": ',
+    "an embedding in JSON": _ANSWER + rb'"kind": ',
+    "an algebra in JSON": _ANSWER + rb'"seed": \d+, "kind": ',
+    "a simulation in JSON": _ANSWER + rb'"scheme": ',
+    "an embedding in LaTeX": rb"% The \w+ embedding: ",
+    "a Singular script": rb"// " + _OURS,
+    "a Macaulay2 script": rb"-- " + _OURS,
+    "a Julia script": rb"# " + _OURS + _COMMENTS + rb"using ",
+    "a Maple script": rb"# " + _OURS + _COMMENTS + rb"\w+ := ",
+    "an embedding as an ODE model": rb"# " + _OURS,
+    "a dependence graph": rb'<\?xml[^\n]*\n<graphml .{0,2000}attr\.name="in_basis"',
+    "a plot in PNG": rb"\x89PNG.{0,200}Software\0Matplotlib",
+    "a plot in SVG": rb"<\?xml.{0,2000}<dc:title>Matplotlib",
+    "a plot in PDF": rb"%PDF-[\d.]+\n%\xac\xdc \xab\xba",  # Matplotlib's own four bytes
+}
+# A schedule may begin with a column of times too, so a table is known by its first output.
+_TABLE = rb"(?:trajectory,)?time,([^,\[\r\n]*)[^\n]*\n(?:0,)?0\.0,"
+
+
+def kind_of(path: Path) -> str | None:
+    """Words for the kind, or None for a file that is like nothing that ratreal writes."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+    for kind, signature in _SIGNATURES.items():
+        if re.match(signature, head, re.DOTALL):
+            return kind
+    if table := re.match(_TABLE, head):
+        return f"a table of {table[1].decode(errors='replace')!r:.40} over time"
+    try:
+        keys = set(_keys(path, head))
+    except Exception:  # each library has its own ways to say that a file is not of its format
+        return None
+    if keys >= {"times", "state_names", "error_estimate"}:
+        return "a simulation in arrays"
+    return NETWORK if keys & {"A", "W"} and keys <= {*ARRAY_NAMES, "activation"} else None
+
+
+def _keys(path: Path, head: bytes) -> Iterable[str]:
+    if head.startswith(b"PK"):
+        with zipfile.ZipFile(path) as archive:
+            return [name.removesuffix(".npy") for name in archive.namelist()]
+    if head.startswith(b"MATLAB"):
+        from scipy.io import whosmat
+
+        return [name for name, _, _ in whosmat(path, appendmat=False)]
+    if head.lstrip().startswith(b"{") and path.stat().st_size <= MAX_JSON_BYTES:
+        return list(json.loads(path.read_bytes(), parse_float=len, parse_int=len))  # the numbers do not matter
+    return ()
