@@ -149,4 +149,4 @@ def test_extreme_numbers_within_the_limits_are_read(tmp_path, number):
 
 def test_only_the_cells_of_a_schedule_are_held_to_the_limits(tmp_path):
     (tmp_path / "u.csv").write_text("1e1001\nduration;u1;note\n# 1e1001\n1,250;1e-600;1e1001\n0,5;1;\n")
-    assert read_schedule(tmp_path / "u.csv", ["u1"]) == [(1.25, [Fraction(1, 10**600)]), (0.5, [1])]
+    assert read_schedule(tmp_path / "u.csv", ["u1"]).segments == [(1.25, [Fraction(1, 10**600)]), (0.5, [1])]

@@ -30,20 +30,20 @@ def files(tmp_path, monkeypatch):
     [
         "duration,u1,u2\n0.5,1,-0.25\n2,0,1250\n",
         "\ufeffDuration (s), u1 , u2,\r\n0.5, 1, −0.25,\r\n\r\n,,,\r\n2,0,1.25E+03,\r\n",
-        "My schedule, of May;;\n;;\nduration;left;right\n0,5;1;-0,25\n;;\n2;0;1250\n",
+        "My schedule, of May;;\n;;\nduration;Input 1;Input 2\n0,5;1;-0,25\n;;\n2;0;1250\n",
         "sep=;\nduration;u1;u2\n0,500;1,000;-0,250\n2,000;0,000;1250,000\n",
         'duration,u1,u2\n"0,5",1,"-0,25"\n2,0,1250',
         "u2\tnote\tduration\tu1\n-1/4\tpulse, short\t.5\t+1\n1250\t\t2\t0\n",
         "# pulses\nduration;u1;u2\n0,5;1;-0,25\n# rest\n2;0;1.250,0\n",
         ",duration,u[0],u[1]\n0,0.5,1,-0.25\n1,2,0,1250\n",
         "# duration,u1,u2\n5.0e-01,1,-0.25\n#####\n#1,1,1\n2,0,1250\n",
-        "duration,u1,bias\n0.5,1,-0.25\n2,0,1250\n",
+        "trial,duration,u(2),u(1) [1/s]\n1,0.5,-0.25,1\n2,2,1250,0\n",
     ],
-    ids=["clean", "untidy", "european", "three decimals", "quoted", "reordered", "grouped", "pandas", "numpy", "mixed"],
+    ids=["clean", "untidy", "european", "three decimals", "quoted", "reordered", "grouped", "pandas", "numpy", "extra"],
 )
 def test_schedules_as_spreadsheets_save_them(tmp_path, text):
     (tmp_path / "u.CSV").write_bytes(text.encode())
-    assert read_schedule(tmp_path / "u.CSV", INPUTS) == SEGMENTS
+    assert read_schedule(tmp_path / "u.CSV", INPUTS).segments == SEGMENTS
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_schedules_as_spreadsheets_save_them(tmp_path, text):
         ("Duration of pulses\nDauer;u1;u2\n1;0;0\n", "no row has a column named duration"),
         ("duration,u1,u2\n1,0,0\nSource: lab book\n", "line 3: .*'Source: lab book' has too few cells"),
         ("duration;u1;u2\n1;0;0;5\n", "line 2: a cell stands under no heading. Name"),
-        ("duration,u1\n1,0\n", "1 column beside the duration, but the model takes 2"),
+        ("duration,u1\n1,0\n", "takes 2 inputs, but beside the duration the header has 'u1'"),
         ("duration,u1,u2\n0,5,1,0\n", "line 2: .*decimal commas"),
         ("duration,u1,u2\n1,,0\n", "line 2: a cell is empty"),
         ("duration,u1,u2\n1,0,0\n1,on,0\n", "line 3: 'on' is not a number"),
@@ -62,11 +62,8 @@ def test_schedules_as_spreadsheets_save_them(tmp_path, text):
         ("duration,u1,u2\n#DIV/0!,0,0\n1,0,0\n", "line 2: '#DIV/0!' is not a number"),
         ("duration,u1,u2\n###,0,0\n1,0,0\n", "line 2: '###' is not a number"),
         ("duration;u1;u2\n#¡VALOR!;0;0\n1;0;0\n", "line 2: '#¡VALOR!' is not a number"),
-        ("duration,u1,u3\n1,0,0\n", "u3 would be read as input 2 of 2"),
-        ("duration,u2,bias\n1,0,0\n", "u2 would be read as input 1 of 2"),
-        ("step,duration,u1\n1,1,0\n", "u1 would be read as input 2 of 2"),
-        ("duration,u1,u1\n1,0,0\n", "occurs twice"),
-        ("time,duration,u\n0,1,0\n", "time would be read as an input"),
+        ("duration_s,duration_ms,u1,u2\n1,1000,0,0\n", "the duration occurs twice"),
+        ("duration,u[0],u[0] (V),u[1]\n1,0,0,0\n", "occurs twice"),
     ],
 )
 def test_unclear_schedules_are_refused(tmp_path, text, message):
@@ -80,7 +77,10 @@ def test_json_and_csv_schedules_give_the_same_json(run, files):
     assert result["times"] == [0, 0.1, 0.2, 0.3]
     assert np.ravel(result["outputs"]) == pytest.approx([0, 0.3, 0.9, 1.5])
     Path("u.json").write_text('[{"duration": 0.1, "u": [1, 0]}, {"duration": "1/5", "u": [0, 1]}]')
-    assert run("simulate", *files[:-1], "u.json", "--json").json == result
+    other = run("simulate", *files[:-1], "u.json", "--json").json
+    assert other.pop("schedule_columns")["inputs"] == {"u[0]": "u[0]", "u[1]": "u[1]"}
+    assert result.pop("schedule_columns")["inputs"] == {"u[0]": "u1", "u[1]": "u2"}
+    assert other == result
 
 
 def test_a_workbook_is_named_as_one(tmp_path):
@@ -194,40 +194,71 @@ def test_a_plot_alone_is_sampled_densely(run, tmp_path):
 @pytest.mark.parametrize("header", ["Ii;Ie", "ii;ie", "I_i;I_e", "Ii/nA;Ie/nA", "Ii in nA;Ie (nA)"])
 def test_a_column_goes_to_the_input_that_it_names_however_loosely(tmp_path, header):
     (tmp_path / "u.csv").write_text(f"duration;{header}\n1;2;3\n")
-    assert read_schedule(tmp_path / "u.csv", ["Ie", "Ii"]) == [(1, [3, 2])]
+    assert read_schedule(tmp_path / "u.csv", ["Ie", "Ii"]).segments == [(1, [3, 2])]
 
 
 @pytest.mark.parametrize("heading", ["Duration/s", "duration in ms", "duration_s", "Durations", "Duration:"])
 def test_the_duration_takes_a_unit_as_the_inputs_do(tmp_path, heading):
     (tmp_path / "u.csv").write_text(f"u1;{heading};u2\n1;0,5;-0,25\n0;2;1250\n")
-    assert read_schedule(tmp_path / "u.csv", INPUTS) == SEGMENTS
+    assert read_schedule(tmp_path / "u.csv", INPUTS).segments == SEGMENTS
 
 
 def test_a_column_named_just_duration_comes_first(tmp_path):
     (tmp_path / "u.csv").write_text("duration_ms,duration,u1,u2\n500,0.5,1,-0.25\n2000,2,0,1250\n")
-    assert read_schedule(tmp_path / "u.csv", INPUTS) == SEGMENTS
+    assert read_schedule(tmp_path / "u.csv", INPUTS).segments == SEGMENTS
 
 
 @pytest.mark.parametrize("options", [{}, {"comments": ""}, {"fmt": "%10.2f"}])
 def test_a_schedule_as_numpy_saves_it_by_default(tmp_path, options):
     np.savetxt(tmp_path / "u.txt", [[time, *u] for time, u in SEGMENTS], header="duration u1 u2", **options)
-    assert read_schedule(tmp_path / "u.txt", INPUTS) == SEGMENTS
-
-
-@pytest.mark.parametrize("header", ["Heat rate;Feed rate", "heat_W;pump", "haet;fead", "pump;the feed (l/s)"])
-def test_a_column_is_not_read_as_another_input_than_it_suggests(tmp_path, header):
-    (tmp_path / "u.csv").write_text(f"duration;{header}\n1;2;3\n")
-    with pytest.raises(ratreal.RatrealError, match=r"looks like .* Name the columns feed and heat"):
-        read_schedule(tmp_path / "u.csv", ["feed", "heat"])
-    assert read_schedule(tmp_path / "u.csv", ["heat", "feed"]) == [(1, [2, 3])]
+    assert read_schedule(tmp_path / "u.txt", INPUTS).segments == SEGMENTS
 
 
 @pytest.mark.parametrize(
-    ("header", "inputs"), [("dose_1;dose_2", ["dose_a", "dose_b"]), ("current in A;gain", ["i", "a"])]
+    ("header", "inputs", "wanted"),
+    [
+        *((name, ["u[0]"], "u1") for name in ("onset", "end", "step", "trial", "left", "u2", "u,u1")),
+        *((names, INPUTS, "u1 and u2") for names in ("ch2,ch1", "u1,u3", "u1,bias", "u1,u1", "u,u1", "u0,u1,u2")),
+        ("u[0],u[1],u[2]", INPUTS, "u1 and u2"),
+        *((names, ["F", "T"], "F and T") for names in ("temperature,feed", "t,F", "u1,T", "u1,u2,T", "F,T,u1,u2")),
+        ("Heat rate,Feed rate", ["heat", "feed"], "heat and feed"),
+        ("u1,u2", ["u2", "v"], "u2 and v"),
+        ("a/c", ["a/b"], "a/b"),
+        ("AB,c", ["ab", "Ab"], "ab and Ab"),
+    ],
 )
-def test_headings_that_suggest_no_other_input_are_read_from_the_left(tmp_path, header, inputs):
-    (tmp_path / "u.csv").write_text(f"duration;{header}\n1;2;3\n")
-    assert read_schedule(tmp_path / "u.csv", inputs) == [(1, [2, 3])]
+def test_no_column_is_assigned_by_guess(tmp_path, header, inputs, wanted):
+    (tmp_path / "u.csv").write_text(f"duration,{header}\n1{',0' * len(header.split(','))}\n")
+    with pytest.raises(ratreal.RatrealError, match=f"one column, headed {wanted}"):
+        read_schedule(tmp_path / "u.csv", inputs)
+
+
+def test_names_go_before_numbers(tmp_path):
+    (tmp_path / "u.csv").write_text("duration,u1,u2\n1,2,3\n")
+    assert read_schedule(tmp_path / "u.csv", ["u2", "u1"]).segments == [(1, [3, 2])]
+
+
+@pytest.mark.parametrize("heading", ["onset", "Start time (s)", "t", "t_end", "end"])
+def test_a_column_of_times_must_agree_with_the_durations(tmp_path, heading):
+    for first, second in (0, 1), (1, 3):
+        (tmp_path / "u.csv").write_text(f"{heading},duration,u\n{first},1,7\n{second},2,8\n")
+        assert read_schedule(tmp_path / "u.csv", ["T"]).segments == [(1, [7]), (2, [8])]
+    (tmp_path / "u.csv").write_text(f"{heading},duration,u\n0,1,7\n5,2,8\n")
+    with pytest.raises(ratreal.RatrealError, match="give each pause a row"):
+        read_schedule(tmp_path / "u.csv", ["T"])
+
+
+def test_the_report_shows_where_each_input_came_from(run, files):
+    Path("m.ode").write_text("inputs: F, T\nx' = F - x*T/1000\nx(0) = 0\ny = x\n")
+    Path("u.csv").write_text("trial,duration,T (K),F\n1,1,300,2\n")
+    words = ("simulate", "m.ode", "--time", 1, "--schedule", "u.csv")
+    text = " ".join(run(*words, "-o", "y.json").out.split())
+    assert "duration from 'duration', F from 'F', T from 'T (K)'. Not used: 'trial'." in text
+    result = run(*words, "--json").json
+    assert result == json.loads(Path("y.json").read_text())
+    assert result["outputs"][-1] == pytest.approx([-np.expm1(-0.3) * 2 / 0.3])
+    columns = {"duration": "duration", "inputs": {"F": "F", "T": "T (K)"}, "unused": ["trial"]}
+    assert result["schedule_columns"] == columns
 
 
 def test_a_small_change_of_a_large_state_is_labelled_with_its_true_values():
@@ -240,4 +271,4 @@ def test_a_small_change_of_a_large_state_is_labelled_with_its_true_values():
 
 def test_inputs_that_differ_only_in_case_keep_their_own_columns(tmp_path):
     (tmp_path / "u.csv").write_text("duration;I;i\n1;2;3\n")
-    assert read_schedule(tmp_path / "u.csv", ["i", "I"]) == [(1, [3, 2])]
+    assert read_schedule(tmp_path / "u.csv", ["i", "I"]).segments == [(1, [3, 2])]

@@ -10,7 +10,7 @@ from ratreal.cli.common import add_model, load_model, model_name, save
 from ratreal.cli.terminal import complain, progress_line
 from ratreal.errors import RatrealError, limits_only, located
 from ratreal.formats.files import check_destination, file_size
-from ratreal.formats.schedules import read_schedule
+from ratreal.formats.schedules import ScheduleColumns, ScheduleFile, read_schedule
 from ratreal.formats.values import evenly_spaced, names_a_file, read_values, time_count, typed_values
 from ratreal.formats.writers.tables import csv_text, npz_bytes
 from ratreal.models.network import Network
@@ -20,6 +20,7 @@ from ratreal.numeric.schedules import as_schedule
 from ratreal.numeric.schemes import SCHEMES, as_scheme
 from ratreal.numeric.tiles import MAX_STEPS
 from ratreal.plots import check_plot_name, figure_bytes
+from ratreal.text import wrapped
 
 HELP_EXAMPLES = ("simulate flipflop --time 4 --every 0.5", "simulate twins --time 2 --x0 -1,0.5,0 --states -o run.csv")
 _OUTPUT_TYPES = (".csv", ".npz", ".json")
@@ -65,17 +66,18 @@ def run(arguments: Namespace) -> int:
     model = load_model(arguments, arguments.output, arguments.plot).model
     check_samples(count * (model.states if isinstance(model, Network) else len(model.states)))
     _check_files(arguments)
+    schedule = None if arguments.schedule is None else _schedule(arguments.schedule, model, float(end))
     with progress_line() as progress:
         result = simulate(
             model,
             times=evenly_spaced(end, every),
-            schedule=None if arguments.schedule is None else _schedule(arguments.schedule, model, float(end)),
+            schedule=schedule.segments if schedule else None,
             x0=_values("--x0", arguments.x0, count),
             parameters=_values("--parameters", arguments.parameters, count),
             **{name: getattr(arguments, name) for name in ("tolerance", "scheme", "step", "threads")},
             progress=progress,
         )
-    _deliver(result, arguments)
+    _deliver(result, schedule.columns if schedule else None, arguments)
     return 0
 
 
@@ -102,11 +104,11 @@ def _check_files(arguments: Namespace) -> None:
             check_destination(Path(output), sources)
 
 
-def _schedule(name: str, model: Network | OdeModel, end: float) -> Any:
+def _schedule(name: str, model: Network | OdeModel, end: float) -> ScheduleFile:
     inputs = model.inputs if isinstance(model, OdeModel) else [f"u[{i}]" for i in range(model.input_count)]
     schedule = read_schedule(Path(name), inputs)
     with located(name):
-        as_schedule(schedule, len(inputs), end)
+        as_schedule(schedule.segments, len(inputs), end)
     return schedule
 
 
@@ -120,27 +122,31 @@ def _values(flag: str, text: str | None, times: int) -> Any:
         return typed_values(text, needs_names=flag == "--parameters")
 
 
-def _deliver(result: Simulation, arguments: Namespace) -> None:
+def _deliver(result: Simulation, sources: ScheduleColumns | None, arguments: Namespace) -> None:
     files = {}
     if arguments.output is not None:
-        files[arguments.output] = _content(result, Path(arguments.output).suffix.lower(), arguments.states)
+        files[arguments.output] = _content(result, sources, Path(arguments.output).suffix.lower(), arguments.states)
     if arguments.plot is not None:
         files[arguments.plot] = figure_bytes(result.plot(states=arguments.states), arguments.plot)
     for name, content in files.items():
         save(name, content)
     if arguments.json:
-        print(json.dumps(result.to_json(states=arguments.states)))
+        print(_json_text(result, sources, arguments.states))
         for note in result.notes:
             complain(note)
     else:
         details = [f"Written to {name}." for name in files] or ["", *table(result, arguments.states)]
-        print(model_name(arguments), summary(result), *details, sep="\n")
+        print(model_name(arguments), summary(result), *wrapped(str(sources or "")), *details, sep="\n")
 
 
-def _content(result: Simulation, suffix: str, states: bool) -> str | bytes:
+def _json_text(result: Simulation, sources: ScheduleColumns | None, states: bool) -> str:
+    return json.dumps(result.to_json(states=states) | ({"schedule_columns": sources._asdict()} if sources else {}))
+
+
+def _content(result: Simulation, sources: ScheduleColumns | None, suffix: str, states: bool) -> str | bytes:
     if suffix == ".csv":
         return csv_text(result.times, *columns(result, states), is_batch=result.states.ndim == 3)
     if suffix == ".json":
-        return json.dumps(result.to_json(states=states)) + "\n"
+        return _json_text(result, sources, states) + "\n"
     names = ("times", "states", "outputs", "inputs", "state_names", "output_names", "error_estimate")
     return npz_bytes({name: getattr(result, name) for name in names})
