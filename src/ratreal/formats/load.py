@@ -85,7 +85,7 @@ def _from_keys(weights: Weights) -> Network:
     keys = _given_keys({key: entry for key, entry in weights.entries.items() if key in NETWORK_KEYS})
     weights.check_limits(keys)
     if "W" in keys and "A" not in keys and 0 not in keys["W"].shape:
-        raise needs_equation(weights, "it has W but no A, so that no neuron would read the state")
+        raise needs_equation(weights, "it has W but no A, so no neuron reads the state")
     check_input_count(max(keys["inputs"].shape[:1], default=0) if "inputs" in keys else 0)
     arrays = {key: weights.array(key) for key in keys if key != "activation"}
     return Network(**arrays, activation=weights.text("activation") if "activation" in keys else "tanh")
