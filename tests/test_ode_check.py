@@ -62,7 +62,7 @@ def test_known_answers(path, expected):
         ("fitzhugh_nagumo", ("proved", 3, ""), "proved"),
         ("driven_pendulum", ("proved", 5, ""), "proved"),
         ("unicycle", ("likely_false", 2, "east north heading"), "proved"),
-        ("two_layers", ("proved", 0, ""), "proved"),
+        ("two_layers", ("proved", 3, ""), "proved"),
     ],
 )
 def test_the_examples(name, expected, accessibility):

@@ -28,11 +28,11 @@ def tanks(count):
 def test_a_hidden_absolute_value_is_a_kink(smooth, kinked):
     """The two terms are proportional on either side, but an input that visits both tells them apart."""
     report = checked(f"inputs: u; p' = {smooth}; q' = {kinked}; y = a*({smooth}) + b*{kinked}")
-    assert (report.accessibility.verdict, report.accessibility.scope) == ("undecided", "smooth region")
-    assert (report.observability.error_bound, report.observability.unobservable) == (None, ("p", "q"))
+    assert (report.accessibility.verdict, report.accessibility.assumes) == ("proved", ())
+    assert (summary(report.observability), report.observability.observable) == (("refuted", 2, "p q"), ("a", "b"))
 
 
-@pytest.mark.parametrize("root", ["sqrt(1 + (x/2)^2)", "sqrt(x^3)", "sqrt(4 - sin(x)^2)", "(x/(1 + x))^(1/3)"])
+@pytest.mark.parametrize("root", ["sqrt(1 + (x/2)^2)", "sqrt(4 - sin(x)^2)", "sqrt(x)", "(1 + x)^(1/3)"])
 def test_a_smooth_root_is_no_kink(root):
     result = checked(f"x' = (a + b)*{root}; y = x").observability
     assert (summary(result), result.scope) == (("likely_false", 2, "a b"), None)
@@ -84,16 +84,6 @@ def test_verify_checks_the_moved_point(moves, reason):
     assert reason in ratreal.verify(read_ode(text), certificate).reason
 
 
-def test_verify_names_the_scope():
-    model = read_ode("x' = a*relu(x); y = x")
-    assert "smooth region" in ratreal.verify(model, ratreal.check(model, seed=1).certificate()).reason
-
-
-def test_verify_names_the_range_of_an_exponent():
-    text = "x' = x^n + 1; y = x; x(0) = 0"
-    assert "for n above 1" in ratreal.verify(read_ode(text), checked(text).certificate()).reason
-
-
 def test_a_trial_need_not_list_moves():
     certificate = checked("goodwin").certificate()
     assert certificate["trials"]["observability"].pop("moves") == {}
@@ -124,7 +114,7 @@ JUMPS = [
 @pytest.mark.parametrize("jump", JUMPS)
 def test_a_jump_across_a_pole_or_gap_settles_nothing_falsely(jump):
     by_input = checked(f"inputs: z; y = a*({jump}) + b").observability
-    assert (by_input.verdict, by_input.scope) == ("undecided", "smooth region")
+    assert (by_input.verdict, by_input.assumes) == ("proved", ())
     text = f"t' = 1; z = t - onset; y1 = t; y2 = {jump}"
     report = checked(text)
     assert summary(report.observability) == ("undecided", 1, "")
@@ -133,11 +123,12 @@ def test_a_jump_across_a_pole_or_gap_settles_nothing_falsely(jump):
 
 
 @pytest.mark.parametrize("jump", [*JUMPS, "sqrt(4*z^2)/z"])
-def test_a_rank_that_depends_on_the_side_of_a_parameter_has_a_scope(jump):
-    assert checked(f"x' = a*({jump}); y1 = x; y2 = z").observability.scope == "smooth region"
+def test_a_rank_that_depends_on_the_side_of_a_parameter_says_so(jump):
+    assert checked(f"x' = a*({jump}); y1 = x; y2 = z").observability.assumes[0] == "z is positive."
+    assert checked(f"x' = a*({jump}); y1 = x; y2 = z; real: z").observability.assumes
 
 
-@pytest.mark.parametrize("rate", ["atan(x/2)", "sqrt(x/pi())", "sqrt(2*x) + sqrt(x^3)", "abs(1 + x^2)"])
+@pytest.mark.parametrize("rate", ["atan(x/2)", "sqrt(x/pi())", "sqrt(2*x) + sqrt(x)^3", "abs(1 + x^2)"])
 def test_what_has_one_formula_has_no_scope(rate):
     result = checked(f"x' = (a + b)*({rate}); y = x").observability
     assert (summary(result), result.scope) == (("likely_false", 2, "a b"), None)

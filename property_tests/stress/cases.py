@@ -2,7 +2,8 @@
 
 import json
 from contextlib import suppress
-from itertools import combinations
+from dataclasses import replace
+from itertools import combinations, product
 
 import ratreal
 from property_tests.stress import models, series
@@ -43,16 +44,39 @@ def ode_case(rng):
     require(verification.valid, verification.reason, model)
     results = {question: result for question in QUESTIONS if (result := getattr(report, question))}
     outcomes = ["not confirmed"]
-    for low in (0.3, -2, -2):
-        seed = rng.getrandbits(32)
+    for signs in _sign_patterns(model, rng):
+        # A point that an assumption excludes says nothing of that result.
+        is_default = all(sign > 0 or name in model.real for name, sign in signs.items())
+        covered = {question: result for question, result in results.items() if is_default or not result.assumes}
+        options = {"seed": rng.getrandbits(32), "signs": signs, "experiments": experiments}
         with suppress(series.Undefined):
-            slow = series.ranks(model, seed, low=low, experiments=experiments)
-            if next(_contradictions(results, slow), None):
-                slow = series.ranks(model, seed, low=low, experiments=experiments, effort=12)
-            for text, needs_precision in _contradictions(results, slow):
-                require(needs_precision and series.is_saturated(model), text, model, f"experiments: {experiments}")
+            slow = _slow_ranks(model, inputs=3, **options)
+            if next(_contradictions(covered, slow), None):
+                slow = _slow_ranks(model, inputs=24, **options)
+            if next(_contradictions(covered, slow), None):
+                slow = _slow_ranks(model, inputs=12, effort=12, **options)
+            for text, needs_precision in _contradictions(covered, slow):
+                require(needs_precision and series.is_saturated(model), text, model, options)
             outcomes = []
-    return outcomes + [result.verdict for result in results.values()]
+    return outcomes + [result.verdict + ", with assumptions" * bool(result.assumes) for result in results.values()]
+
+
+def _sign_patterns(model, rng):
+    """All that the model allows. Only functions can tell them apart, so a rational model gets three."""
+    unknown = [state for state, start in zip(model.states, model.initial, strict=True) if start is None]
+    names = [name for name in (*unknown, *model.parameters) if name not in model.positive]
+    if not model.parameters and not unknown:
+        names = model.states
+    first, *others = (dict(zip(names, signs, strict=True)) for signs in product((1, -1), repeat=len(names)))
+    return [first, first, *(others if series.has_functions(model) else rng.sample(others, min(2, len(others))))]
+
+
+def _slow_ranks(model, **options):
+    slow = series.ranks(model, low=-2.5, **options)
+    if model.has_x0 and not model.parameters:
+        generic = series.ranks(model, low=-2.5, **options | {"experiments": 1, "generic": True})
+        return replace(slow, observability=generic.observability, hidden=generic.hidden)
+    return slow
 
 
 def _contradictions(results, slow):
@@ -60,11 +84,12 @@ def _contradictions(results, slow):
     for question, result in results.items():
         found, likely = getattr(slow, question), getattr(result, "likely_rank", None)
         least = result.lie_rank if question == "minimality" else result.rank
+        is_everywhere = all(text.endswith(("positive.", "an experiment.")) for text in result.assumes)
         if found > (result.upper_bound if likely is None else likely):
             yield f"{question} has a rank of {found} or more, against {result}", False
-        elif found < least and result.scope is None:
+        elif found < least and is_everywhere:
             yield f"{question} has a rank of only {found}, against {result}", True
-        elif question == "observability" and result.scope is None:
+        elif question == "observability" and is_everywhere:
             if set(result.unobservable) - slow.hidden or set(result.observable) & slow.hidden:
                 yield f"the hidden variables are {sorted(slow.hidden)}, against {result}", True
         elif question == "observability" and set(result.proved_unobservable) - slow.hidden:

@@ -1,6 +1,7 @@
 """Small models of the kinds that break rank tests, each made from a `random.Random`."""
 
 import math
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -9,7 +10,7 @@ from ratreal import Network
 from ratreal.models.network import replaced
 from ratreal.primes import safe_primes, word_primes
 
-ODE_KINDS = ("sparse", "linear", "tied", "resting", "primes", "extreme", "functions", "kinks")
+ODE_KINDS = ("sparse", "linear", "tied", "resting", "primes", "extreme", "functions", "kinks", "kinks", "starts")
 NETWORK_KINDS = ("dense", "sparse", "singular", "tied", "resting", "primes", "extreme")
 ACTIVATIONS = ("tanh",) * 5 + ("sigmoid",) * 3 + ("identity", "relu", "relu", "leaky_relu(1/3)", "softplus", "arctan")
 
@@ -49,7 +50,11 @@ _KINKED = (
     ("z + 1", "sqrt(z^2 - 1)*sqrt((z + 1)/(z - 1))"),
     ("(z - 1)/(z + 1)", "tanh(log(z^2)/4)"),
     ("sin(z)", "sqrt(1 - cos(z)^2)"),
+    ("z + 1", "sqrt(z^4 - 1)*sqrt((z + 1)/(z - 1))/sqrt(z^2 + 1)"),
+    ("sinh(z/2)", "sqrt((cosh(z) - 1)/2)"),
 )
+# A smooth function of a state, and a start at which it is the absolute value of z.
+_KINKED_STARTS = (("sqrt(x)", "z^2"), ("sqrt(x)", "z*z"), ("exp(x)", "log(z^2)/2"), ("x^(1/4)", "z^4"), ("x", "abs(z)"))
 
 
 def weight(rng, kind):
@@ -97,9 +102,18 @@ def ode_text(rng, kind):
     for state in starts if kind == "resting" else ():
         still = rng.choice(list(starts))
         rates[state] = f"({still} - {starts[still]})*({rates[state]})" if rng.random() < 0.6 else rates[state]
+    if kind == "starts":
+        (function, start), z = rng.choice(_KINKED_STARTS), f"({coefficient()}{rng.choice(['', '/' + coefficient()])})"
+        gap = f"({function} {rng.choice('+-')} {z})"
+        rates["x"], starts["x"] = rng.choice([gap, f"{gap}*({rates['x']})"]), start.replace("z", z)
     lines = [f"inputs: {declared}"] * bool(declared) + [f"{state}' = {rate}" for state, rate in rates.items()]
     lines += [f"y{place} = {rng.choice([rng.choice(states), total()])}" for place in range(rng.choice([1, 1, 2]))]
-    return "\n".join(lines + [f"{state}(0) = {start}" for state, start in starts.items()])
+    lines += [f"{state}(0) = {start}" for state, start in starts.items()]
+    used = set(re.findall(r"\w+", " ".join(lines)))
+    unknown = [name for name in (*states, *parameters, *["u"] * (declared == "u")) if name in used - set(starts)]
+    for name in unknown if rng.random() < 0.4 else ():
+        lines.append(f"{rng.choice(['real', 'real', 'positive'])}: {name}")
+    return "\n".join(lines)
 
 
 def powers_from_zero(rng):

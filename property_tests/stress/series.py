@@ -5,7 +5,7 @@ rank once the order and the precision suffice.
 """
 
 import random
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -72,6 +72,10 @@ def precision(bits, terms):
 
 def _steps(model):
     return steps([root for mode in model.modes for root in mode.rates + mode.outputs] + [*filter(None, model.initial)])
+
+
+def has_functions(model):
+    return any(map(is_atom, _steps(model)))
 
 
 def is_saturated(model):
@@ -155,8 +159,8 @@ def draw(rng, low, high):
     return arb(rng.uniform(low, high))
 
 
-def ranks(model, seed, *, effort=1, low=0.3, experiments=1, generic=False, counts_x0=False):
-    """At a point drawn between `low` and 2, under two inputs.
+def ranks(model, seed, *, effort=1, low=0.3, signs=None, inputs=2, experiments=1, generic=False, counts_x0=False):
+    """At a point drawn between `low` and 2, or with the `signs` given by name, under so many `inputs`.
 
     With `generic`, known initial values are ignored. With `counts_x0` they hold, but their states count as unknown.
     """
@@ -165,14 +169,23 @@ def ranks(model, seed, *, effort=1, low=0.3, experiments=1, generic=False, count
     if effort > 1:
         terms = 3 * (terms + max((step.detail for step in _steps(model) if step.operation == "^"), default=0))
     known = {} if generic else {s: v for s, v in zip(model.states, model.initial, strict=True) if v}
+
+    def value(name):
+        return arb_series([draw(rng, low, 2) if signs is None else signs.get(name, 1) * draw(rng, -2, 1.2).exp()])
+
     with precision(min(effort * (400 + 4 * longest_number(model)), 40_000), terms):
-        parameters = {name: arb_series([draw(rng, low, 2)]) for name in model.parameters}
+        parameters = {name: value(name) for name in model.parameters}
         chain = {name: series_of(derivative(list(known.values()), {name: 1}), parameters) for name in parameters}
         whole, unknown = [], []
         for run in range(experiments):
-            start = {name: arb_series([draw(rng, low, 2)]) for name in model.states}
+            start = {name: value(name) for name in model.states}
             start |= dict(zip(known, series_of(list(known.values()), parameters), strict=True))
-            jets = [_linearised(model, start | parameters, terms, rng, low) for _ in range(1 + bool(model.inputs))]
+            jets, own = [], random.Random(f"{seed} {run}")
+            for _ in range(inputs if model.inputs else 1):
+                with suppress(Undefined):
+                    jets.append(_linearised(model, start | parameters, terms, own, low))
+            if not jets:
+                raise Undefined
             rows, columns = ([vector for jet in jets for vector in jet[side]] for side in (0, 1))
             copy = {name: f"{name}[{run + 1}]" if experiments > 1 and name in start else name for name in variables}
             for row in rows:
@@ -191,6 +204,7 @@ def _linearised(model, start, terms, rng, low):
     """The terms of ∂y/∂(x0, θ), and the velocity with the terms of (∂x/∂x0)^-1 ∂x/∂u."""
     (rates, inputs), states = blended(model), model.states
     signals = {name: arb_series([draw(rng, low, 2) for _ in range(terms)]) for name in inputs}
+    signals |= {name: signals[name] * signals[name] for name in inputs if name in model.positive}
     values = flow(states, rates, start | signals, terms)
     names, outputs = [*states, *model.parameters, *inputs], [y for mode in model.modes for y in mode.outputs]
     series_of(rates + outputs, values)

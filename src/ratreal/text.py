@@ -22,6 +22,10 @@ def aside(text: str) -> list[str]:
     return wrapped(f"({text})", 2, hanging=1)
 
 
+def assumption_lines(assumes: Iterable[str], indent: int) -> list[str]:
+    return [line for sentence in assumes for line in wrapped(f"Assumes: {sentence}", indent, hanging=2)]
+
+
 def filled(*paragraphs: str) -> str:
     return "\n".join(line for paragraph in paragraphs for line in wrapped(paragraph))
 

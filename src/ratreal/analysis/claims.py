@@ -7,7 +7,7 @@ from typing import Any
 from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.fields import integers, items, malformed, record
 from ratreal.analysis.report import verdict_of
-from ratreal.text import bounds_text, spaced, wrapped
+from ratreal.text import assumption_lines, bounds_text, spaced, wrapped
 
 CLAIM_FIELDS = {
     "observability": ("verdict", "rank", "upper_bound", "unobservable"),
@@ -15,6 +15,9 @@ CLAIM_FIELDS = {
     "accessibility": ("verdict", "rank", "upper_bound"),
     "minimality": ("verdict", "lower_bound", "upper_bound", "lie_rank"),
 }
+
+# What a relu network's generic observability assumes, unless every region was tested.
+IN_ONE_REGION = "The state lies in the linear region that holds x0."
 
 Claims = dict[str, dict[str, Any]]
 
@@ -24,7 +27,7 @@ class Verification:
     """Whether a certificate holds. It is true in an `if` exactly when it is `valid`.
 
     The claims are on the model with the states in `observe` as its outputs, and over that many `experiments`.
-    If `timed_out`, it is neither accepted nor rejected.
+    A claim that rests on assumptions lists them under "assumes". If `timed_out`, it is neither accepted nor rejected.
     """
 
     valid: bool
@@ -46,6 +49,7 @@ class Verification:
         for question, claim in self.claims.items():
             noun = "states needed:" if question == "minimality" else "rank"
             lines.append(f"  {spaced(question):<21}{claim['verdict']:<11}{noun} {bounds_text(*_range(claim))}")
+            lines += assumption_lines(claim.get("assumes", ()), 4)
         return "\n".join(lines)
 
 

@@ -62,6 +62,7 @@ def check_network(
     return Report(
         seed=seed,
         parameters=0,
+        parameter_names=(),
         warnings=model.warnings,
         states=network.states,
         neurons=network.neurons,
@@ -70,5 +71,6 @@ def check_network(
         **{question: getattr(found, question)() if question in questions else None for question in QUESTIONS},
         _summary=describe(network) + (", no x0" if network.x0 is None else ""),
         _footnote=_FOOTNOTE,
+        _counts_time=False,
         _evidence=found.evidence(model, recorded),
     )

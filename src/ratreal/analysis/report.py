@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Protocol, get_args
 
 from ratreal.models.network import Network
-from ratreal.text import aside, bounds_text, spaced, wrapped
+from ratreal.text import aside, assumption_lines, bounds_text, spaced, wrapped
 
 Verdict = Literal["proved", "refuted", "likely_false", "undecided"]
 VERDICTS = get_args(Verdict)
@@ -73,7 +73,9 @@ class MinimalityResult:
     witness: Network | None = field(default=None, compare=False)
 
     def figures(self, report: "Report") -> str:
-        return f"needs {bounds_text(self.lower_bound, self.upper_bound)} of {report.states} states"
+        return (
+            f"needs {bounds_text(self.lower_bound, self.upper_bound)} of {report.states + report._counts_time} states"
+        )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -94,6 +96,7 @@ class Report:
     minimality: MinimalityResult | None
     _summary: str
     _footnote: str = ""
+    _counts_time: bool = False
     _evidence: Evidence = field(compare=False)
 
     def to_json(self) -> dict[str, Any]:
@@ -112,11 +115,14 @@ class Report:
         return self._evidence.certificate(self.to_json())
 
     def __repr__(self) -> str:
-        lines = [*_equation_lines(self.equation), *aside(self._summary), ""]
+        lines = [*_equation_lines(self.equation), *aside(self._summary)]
+        if self.parameter_names:
+            lines += wrapped(f"Unknown parameters: {', '.join(self.parameter_names)}", 2, hanging=2)
+        lines += [*(line for warning in self.warnings for line in wrapped(f"Warning: {warning}", 2, hanging=2)), ""]
         for question in QUESTIONS:
             if (result := getattr(self, question)) is not None:
                 lines.append(f"{spaced(question).capitalize():<21}{spaced(result.verdict):<14}{result.figures(self)}")
-                lines += wrapped(result.reason, 2)
+                lines += wrapped(result.reason, 2) + assumption_lines(result.assumes, 2)
         return "\n".join([*lines, "", *wrapped(f"{self._footnote} Seed {self.seed}.".strip())])
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from ratreal.analysis.bounds.ledger import Ledger
 from ratreal.analysis.bounds.witnesses import Basis
 from ratreal.analysis.certificate import Evidence
+from ratreal.analysis.claims import IN_ONE_REGION
 from ratreal.analysis.directions import conserved_quantities, unseen_directions
 from ratreal.analysis.ranks import LowerBounds
 from ratreal.analysis.reduction.recipe import Recipe, Reducer
@@ -92,6 +93,7 @@ class Findings:
             error_bound=self.error_bound,
             reason=reason,
             scope=scope,
+            assumes=(IN_ONE_REGION,) if verdict == "proved" and scope == "linear region" else (),
         )
 
     def _unseen(self, names: tuple[str, ...], missing: int) -> str:

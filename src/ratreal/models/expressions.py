@@ -169,6 +169,15 @@ def symbols_in(roots: Iterable[Expression]) -> list[str]:
     return [step.detail for step in steps(roots) if step.operation == "symbol"]
 
 
+def depending_on(names: Iterable[str], roots: Iterable[Expression]) -> set[Expression]:
+    """The symbols of these names, and the steps of the roots that use one."""
+    found = set(map(symbol, names))
+    for step in steps(roots):
+        if not found.isdisjoint(step.operands):
+            found.add(step)
+    return found
+
+
 def is_atom(step: Expression) -> bool:
     """Whether it is π or a function's value, which no rational function over Q holds."""
     return step.operation not in ARITHMETIC and step.operation not in ("number", "symbol", "^")
@@ -188,15 +197,20 @@ def substitute(roots: Sequence[Expression], values: Mapping[str, Operand]) -> li
     def rule(step: Expression, operands: list[Expression]) -> Expression:
         if step.operation == "symbol":
             return as_expression(values.get(step.detail, step))
-        if step.operation in ARITHMETIC:
-            return _arithmetic(step.operation, *operands)
-        if step.operation == "^":
-            return operands[0] ** int(step.detail)
-        if step.operation in FUNCTIONS:
-            return call(step.operation, operands[0])
-        return Expression(step.operation, tuple(operands), step.detail)
+        return rebuilt(step, operands)
 
     return evaluate(roots, rule)
+
+
+def rebuilt(step: Expression, operands: Sequence[Expression]) -> Expression:
+    """The same operation on other operands, with constants folded."""
+    if step.operation in ARITHMETIC:
+        return _arithmetic(step.operation, *operands)
+    if step.operation == "^":
+        return operands[0] ** int(step.detail)
+    if step.operation in FUNCTIONS:
+        return call(step.operation, operands[0])
+    return Expression(step.operation, tuple(operands), step.detail)
 
 
 def derivative(roots: Sequence[Expression], velocities: Mapping[str, Operand]) -> list[Expression]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from decimal import Decimal
 from typing import Any
@@ -13,8 +13,7 @@ from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.claims import CLAIM_FIELDS, Claims, claims_of, read_claims
 from ratreal.analysis.fields import FORMAT, KIND, items, malformed, record
 from ratreal.analysis.ode.witnesses import Weights, Witnesses
-from ratreal.jets.ode.points import PRIME_BITS, SPREADS, BallPoint, ModularPoint, Point
-from ratreal.jets.ode.search import MAX_PRECISION, Trial
+from ratreal.jets.ode.points import MAX_PRECISION, PRIME_BITS, SPREADS, BallPoint, ModularPoint, Point, Trial
 from ratreal.limits import MAX_EXPERIMENTS
 from ratreal.models.expressions import Expression, number, steps
 from ratreal.models.ode import OdeModel
@@ -22,28 +21,43 @@ from ratreal.models.ode import OdeModel
 
 @dataclass(frozen=True)
 class Evidence:
+    """`assumes` has each question's assumptions. It is None in what 0.1.0 wrote."""
+
     model: OdeModel
     experiments: int
     witnesses: Witnesses
     trials: Mapping[str, Trial]
+    assumes: Mapping[str, Sequence[str]] | None = None
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         claims = claims_of(report)
         if "observability" in claims:
             claims["observability"]["unobservable"] = report["observability"]["proved_unobservable"]
+        assumes = {} if self.assumes is None else {"assumes": {q: list(own) for q, own in self.assumes.items() if own}}
         return {
             "kind": KIND,
             "format": FORMAT,
             "model": fingerprint(self.model),
             "claims": claims,
+            **assumes,
             "experiments": self.experiments,
-            "trials": {name: asdict(trial.point) | {"length": trial.length} for name, trial in self.trials.items()},
+            "trials": {name: _trial_data(trial) for name, trial in self.trials.items()},
             "witnesses": {name: [dict(weights) for weights in found] for name, found in self.witnesses.items()},
         }
 
 
+def _trial_data(trial: Trial) -> dict[str, Any]:
+    data: dict[str, Any] = asdict(trial.point) | {"length": trial.length}
+    if others := data.pop("other_inputs", None):
+        data["other_inputs"] = list(others)
+    return data
+
+
 def fingerprint(model: OdeModel) -> str:
-    """SHA-256 of the names and the program. Certificates hold it, so it may not change within a format."""
+    """SHA-256 of the names and the program. Certificates hold it, so it may not change within a format.
+
+    The domain is left out: `verify` tests the point against that of the model that it is given.
+    """
     roots = [root for mode in model.modes for root in (*map(number, mode.values), *mode.rates, *mode.outputs)]
     order = steps([*roots, *filter(None, model.initial)])
     places: dict[Expression | None, int] = {step: place for place, step in enumerate(order)}
@@ -60,14 +74,18 @@ def _detail(step: Expression) -> Any:
 def read_certificate(data: Mapping[str, Any], model: OdeModel) -> tuple[Claims, Evidence]:
     if data.get("model") != fingerprint(model):
         raise Rejected("it was written for another model: an equation, a name, an initial value or the inputs differ")
-    record(data, "the certificate", "kind", "format", "model", "claims", "experiments", "trials", "witnesses")
+    fields = ("kind", "format", "model", "claims", "experiments", "trials", "witnesses")
+    record(data, "the certificate", *fields, *["assumes"] * ("assumes" in data))
+    assumes = _by_question(data["assumes"], "assumes") if "assumes" in data else None
+    if not all(isinstance(sentence, str) for own in (assumes or {}).values() for sentence in items(own, "assumes")):
+        raise malformed("assumes")
     trials = {question: _trial(trial) for question, trial in _by_question(data["trials"], "trials").items()}
     witnesses = {
         question: [_weights(weights) for weights in items(found, "witnesses")]
         for question, found in _by_question(data["witnesses"], "witnesses").items()
     }
     experiments = _within(data["experiments"], 1, MAX_EXPERIMENTS, "the number of experiments")
-    return read_claims(data["claims"]), Evidence(model, experiments, witnesses, trials)
+    return read_claims(data["claims"]), Evidence(model, experiments, witnesses, trials, assumes)
 
 
 def _by_question(data: Any, what: str) -> Mapping[str, Any]:
@@ -102,8 +120,9 @@ def _within(value: Any, least: int, most: int, what: str) -> int:
 def _trial(data: Any) -> Trial:
     is_modular = isinstance(data, Mapping) and "prime" in data
     if isinstance(data, Mapping) and not is_modular:
-        data = {"moves": {}, **data}
-    record(data, "a trial", "key", "at_x0", "length", *(["prime"] if is_modular else ["precision", "spread", "moves"]))
+        data = {"moves": {}, "other_inputs": [], **data}
+    own_fields = ["prime"] if is_modular else ["precision", "spread", "moves", "other_inputs"]
+    record(data, "a trial", "key", "at_x0", "length", *own_fields)
     key, at_x0 = data["key"], data["at_x0"]
     if not isinstance(key, str) or not key.isascii() or type(at_x0) is not bool:
         raise malformed("a trial")
@@ -114,7 +133,6 @@ def _trial(data: Any) -> Trial:
             raise Rejected(f"{point.prime} is not a prime")
     else:
         precision = _within(data["precision"], 2, MAX_PRECISION, "a precision")
-        point = BallPoint(
-            key, at_x0, precision, _within(data["spread"], 0, SPREADS - 1, "a trial"), _moves(data["moves"])
-        )
+        spread, others = _within(data["spread"], 0, SPREADS - 1, "a trial"), items(data["other_inputs"], "a trial")
+        point = BallPoint(key, at_x0, precision, spread, _moves(data["moves"]), tuple(map(_moves, others)))
     return Trial(point, _within(data["length"], 1, 2**20, "the length of a jet"))

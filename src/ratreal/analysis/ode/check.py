@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ratreal.analysis.ode.certificate import Evidence
+from ratreal.analysis.ode.identities import is_proved_zero
 from ratreal.analysis.ode.problems import Problems
 from ratreal.analysis.ode.proposals import find_witnesses
 from ratreal.analysis.ode.verdicts import Findings
@@ -13,12 +14,13 @@ from ratreal.analysis.report import QUESTIONS, Report
 from ratreal.errors import RatrealError
 from ratreal.jets.ode import ranks
 from ratreal.jets.ode.points import Singular
-from ratreal.jets.ode.search import Outcome, Search
+from ratreal.jets.ode.search import Outcome, Search, modular_jet
+from ratreal.models.expressions import steps
 from ratreal.models.ode import OdeModel
 from ratreal.text import counted
 from ratreal.watch import TimeUp, Watch
 
-MEASURES = dict(zip(QUESTIONS, (ranks.unknown_rows, ranks.all_rows, ranks.columns, ranks.pairing), strict=True))
+MEASURES = dict(zip(QUESTIONS, (ranks.unknown_rows, ranks.start_rows, ranks.columns, ranks.pairing), strict=True))
 
 
 def check_ode(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Watch, experiments: int = 1) -> Report:
@@ -26,14 +28,20 @@ def check_ode(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Wa
     problems, wanted = Problems(model, experiments), set(questions)
     asked = [question for question in QUESTIONS if question in wanted & problems.applicable]
     if not asked:
-        need = "initial values. Add lines such as x(0) = 1" if model.states else "states. Ask for observability"
+        need = (
+            "initial values. Add lines such as x(0) = 1"
+            if "accessibility" in problems.applicable
+            else "states. Ask for observability"
+        )
         raise RatrealError(f"{min(wanted)} needs {need}.")
     rng = random.Random(seed)
-    if not problems.is_analytic:
-        problems.refuse_if_undefined()
     witnesses: dict[str, list[Weights]] = {}
     outcomes, finished = {question: Outcome() for question in asked}, set()
     with suppress(TimeUp):
+        watch.begin("the start")
+        problems.prepare(watch.tick)
+        if not problems.is_analytic("observability"):
+            _refuse_if_undefined(problems, watch)
         # What is hidden with x0 known bounds the rank at x0 too.
         for question in dict.fromkeys(["observability"] * ("observability_at_x0" in asked) + asked):
             watch.begin("scalings and conserved sums")
@@ -46,14 +54,15 @@ def check_ode(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Wa
                 search = Search(program, MEASURES[question], most, rng, watch)
                 outcomes[question] = search.outcome
                 with suppress(Singular):
-                    search.run(wants_error_bound=question != "minimality" and problems.is_analytic)
+                    search.run(wants_error_bound=question != "minimality" and problems.is_analytic(question))
             finished.add(question)
 
     findings = Findings(problems, witnesses, outcomes, finished)
     trials = {question: trial for question in asked if (trial := outcomes[question].proved.trial) is not None}
+    assumes = {question: findings.proof_assumes(question) for question in asked}
     return Report(
         seed=seed,
-        states=len(model.states),
+        states=len(model.states) - bool(model.clock),
         neurons=0,
         parameters=len(model.parameters),
         parameter_names=model.parameters,
@@ -62,9 +71,26 @@ def check_ode(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Wa
         timed_out=len(finished) < len(asked),
         **{question: getattr(findings, question)() if question in asked else None for question in QUESTIONS},
         _summary=model.summary + (f"; {counted(experiments, 'experiment')}" if experiments > 1 else ""),
-        _footnote=" ".join(model.warnings),
-        _evidence=Evidence(model, problems.experiments, witnesses, trials),
+        _footnote=findings.advice(asked),
+        _counts_time=bool(model.clock),
+        _evidence=Evidence(model, problems.experiments, witnesses, trials, assumes),
     )
+
+
+def _refuse_if_undefined(problems: Problems, watch: Watch) -> None:
+    """Raises `RatrealError`, with the line if there is one, for a divisor that is always 0."""
+    with suppress(Singular):
+        modular_jet(problems.whole, random.Random(0), watch)
+        return
+    divisions = (step for step in steps(problems.whole.roots) if step.operation == "/")
+    if (division := next((step for step in divisions if is_proved_zero(step.operands[1], watch.tick)), None)) is None:
+        return
+    message = f"the divisor {division.operands[1]!r:.60} is always 0. Correct it."
+    if problems.model.source is None:
+        raise RatrealError(message)
+    from ratreal.formats.ode import error_at
+
+    raise error_at(problems.model.source, division, message)
 
 
 def _equation(model: OdeModel) -> str:

@@ -8,27 +8,41 @@ the other unknowns. In the program made here, the name n stands for ε.
 
 import random
 from collections.abc import Mapping
-from dataclasses import replace
-
-from flint import arb
+from dataclasses import dataclass, replace
+from fractions import Fraction
 
 from ratreal.analysis.ode.identities import is_proved_zero
+from ratreal.jets.ode.domain import domain_of, undeclared
+from ratreal.jets.ode.kinks import proved_ranges
+from ratreal.jets.ode.placement import Tick, has_regular_start
 from ratreal.jets.ode.program import Program
-from ratreal.models.balls import enclose
-from ratreal.models.expressions import Expression, derivative, evaluate, number, steps, substitute, symbol
+from ratreal.models.balls import ball, enclose
+from ratreal.models.expressions import Expression, derivative, evaluate, number, steps, substitute, symbol, symbols_in
+from ratreal.precision import working_precision
 
 # Past the powers that models spell out, with which z^N might coincide.
 _FIRST_EXPONENT = 5
-_MOST_STEPS = 20_000
-_HIGHEST_ORDER = 12
+# A base that is still 0 after so many derivatives, or whose derivatives grow so long, is given up.
+_HIGHEST_ORDER, _MOST_STEPS = 12, 20_000
+# Enough to meet any pattern of a few signs.
 _DRAWS = 200
+_BITS = 128
 
 
-def at_integer_exponents(program: Program) -> Program | None:
-    """None unless each base is shown to be positive just after the start, on an open set of the unknowns."""
+@dataclass(frozen=True)
+class IntegerExponents:
+    """The ranks of `program` are lower bounds where the names in `assumed` and the `conditions` are positive."""
+
+    program: Program
+    assumed: tuple[str, ...]
+    conditions: tuple[Expression, ...]
+
+
+def at_integer_exponents(program: Program, tick: Tick) -> IntegerExponents | None:
+    """None unless an allowed input makes each base positive just after the start, on an open set of the unknowns."""
     powers = {step: power for step in steps(program.roots) if (power := _as_power(step, program.parameters))}
     starts = substitute([base for base, _ in powers.values()], program.initial)
-    vanishing = [step for step, start in zip(powers, starts, strict=True) if is_proved_zero(start)]
+    vanishing = [step for step, start in zip(powers, starts, strict=True) if is_proved_zero(start, tick)]
     names = dict.fromkeys(powers[step][1] for step in vanishing)
     values = {name: _FIRST_EXPONENT + place for place, name in enumerate(names)}
     bases = {step: base for step, (base, name) in powers.items() if name in values}
@@ -49,13 +63,27 @@ def at_integer_exponents(program: Program) -> Program | None:
         return substitute(evaluate(roots, rule), {})  # which folds the constants
 
     plain = _with_roots(program, rewritten(program.roots, {}))
-    leading = [_leading_term(plain, base) for base in rewritten(list(bases.values()), {})]
+    if not has_regular_start(plain, tick):
+        return None
+    leading = [_leading_term(plain, base, tick) for base in rewritten(list(bases.values()), {})]
     found = [term for term in leading if term is not None]
-    if len(found) < len(bases) or not _can_be_positive(plain, [coefficient for _, coefficient in found]):
+    rising = [coefficient for order, coefficient in found if order]
+    assumed = undeclared(plain, rising)
+    if len(found) < len(bases):
+        return None
+    inputs = _raising_inputs(plain, [coefficient for _, coefficient in found], plain.positive.union(assumed), tick)
+    if inputs is None:
         return None
     orders = {step: order for step, (order, _) in zip(bases, found, strict=True)}
     marked = _with_roots(program, rewritten(program.roots, orders))
-    return replace(marked, initial={**marked.initial, **dict.fromkeys(values, number(0))}, exponents=tuple(values))
+    marked = replace(marked, initial={**marked.initial, **dict.fromkeys(values, number(0))}, exponents=tuple(values))
+    domain = domain_of(marked)
+    if domain.assumed or domain.kinks or domain.input_kinks:  # the bases might rise in another region only
+        return None
+    under_input = substitute(rising, inputs)
+    ranges = proved_ranges(under_input, plain.positive.union(assumed))
+    unshown = (c for c in under_input if not (c in ranges and ranges[c].is_positive))
+    return IntegerExponents(marked, assumed, tuple(dict.fromkeys(unshown)))
 
 
 def _as_power(step: Expression, parameters: tuple[str, ...]) -> tuple[Expression, str] | None:
@@ -72,24 +100,43 @@ def _with_roots(program: Program, roots: list[Expression]) -> Program:
     return replace(program, rates=tuple(roots[:rates]), outputs=tuple(roots[rates:outputs]), initial=initial)
 
 
-def _leading_term(program: Program, base: Expression) -> tuple[int, Expression] | None:
-    """The first derivative at the start that is not proved 0. An input's own derivatives can only come later."""
+def _leading_term(program: Program, base: Expression, tick: Tick) -> tuple[int, Expression] | None:
+    """The first derivative at the start that is not proved 0, in the unknowns, the inputs and their derivatives."""
     velocities = dict(zip(program.states, program.rates, strict=True))
     for order in range(_HIGHEST_ORDER + 1):
-        if not is_proved_zero(value := substitute([base], program.initial)[0]):
+        if not is_proved_zero(value := substitute([base], program.initial)[0], tick):
             return order, value
+        velocities |= {_derived(name, order): symbol(_derived(name, order + 1)) for name in program.inputs}
         if len(steps([base := derivative([base], velocities)[0]])) > _MOST_STEPS:
             break
     return None
 
 
-def _can_be_positive(program: Program, coefficients: list[Expression]) -> bool:
-    """All at one point, where the rest of the model is real."""
+def _derived(name: str, order: int) -> str:
+    return name + '"' * order  # no model's name has a quote
+
+
+def _raising_inputs(
+    program: Program, coefficients: list[Expression], positive: frozenset[str], tick: Tick
+) -> dict[str, Fraction] | None:
+    """Allowed inputs, with their derivatives, under which all are positive at one point where the model is real."""
     rng, others = random.Random(0), steps(substitute(program.roots, program.initial))
+    weights = {_derived(name, order) for name in program.weights for order in range(_HIGHEST_ORDER + 2)}
+    names = dict.fromkeys([*program.variables, *symbols_in(coefficients + others)])
     for draw in range(_DRAWS):
+        tick()
         signs = (1, -1) if draw % 2 else (1,)
-        names = program.variables + program.inputs
-        values = enclose(coefficients + others, {n: arb(rng.choice(signs) * 2 ** rng.gauss(-1, 2)) for n in names})
+        point = {
+            name: (1 if name in positive else rng.choice(signs)) * Fraction(2) ** round(rng.gauss(-1, 2))
+            for name in names
+        }
+        # Finite inputs hold one of their values. A blend might raise a base that each of them lowers first.
+        held = rng.choice((None, *program.weights))
+        point |= {name: Fraction(name == held) for name in weights}
+        inputs = {name: value for name, value in point.items() if name not in program.variables}
+        with working_precision(_BITS):
+            balls = {name: ball(value) * (1 if name in inputs else 1 + rng.random()) for name, value in point.items()}
+            values = enclose(coefficients + others, balls)
         if all(value > 0 for value in values[: len(coefficients)]) and all(value.is_finite() for value in values):
-            return True
-    return False
+            return inputs
+    return None

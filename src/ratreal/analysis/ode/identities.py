@@ -5,8 +5,9 @@ from typing import Any
 from flint import fmpz_mpoly_ctx
 
 from ratreal.jets.ode.atoms import SCREENING_PRIME, stand_ins
-from ratreal.jets.ode.chance import sizes
+from ratreal.jets.ode.placement import Tick
 from ratreal.jets.ode.points import ModularPoint, Singular
+from ratreal.jets.ode.sizes import sizes
 from ratreal.models.balls import raised
 from ratreal.models.expressions import Expression, evaluate, steps, symbols_in
 
@@ -22,26 +23,27 @@ class _TooLarge(Exception):
     pass
 
 
-def is_proved_zero(expression: Expression) -> bool:
+def is_proved_zero(expression: Expression, tick: Tick = lambda: None) -> bool:
     """True only if it is zero wherever it is defined."""
     if expression.rational is not None:
         return expression.rational == 0
+    tick()
     (rational,) = stand_ins([expression]).rational
     try:
         if evaluate([rational], _SCREEN.rule)[0] != 0:
             return False
         size = sizes(steps([rational]))[rational]
-        return sum(size) < _LARGEST_SIZE and bool(_Expansion(rational).numerator.is_zero())
+        return sum(size) < _LARGEST_SIZE and bool(_Expansion(rational, tick).numerator.is_zero())
     except (_TooLarge, Singular, ZeroDivisionError):
         return False
 
 
 class _Expansion:
-    def __init__(self, root: Expression) -> None:
+    def __init__(self, root: Expression, tick: Tick) -> None:
         names = symbols_in([root])
         self._ring = fmpz_mpoly_ctx.get(("v", len(names) + 1), "lex")
         self._variables = dict(zip(names, self._ring.gens(), strict=False))
-        self._work = 0
+        self._work, self._tick = 0, tick
         self.numerator = evaluate([root], self._rule)[0][0]
 
     def _rule(self, step: Expression, operands: list[Quotient]) -> Quotient:
@@ -61,6 +63,7 @@ class _Expansion:
         return left + right if step.operation == "+" else left - right, self._product(b, d / common)
 
     def _product(self, left: Any, right: Any) -> Any:
+        self._tick()
         self._work += len(left) * len(right)
         if self._work > _MOST_WORK:
             raise _TooLarge

@@ -1,21 +1,18 @@
 """From a model and a question to the smallest program that has the same rank."""
 
-import random
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ratreal.analysis.ode.exponents import at_integer_exponents
-from ratreal.analysis.ode.identities import is_proved_zero
+from ratreal.analysis.ode.exponents import IntegerExponents, at_integer_exponents
+from ratreal.analysis.ode.resting import moving_part
 from ratreal.errors import RatrealError
-from ratreal.jets.ode.points import Singular
+from ratreal.jets.ode.placement import Tick, has_regular_start
 from ratreal.jets.ode.program import Program
-from ratreal.jets.ode.search import modular_jet, true_jet
 from ratreal.limits import check_variables, checked_experiments
-from ratreal.models.expressions import Expression, steps, substitute, symbol, symbols_in
+from ratreal.models.expressions import Expression, substitute, symbol, symbols_in
 from ratreal.models.ode import OdeModel
-from ratreal.watch import Watch
 
 
 @dataclass(frozen=True)
@@ -37,57 +34,65 @@ class Problem:
 
 
 class Problems:
+    """Until `prepare` has run, nothing is taken to rest and no start to be regular, which is on the safe side.
+
+    `assumed_at_rest` names the parameters that were taken to be positive in order to show that a state rests.
+    """
+
     def __init__(self, model: OdeModel, experiments: int) -> None:
         self.experiments: int = checked_experiments(experiments)
         check_variables(len(model.states), len(model.parameters), self.experiments)
         self.model: OdeModel = model
-        self._single: Program = _with_free_inputs(model)
+        self.whole: Program = _with_free_inputs(model)
+        self.assumed_at_rest: tuple[str, ...] = ()
+        self.integer_exponents: IntegerExponents | None = None
+        self._moving = self.whole
+        self._analytic: set[str] = set()
         self._posed: dict[str, Problem] = {}
 
     @property
     def applicable(self) -> set[str]:
-        model = self.model
+        states = set(self.model.states) - {self.model.clock}
         applies = {
             "observability": True,
-            "observability_at_x0": bool(self._single.initial),
-            "accessibility": bool(model.states),
-            "minimality": bool(model.states) and model.has_x0,
+            "observability_at_x0": not states.isdisjoint(self.whole.initial),
+            "accessibility": bool(states),
+            "minimality": bool(states) and self.model.has_x0,
         }
         return {question for question, does in applies.items() if does}
 
     @cached_property
-    def is_analytic(self) -> bool:
-        """Whether it is shown to be analytic somewhere, with the known initial values put in."""
-        return _is_analytic(self._single)
+    def asks_for_states(self) -> bool:
+        """With nothing unknown, observability is that of the states, as it is for a network."""
+        return not self.whole.unknowns and "observability_at_x0" in self.applicable
+
+    def prepare(self, tick: Tick) -> None:
+        whole = self.whole
+        is_regular = has_regular_start(whole, tick)
+        with suppress(RatrealError):  # a division by zero at x0, or numbers too long to write down
+            self._moving, self.assumed_at_rest = moving_part(whole, is_regular, tick)
+        self._posed.clear()
+        if is_regular:
+            self._analytic = self.applicable
+        elif self._moving is not whole and has_regular_start(self._moving, tick):
+            self._analytic = self.applicable - {"observability_at_x0"}
+        if self.asks_for_states:
+            self._analytic.discard("observability")
+            self._analytic |= {"observability"} if has_regular_start(self["observability"].program, tick) else set()
+        elif not self._analytic:
+            with suppress(RatrealError):
+                if at_integer_exponents(self._moving, tick) is not None:
+                    self.integer_exponents = at_integer_exponents(self["observability"].program, tick)
+
+    def is_analytic(self, question: str) -> bool:
+        """Whether that is shown of some start that the question is about."""
+        return question in self._analytic
 
     def for_jets(self, question: str) -> Program | None:
         """A program whose ranks are lower bounds for the question, if there is one."""
-        if self.is_analytic:
+        if self.is_analytic(question):
             return self[question].program
-        return self._at_integer_exponents if question == "observability" else None
-
-    @cached_property
-    def _at_integer_exponents(self) -> Program | None:
-        with suppress(RatrealError):  # a division by zero at x0
-            whole = at_integer_exponents(self._single)
-            if whole is not None and whole.exponents and not whole.kinks and _is_analytic(whole):
-                return at_integer_exponents(self["observability"].program)
-        return None
-
-    def refuse_if_undefined(self) -> None:
-        """Raises `RatrealError`, with the line if there is one, for a divisor that is always 0."""
-        with suppress(Singular):
-            modular_jet(self._single, random.Random(0), Watch())
-            return
-        divisions = (step for step in steps(self._single.roots) if step.operation == "/")
-        if (division := next((step for step in divisions if is_proved_zero(step.operands[1])), None)) is None:
-            return
-        message = f"the divisor {division.operands[1]!r:.60} is always 0. Correct it."
-        if self.model.source is None:
-            raise RatrealError(message)
-        from ratreal.formats.ode import error_at
-
-        raise error_at(self.model.source, division, message)
+        return self.integer_exponents.program if question == "observability" and self.integer_exponents else None
 
     def __getitem__(self, question: str) -> Problem:
         if question not in self._posed:
@@ -95,31 +100,20 @@ class Problems:
         return self._posed[question]
 
     def _pose(self, question: str) -> Problem:
+        whole = self.whole
         if question == "observability_at_x0":
-            whole = _repeated(self._single, self.experiments)
-            return Problem(whole.variables, _seen_part(whole))
+            whole = _repeated(whole, self.experiments)
+            return Problem(whole.variables_but_time, _seen_part(whole))
+        if question == "observability" and self.asks_for_states:
+            whole = replace(whole, initial={name: whole.initial[name] for name in whole.clocks})
+            return Problem(whole.unknowns, _seen_part(whole))
         if question == "observability":
             # From one known state, one experiment under generic inputs shows all that several can.
             count = 1 if self.model.has_x0 else self.experiments
-            return Problem(_repeated(self._single, count).unknowns, _seen_part(_repeated(self._moving, count)))
+            return Problem(_repeated(whole, count).unknowns, _seen_part(_repeated(self._moving, count)))
         if question == "accessibility":
             return Problem(self.model.states, replace(self._moving, outputs=()))
         return Problem(self.model.states, _seen_part(self._moving))
-
-    @cached_property
-    def _moving(self) -> Program:
-        with suppress(RatrealError):  # the values at x0 may be numbers too long to write down
-            if self._single.initial and self.is_analytic:
-                return _moving_part(self._single)
-        return self._single
-
-
-def _is_analytic(program: Program) -> bool:
-    try:
-        true_jet(program, random.Random(0), Watch(), at_x0=True)
-    except Singular:
-        return False
-    return True
 
 
 def _with_free_inputs(model: OdeModel) -> Program:
@@ -139,6 +133,10 @@ def _with_free_inputs(model: OdeModel) -> Program:
         rates=tuple(rates),
         outputs=tuple(dict.fromkeys(output for mode in model.modes for output in mode.outputs)),
         initial={name: value for name, value in zip(model.states, model.initial, strict=True) if value is not None},
+        weights=tuple(weights),
+        positive=frozenset(model.positive),
+        real=frozenset(model.real),
+        clocks=() if model.clock is None else (model.clock,),
     )
 
 
@@ -154,32 +152,20 @@ def _repeated(program: Program, count: int) -> Program:
         renamings = ({name: symbol(new) for name, new in copy.items()} for copy in copies)
         return tuple(root for renaming in renamings for root in substitute(roots, renaming))
 
+    def renamed(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(copy.get(name, name) for copy in copies for name in names)
+
     return Program(
-        states=tuple(copy[name] for copy in copies for name in program.states),
+        states=renamed(program.states),
         parameters=program.parameters,
-        inputs=tuple(copy[name] for copy in copies for name in program.inputs),
+        inputs=renamed(program.inputs),
         rates=copied(program.rates),
         outputs=copied(program.outputs),
         initial={copy[name]: value for copy in copies for name, value in program.initial.items()},
-    )
-
-
-def _moving_part(program: Program) -> Program:
-    """Without the largest set of states that keep their known initial values, whatever the others do."""
-    rates, resting = dict(zip(program.states, program.rates, strict=True)), dict(program.initial)
-    while True:
-        speeds = zip(resting, substitute([rates[name] for name in resting], resting), strict=True)
-        still = {name: resting[name] for name, speed in speeds if is_proved_zero(speed)}
-        if len(still) == len(resting):
-            break
-        resting = still
-    states = tuple(name for name in program.states if name not in resting)
-    return replace(
-        program,
-        states=states,
-        rates=tuple(substitute([rates[name] for name in states], resting)),
-        outputs=tuple(substitute(program.outputs, resting)),
-        initial={name: value for name, value in program.initial.items() if name not in resting},
+        weights=renamed(program.weights),
+        positive=frozenset(renamed(program.positive)),
+        real=frozenset(renamed(program.real)),
+        clocks=renamed(program.clocks),
     )
 
 

@@ -39,7 +39,7 @@ def find_witnesses(question: str, problem: Problem, rng: random.Random, watch: W
     found = []
     for weights in proposed:
         watch.tick()
-        if holds(question, program, weights):
+        if holds(question, program, weights, watch.tick):
             found.append(weights)
     return found
 

@@ -1,55 +1,76 @@
-"""A trial's rank again, by a method that shares no recurrence with the search.
+"""A trial's rank again, by an expansion and an elimination that share nothing with the search.
 
-The Taylor coefficients are computed one at a time, each with its gradient by the initial state, the
-parameters and the inputs' constant terms. No Jacobian is formed.
+Lemma. The gradients of the outputs' Taylor coefficients lie in the observability codistribution, and the responses to
+a shift of an input, pulled back to the start, in the Lie algebra. So any minor of theirs that is not 0 modulo a prime,
+or whose ball excludes 0, bounds the rank from below, whichever inputs its rows and columns come from.
+
+The coefficients are computed one at a time, each with its gradient by the initial state, the parameters and the inputs'
+constant terms. No Jacobian is formed.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
-from ratreal.jets.ode.points import BallPoint, Point, Singular
+from ratreal.jets.ode.points import BallPoint, Point, Singular, Trial
 from ratreal.jets.ode.program import Program
-from ratreal.jets.ode.ranks import paired
-from ratreal.jets.ode.search import Trial
-from ratreal.jets.ode.span import Span
 from ratreal.models.expressions import Expression, symbol
 
 # A number and its gradient, whose entries are the coefficients of a polynomial.
 Dual = tuple[Any, Any]
+Tick = Callable[[], None]
 
 
-def replayed_rank(question: str, program: Program, trial: Trial) -> int:
+def replayed_rank(question: str, program: Program, trial: Trial, tick: Tick) -> int:
     point = trial.point
     if isinstance(point, BallPoint):  # these recurrences round differently from the search's
         point = replace(point, precision=2 * point.precision)
+    is_on_rows = question.startswith("observability")
+    rows: list[Mapping[str, Any]] = []
+    columns: list[Mapping[str, Any]] = []
     with point.arithmetic():
-        expansion = _Expansion(program, point, chains_x0=question == "observability")
-        for _ in range(trial.length - (not program.inputs or question.startswith("observability"))):
-            expansion.advance()
+        for each in point.under_each_input():
+            expansion = _Expansion(program, each, tick, chains_x0=question == "observability")
+            for _ in range(trial.length - (not program.inputs or is_on_rows)):
+                expansion.advance()
+            rows += (part for row in expansion.rows() for part in program.separated(row))
+            columns += () if is_on_rows else expansion.columns()
+
+        def independent(vectors: Iterable[Mapping[str, Any]], names: Sequence[str]) -> list[list[Any]]:
+            return independent_rows(point, [[vector.get(name, 0) for name in names] for vector in vectors], tick)
+
+        if is_on_rows:
+            names = program.unknowns if question == "observability" else program.variables_but_time
+            return len(independent(rows, names))
+        fields = independent(columns, program.states)
         if question == "accessibility":
-            return _span(point, program.states, expansion.columns()).rank
-        if question == "minimality":
-            rows, columns = (_span(point, program.states, side) for side in (expansion.rows(), expansion.columns()))
-            return paired(point, rows.basis(), columns.basis()).rank
-        names = program.unknowns if question == "observability" else program.variables
-        return _span(point, names, chain.from_iterable(map(program.separated, expansion.rows()))).rank
+            return len(fields)
+        products = []
+        for row in independent(rows, program.states):
+            tick()
+            products.append([sum(a * b for a, b in zip(row, field, strict=True)) for field in fields])
+        return len(independent_rows(point, products, tick))
 
 
-def _span(point: Point, names: tuple[str, ...], vectors: Iterable[Mapping[str, Any]]) -> Span:
-    span = Span(point, names)
-    for vector in vectors:
-        if span.rank < len(names):
-            span.add(vector)
-    return span
+def independent_rows(point: Point, matrix: list[list[Any]], tick: Tick) -> list[list[Any]]:
+    """Those that Gauss's elimination takes as pivots. A ball is unequal to 0 only if it excludes 0."""
+    waiting, pivots = dict(enumerate(map(point.series, matrix))), []
+    for column in range(len(matrix[0]) if matrix else 0):
+        tick()
+        place = next((place for place, row in waiting.items() if row[column] != 0), None)
+        if place is not None:
+            pivots.append(matrix[place])
+            unit = waiting.pop(place)
+            unit = unit * (1 / unit[column])
+            waiting = {other: row - unit * row[column] for other, row in waiting.items()}
+    return pivots
 
 
 class _Expansion:
     """A step that does not change with time keeps a single term."""
 
-    def __init__(self, program: Program, point: Point, *, chains_x0: bool) -> None:
-        self._program, self._point = program, point
+    def __init__(self, program: Program, point: Point, tick: Tick, *, chains_x0: bool) -> None:
+        self._program, self._point, self._tick = program, point, tick
         self._names = program.variables + program.inputs
         self._rates = dict(zip(program.states, program.rates, strict=True))
         self._zero: Dual = (point.series([])[0], point.series([]))
@@ -70,6 +91,7 @@ class _Expansion:
     def _start(self, seeds: dict[Expression, Any]) -> None:
         self._powers: dict[tuple[Expression, int], list[Dual]] = {}
         for step in self._program.steps:
+            self._tick()
             if step in self._program.slopes:
                 slope = self._terms.get(self._program.slopes[step], [self._zero])[0][0]
                 self._terms[step] = [(seeds[step], self._terms[step.operands[0]][0][1] * slope)]
@@ -95,6 +117,7 @@ class _Expansion:
         for step in self._program.steps:
             if step not in self._program.varying:
                 continue
+            self._tick()
             if step.operation == "symbol" and step.detail in self._rates:
                 term = _scaled(self._term(self._rates[step.detail], order - 1), 1 / (self._zero[0] + order))
             elif step.operation == "symbol":
@@ -149,6 +172,7 @@ class _Expansion:
                 yield dict(zip(states, found[-1], strict=True))
 
     def _pulled_back(self, terms: list[Dual], place: int, earlier: list[list[Any]], order: int) -> Any:
+        self._tick()
         carried = (zip(terms[order - k][1].coeffs(), w, strict=False) for k, w in enumerate(earlier, 1))
         return terms[order][1][place] - sum(a * b for pairs in carried for a, b in pairs)
 

@@ -17,7 +17,7 @@ class OdeRankResult(RankResult):
     def figures(self, report: Report) -> str:
         is_settled = self.rank in (self.upper_bound, self.likely_rank)
         span = bounds_text(self.rank, self.rank if is_settled else self.upper_bound)
-        return f"rank {span} of {self.unknowns}" + (f" in a {self.scope}" if self.scope else "")
+        return f"rank {span} of {self.unknowns}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,8 @@ class IdentifiabilityResult(OdeRankResult, ObservabilityResult):
     """Which states are locally observable, and which parameters locally identifiable.
 
     Of the `unobservable`, those in `proved_unobservable` are moved by one of the `scalings` or reach
-    no output. The rest, and the `observable`, hold up to `error_bound` if there is one. Once the
+    no output. The rest, and the `observable`, hold up to `error_bound` if there is one. The
+    `undecided` are in neither list. Once the
     rank is settled, knowing the `must_fix` variables in `fix` determines all others. A scaling maps
     names to exponents of λ. `invariants` is given only if the scalings explain the whole shortfall.
     """
@@ -37,3 +38,4 @@ class IdentifiabilityResult(OdeRankResult, ObservabilityResult):
     scalings: tuple[dict[str, int], ...]
     invariants: tuple[str, ...] | None
     experiments: int
+    undecided: tuple[str, ...] = ()

@@ -1,20 +1,22 @@
 """From bounds to verdicts, each with a reason in the model's own names."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ratreal.analysis.ode.assumptions import assumed_positive, assumptions
 from ratreal.analysis.ode.problems import Problems
 from ratreal.analysis.ode.results import IdentifiabilityResult, OdeRankResult
 from ratreal.analysis.ode.witnesses import Witnesses, proved_unobservable, steered_states, upper_bound
 from ratreal.analysis.ode.wording import invariants, joined, scaling_text
 from ratreal.analysis.report import MinimalityResult, verdict_of
+from ratreal.jets.ode.domain import Crossings, crossings, domain_of
 from ratreal.jets.ode.search import Outcome
 from ratreal.text import counted, linear_text
 
 _SHOWN_SCALINGS = 4
-_NO_POINT = "No point was found where every log, root and real power is real. Give initial values at one."
+_NO_POINT = "No point was found in the domain where every log, root and real power is real. Give initial values at one."
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Findings:
         rank, most = outcome.proved.value, upper_bound(question, self.problems, self.witnesses)
         verdict = verdict_of(rank, most, len(problem.names))
         is_bounded = outcome.error_bound is not None and rank <= outcome.likely.value < most
+        assumes = self.proof_assumes(question)
         return {
             "verdict": "likely_false" if verdict == "undecided" and is_bounded else verdict,
             "rank": rank,
@@ -38,11 +41,30 @@ class Findings:
             "unknowns": len(problem.names),
             "likely_rank": outcome.likely.value if is_bounded else None,
             "error_bound": outcome.error_bound if is_bounded else None,
-            "scope": self._scope(question),
+            "scope": "smooth region" if assumes else None,
+            "assumes": assumes + (self._chance_assumes(question) if is_bounded else ()),
         }
 
-    def _scope(self, question: str) -> str | None:
-        return "smooth region" if self.problems[question].program.kinks else None
+    def proof_assumes(self, question: str) -> tuple[str, ...]:
+        proved = self.outcomes[question].proved
+        return assumptions(question, self.problems, proved.trial.point if proved.trial and proved.value else None)
+
+    def _crossings(self, question: str) -> Crossings:
+        program = self.problems[question].program
+        return crossings(program, domain_of(program).positive)
+
+    def _chance_assumes(self, question: str) -> tuple[str, ...]:
+        """A likely rank is that of one formula, so it speaks of experiments that keep to it."""
+        floors = [repr(floor) for floor in self._crossings(question).floors]
+        verb = "stays" if len(floors) == 1 else "stay"
+        return (f"{joined(floors, len(floors))} {verb} above 0 throughout an experiment.",) if floors else ()
+
+    def advice(self, questions: Iterable[str]) -> str:
+        """How to state the domain, if a default stood in for it."""
+        assumed = {name.partition("[")[0] for q in questions for name in assumed_positive(q, self.problems)}
+        model = self.problems.model
+        names = ", ".join(name for name in model.states + model.parameters if name in assumed)
+        return f'Signs matter here. State them with a line "positive: {names}", or "real: ...".' if names else ""
 
     def observability(self) -> IdentifiabilityResult:
         problem, outcome = self.problems["observability"], self.outcomes["observability"]
@@ -64,6 +86,8 @@ class Findings:
             "scalings": tuple(map(dict, scalings)),
             "invariants": invariants(scalings, problem.names) if is_exact else None,
         }
+        listed = {*lists["unobservable"], *lists["observable"]}
+        lists["undecided"] = tuple(name for name in problem.names if name not in listed)
         reason = " ".join(self._identifiability_sentences(figures | lists))
         return IdentifiabilityResult(**(figures | lists), experiments=self.problems.experiments, reason=reason)
 
@@ -72,21 +96,25 @@ class Findings:
         if not problem.names:
             yield "Every initial value is given, and there is no parameter: nothing is left to determine."
             return
+        if self.problems.asks_for_states:
+            yield "With no parameter and every initial value given, this is about the states, as if those were unknown."
         if found["verdict"] == "proved":
             what = "every unknown state and parameter" if self.problems.model.parameters else "every unknown state"
-            where = "in one region between kinks" if found["scope"] else "for almost all values"
-            if (program := self.problems.for_jets("observability")) and program.exponents:
-                where += f" with {joined(program.exponents)} above 1"
-            yield f"Locally, and {where}, the outputs determine {what}."
+            yield f"Locally, and for almost all {'such ' * bool(found['assumes'])}values, the outputs determine {what}."
             return
-        if found["unobservable"]:
-            yield f"Not determined: {joined(found['unobservable'])}."
+        for title, key in (
+            ("Not determined", "unobservable"),
+            ("Determined", "observable"),
+            ("Left open", "undecided"),
+        ):
+            if found[key]:
+                yield f"{title}: {joined(found[key], len(found[key]))}."
         if problem.dropped:
             yield f"No output ever depends on {joined(problem.dropped)}."
         if scalings := [scaling_text(scaling, problem.names) for scaling in found["scalings"]]:
             yield f"No output changes under {joined(scalings, _SHOWN_SCALINGS)}."
         if found["invariants"]:
-            yield f"Of these, the data determine {joined(found['invariants'])}."
+            yield f"The data determine {joined(found['invariants'])}."
         if found["fix"] is None:
             yield self._gap("observability", found)
             return
@@ -110,11 +138,11 @@ class Findings:
     def accessibility(self) -> OdeRankResult:
         found, problem = self._figures("accessibility"), self.problems["accessibility"]
         if found["verdict"] == "proved":
-            anywhere = "almost every state" + " of a smooth region" * bool(found["scope"])
-            start = "x0" if any(self.problems.model.initial) else anywhere
-            return OdeRankResult(**found, reason=f"From {start}, the states that can be reached include an open set.")
+            start = "x0" if self._has_start else f"almost every {'such ' * bool(found['assumes'])}state"
+            reason = f"From {start}, the states that can be reached include an open set."
+            return OdeRankResult(**found, reason=reason + self._with_time)
         if found["verdict"] != "refuted":
-            return OdeRankResult(**found, reason=self._gap("accessibility", found))
+            return OdeRankResult(**found, reason=self._gap("accessibility", found) + self._with_time)
         steered = steered_states(problem.program)
         causes = self._constants("accessibility")
         if not steered and len(problem.kept) > 1:
@@ -123,7 +151,15 @@ class Findings:
             causes.append(f"No input reaches {joined(unsteered)}.")
         if problem.dropped:
             causes.insert(0, f"At rest, whatever the input: {joined(problem.dropped)}.")
-        return OdeRankResult(**found, reason=" ".join(causes))
+        return OdeRankResult(**found, reason=" ".join(causes) + self._with_time)
+
+    @property
+    def _has_start(self) -> bool:
+        return "observability_at_x0" in self.problems.applicable
+
+    @property
+    def _with_time(self) -> str:
+        return " The time counts as a state here." if self.problems.model.clock else ""
 
     def _constants(self, question: str) -> list[str]:
         sums = [linear_text(weights.items(), "*") for weights in self.witnesses.get(question, ())]
@@ -138,7 +174,7 @@ class Findings:
             causes = [f"At rest or never seen: {joined(dropped)}."] if dropped else []
             causes += self._constants("minimality")
             reason = " ".join([f"A model of {counted(most, 'state')} has the same input-output map.", *causes])
-        elif "minimality" in self.finished and self.problems.is_analytic:
+        elif "minimality" in self.finished and self.problems.is_analytic("minimality"):
             reason = f"The Lie rank is at least {rank}, which is only a lower bound, and no smaller model is known."
         else:
             reason = self._gap("minimality", found)
@@ -147,13 +183,16 @@ class Findings:
             lower_bound=rank,
             upper_bound=most,
             lie_rank=rank,
-            reason=reason,
+            reason=reason + self._with_time,
             scope=found["scope"],
+            assumes=found["assumes"],
         )
 
     def _gap(self, question: str, found: Mapping[str, Any]) -> str:
         """Why the rank is not proved."""
         program, outcome = self.problems.for_jets(question), self.outcomes[question]
+        if question not in self.finished:
+            return "The time limit ended the search at these bounds. Allow more time."
         if program is None:
             if any(self.problems.model.initial):
                 return (
@@ -161,8 +200,6 @@ class Findings:
                     "root, real power or relu, is 0 or out of range there. Move them, or leave them unknown."
                 )
             return _NO_POINT
-        if question not in self.finished:
-            return "The time limit ended the search at these bounds. Allow more time."
         if outcome.proved.trial is None and found["upper_bound"]:
             return _NO_POINT
         if found["error_bound"] is not None:
@@ -172,7 +209,7 @@ class Findings:
                 "A power with an unknown exponent starts from 0, where jets show only part of the rank. "
                 "Give the exponent, or move the initial values."
             )
-        if program.crossable_kinks:
+        if self._crossings(question).kinks:
             return "The rank falls short in each smooth region tried, but crossing a kink or a jump may make up for it."
         if outcome.proved.value >= outcome.likely.value:
             return "Jets found no more, but the model's degree is too high for a bound on the chance of bad luck."

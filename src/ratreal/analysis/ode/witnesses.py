@@ -8,6 +8,8 @@ from flint import fmpz_mat
 
 from ratreal.analysis.ode.identities import is_proved_zero
 from ratreal.analysis.ode.problems import Problems, reachable
+from ratreal.jets.ode.domain import crossings
+from ratreal.jets.ode.placement import Tick
 from ratreal.jets.ode.program import Program
 from ratreal.models.expressions import Expression, derivative, evaluate, number, symbol, symbols_in
 
@@ -16,15 +18,16 @@ Weights = Mapping[str, int]
 Witnesses = Mapping[str, Sequence[Weights]]
 
 
-def holds(question: str, program: Program, weights: Weights) -> bool:
+def holds(question: str, program: Program, weights: Weights, tick: Tick) -> bool:
     if question in ("accessibility", "minimality"):
         rates = dict(zip(program.states, program.rates, strict=True))
         return weights.keys() <= rates.keys() and is_proved_zero(
-            sum((weight * rates[name] for name, weight in weights.items()), number(0))
+            sum((weight * rates[name] for name, weight in weights.items()), number(0)), tick
         )
     # A scaling that shifts a kink can change the outputs although its derivative is 0 on both sides.
-    kinks = [kink.operands[0] for kink in program.crossable_kinks]
-    return weights.keys() <= set(program.variables) and _is_symmetry(scaled_roots(question, program), kinks, weights)
+    crossed = crossings(program, program.positive)
+    kinks, roots = [kink.operands[0] for kink in crossed.kinks] + crossed.floors, scaled_roots(question, program)
+    return weights.keys() <= set(program.variables) and _is_symmetry(roots, kinks, weights, tick)
 
 
 def scaled_roots(question: str, program: Program) -> list[tuple[str | None, Expression]]:
@@ -33,7 +36,9 @@ def scaled_roots(question: str, program: Program) -> list[tuple[str | None, Expr
     return [*zip(program.states, program.rates, strict=True), *starts, *((None, y) for y in program.outputs)]
 
 
-def _is_symmetry(roots: list[tuple[str | None, Expression]], kinks: list[Expression], weights: Weights) -> bool:
+def _is_symmetry(
+    roots: list[tuple[str | None, Expression]], kinks: list[Expression], weights: Weights, tick: Tick
+) -> bool:
     """By the degrees of the steps where each is homogeneous, and otherwise by Euler's identity."""
 
     def degree(step: Expression, operands: list[Fraction | None]) -> Fraction | None:
@@ -53,10 +58,10 @@ def _is_symmetry(roots: list[tuple[str | None, Expression]], kinks: list[Express
     velocities = {name: weight * symbol(name) for name, weight in weights.items()}
     for (state, root), found in zip(roots, evaluate([root for _, root in roots], degree), strict=True):
         wanted = 0 if state is None else weights.get(state, 0)
-        if found != wanted and not is_proved_zero(derivative([root], velocities)[0] - wanted * root):
+        if found != wanted and not is_proved_zero(derivative([root], velocities)[0] - wanted * root, tick):
             return False
     shifted = [kink for kink, found in zip(kinks, evaluate(kinks, degree), strict=True) if found is None]
-    return all(map(is_proved_zero, derivative(shifted, velocities)))
+    return all(is_proved_zero(shift, tick) for shift in derivative(shifted, velocities))
 
 
 def upper_bound(question: str, problems: Problems, witnesses: Witnesses) -> int:

@@ -43,6 +43,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     ):
         parser.add_argument(flag, metavar="QUESTION", type=question_names, action="extend", default=[], help=effect)
     parser.add_argument(
+        "--allow-assumptions", action="store_true", help="let --require accept a proof that lists assumptions"
+    )
+    parser.add_argument(
         "--observe", metavar="STATES", type=_states, help="take a network's states 3,7 as its outputs, counting from 0"
     )
     parser.add_argument(
@@ -73,5 +76,11 @@ def run(arguments: Namespace) -> int:
         if result is None or result.verdict != "proved":
             outcome = "needs an initial state" if result is None else f"is {result.verdict}"
             complain(f"{question} is required, and {outcome}.")
+            status = FAILED
+        elif result.assumes and not arguments.allow_assumptions:
+            assumed = " ".join(result.assumes)
+            complain(
+                f"{question} is required, and its proof assumes: {assumed} To accept that, add --allow-assumptions."
+            )
             status = FAILED
     return status

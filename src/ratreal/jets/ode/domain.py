@@ -1,63 +1,89 @@
-"""Moving a point to where the model is real, or across its kinks.
+"""Where a rank that was found at one point holds, and what a trajectory from there may cross.
 
-Drawing anew would not do: a chain of n tanks needs its levels in order, which one draw in n! has.
+A lower bound is a minor of the Taylor coefficients, and those are rational in the program's seeds at time 0. By the
+lemma of `kinks`, it holds at almost every point of the domain if the seeds have no kink, and otherwise in the
+connected region around its point that no kink divides. Independent stand-ins need no test: on any open set they
+satisfy no relation, so that a minor is 0 there only if it is 0 everywhere.
 """
 
-import random
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
-from flint import arb
-
-from ratreal.jets.ode.points import SPREADS, BallPoint, random_key
+from ratreal.jets.ode.kinks import find_borders
 from ratreal.jets.ode.program import Program
-from ratreal.models.balls import enclose
-from ratreal.models.expressions import Expression, steps, symbols_in
-from ratreal.watch import Watch
-
-# Of moves, for each argument and in all.
-_MOVES_EACH, _MOST_MOVES = 40, 2_000
+from ratreal.models.expressions import Expression, depending_on, is_atom, steps, symbols_in
 
 
-def into_domain(program: Program, point: BallPoint, rng: random.Random, watch: Watch) -> BallPoint:
-    """Each argument of a log or root that is not positive is made so by one variable, until all are or none can be."""
-    order = steps(program.seeds_at(point.at_x0).exact)
-    arguments = list(dict.fromkeys(step.operands[0] for step in order if step.operation in ("log", "sqrt")))
-    moves, left = dict(point.moves), min(_MOVES_EACH * len(arguments), _MOST_MOVES)
-    with point.arithmetic():
-        values = {name: point.draw(name) for name in symbols_in(arguments)}
-        while left > 0:
-            balls = zip(arguments, enclose(arguments, values), strict=True)
-            wrong = [argument for argument, value in balls if value.is_finite() and not value > 0]
-            for argument in wrong:
-                watch.tick()
-                if (move := _move(argument, values, rng)) is None:
-                    return point
-                moves[move[0]], values[move[0]] = move[1], arb(move[1])
-            left = left - len(wrong) if wrong else 0
-    return replace(point, moves=moves)
+@dataclass(frozen=True)
+class Domain:
+    """The symbols in `positive` are so, and the others real. The model says nothing of those in `assumed`.
+
+    `kinks` divide the domain into regions. `input_kinks` do not: the experimenter chooses their side. Both are
+    written in the values at time 0.
+    """
+
+    positive: frozenset[str]
+    assumed: tuple[str, ...] = ()
+    kinks: tuple[Expression, ...] = ()
+    input_kinks: tuple[Expression, ...] = ()
 
 
-def _move(argument: Expression, values: Mapping[str, arb], rng: random.Random) -> tuple[str, float] | None:
-    """A variable, and a value near its own at which the argument is positive."""
-    own = {name: values[name] for name in symbols_in([argument])}
-    for name in rng.sample(list(own), min(len(own), 6)):
-        for value in _nearby(float(own[name]), rng):
-            if enclose([argument], own | {name: arb(value)})[0] > 0:
-                return name, value
-    return None
+def domain_of(program: Program) -> Domain:
+    """Where a kink depends on the sign of an unknown, that unknown is positive unless the model says otherwise."""
+    seeds = program.seeds_at(True)
+    if seeds.are_independent:
+        return Domain(program.positive)
+    outermost = _outermost(program)
+    values = [value for seed, value in zip(program.seeds, seeds.exact, strict=True) if seed not in outermost]
+    assumed = undeclared(program, find_borders(values, program.positive).kinks)
+    positive = program.positive.union(assumed)
+    edges, kinks = find_borders(values, positive)
+    with_unknowns, with_inputs = (depending_on(names, edges + kinks) for names in (program.variables, program.inputs))
+    # A border in both kinds of symbol lets the side of the input decide which unknowns are covered.
+    is_tied = any(step in with_unknowns and step in with_inputs for step in edges + kinks)
+    chosen = () if is_tied else tuple(kink for kink in kinks if kink not in with_unknowns)
+    dividing = tuple(kink for kink in kinks if is_tied or kink in with_unknowns)
+    return Domain(positive, assumed, dividing, chosen)
 
 
-def _nearby(value: float, rng: random.Random) -> Iterator[float]:
-    """Ever further away, by a factor or by a step."""
-    for power in (*range(-4, 10), *range(10, 70, 10)) if abs(value) < 2**100 else ():
-        step = 2 ** (power + rng.random())
-        yield from (value * (1 + step), value / (1 + step), value + step, value - step)
+def _outermost(program: Program) -> set[Expression]:
+    """The roots and logarithms that only are outputs. Such an output tells just what its argument does."""
+    read = {operand for step in steps(program.roots) for operand in step.operands}
+    outputs = {output for output in program.outputs if output.operation in ("sqrt", "log")}
+    return outputs.difference(read, program.rates, program.initial.values())
 
 
-def across_kinks(program: Program, point: BallPoint, hidden: set[str], rng: random.Random) -> BallPoint:
-    """New values under the kinks of those equations that hold a `hidden` variable. The others stay as they are."""
-    equations = steps(root for root in program.roots if not hidden.isdisjoint(symbols_in([root])))
-    names = symbols_in(filter(set(program.kinks).__contains__, equations))
-    other = replace(point, key=random_key(rng), spread=rng.randrange(SPREADS), moves={})
-    return replace(point, moves={**point.moves, **{name: float(other.draw(name)) for name in names}})
+def undeclared(program: Program, roots: Iterable[Expression]) -> tuple[str, ...]:
+    """The unknowns in the `roots` whose sign the model does not state."""
+    used = set(symbols_in(roots)) - program.positive - program.real
+    return tuple(name for name in program.variables if name in used)
+
+
+@dataclass(frozen=True)
+class Crossings:
+    """One experiment may see both sides of each of the `kinks`, and may run into each of the `floors`.
+
+    A floor is the argument of a root or real power. It is affine, so that there is no other side to cross to.
+    But it may touch 0 or stay there, as an empty tank does, and so bring another formula.
+    """
+
+    kinks: list[Expression]
+    floors: list[Expression]
+
+
+def crossings(program: Program, positive: Collection[str]) -> Crossings:
+    """A state's sign holds only at the start, so the states range over the whole line here."""
+    constants, formulas = set(program.parameters), [*program.rates, *program.outputs]
+    found = find_borders(formulas, set(positive) - set(program.states), constants)
+    order, kinks, outermost = steps(formulas), set(found.kinks), _outermost(program)
+    inner = set(steps(step.operands[0] for step in order if is_atom(step) and step.operands))
+    with_inputs = depending_on(program.inputs, formulas)
+
+    def ends_there(step: Expression) -> bool:
+        """An experiment ends where a bare logarithm is undefined, unless an input jumps across the gap."""
+        return step.operation == "log" and step not in inner and (step not in kinks or step not in with_inputs)
+
+    return Crossings(
+        [kink for kink in found.kinks if not ends_there(kink) and kink not in outermost],
+        list(dict.fromkeys(edge.operands[0] for edge in found.edges if not ends_there(edge))),
+    )

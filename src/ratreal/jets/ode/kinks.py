@@ -1,133 +1,88 @@
 """The steps at which a model may pass from one analytic formula to another.
 
-A root does so where its argument has a zero or a pole of even order, as in sqrt(4*x^2) = 2|x|; so do
-several roots whose arguments multiply to a square. Both show on a line, modulo a prime, without
-expanding anything in more than one variable. An arctangent jumps at a pole. No other function adds a
-case: each of their identities holds wherever it is defined. What is not shown smooth counts as a kink.
+Lemma. On a convex open set, let the argument of each root and logarithm be analytic and positive, and that of each
+arctangent analytic. Then every step continues to one holomorphic function on a complex neighbourhood of the set,
+less its poles, which do not disconnect it. So a rational function of the steps that is not 0 at one point is not 0
+at almost any.
+
+Intervals test that hypothesis on the box of the symbols' signs. An affine argument needs no test: where it is
+positive is a half-space, which keeps the set convex, and elsewhere the model is not real. Every other step that
+fails the test is a kink, harmless or not. relu and abs are roots of squares.
 """
 
-import random
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
-from flint import nmod_poly
-
-from ratreal.jets.ode.atoms import SCREENING_PRIME, stand_ins
-from ratreal.models.expressions import Expression, evaluate, number, steps, symbols_in
+from ratreal.models.expressions import Expression, steps
 from ratreal.models.ranges import LINE, POSITIVE, Range, Singular, range_of
+from ratreal.precision import working_precision
 
-_HIGHEST_DEGREE = 500
-
-Quotient = tuple[nmod_poly, nmod_poly]
-# The irreducible factors on the line, by their coefficients, with a negative order for a pole.
-Orders = dict[tuple[int, ...], int]
+# Fixed, so that the search and the checker see the same kinks.
+_INTERVAL_BITS = 128
 
 
-def find_kinks(program: Sequence[Expression], constants: Collection[str] = ()) -> list[Expression]:
-    """The roots, logarithms in real powers and arctangents that may have one while the `constants` stay fixed."""
-    exponents = set(steps(step for step in program if step.operation in ("exp", "tanh")))
-    suspects = [s for s in program if s.operation in ("sqrt", "atan") or (s.operation == "log" and s in exponents)]
-    smooth = _ranges_where_smooth(steps(step.operands[0] for step in suspects), constants)
-    roots = [step for step in suspects if step.operation != "atan"]
+class Borders(NamedTuple):
+    """The `edges` are the roots and logarithms of affine arguments that the box alone does not keep positive."""
 
-    def vanishing_part(step: Expression, operands: list[Expression]) -> Expression:
-        if step in smooth and smooth[step].is_nonzero:
-            return number(1)
-        return Expression(step.operation, tuple(operands), step.detail) if step.operation in ("*", "/", "^") else step
-
-    parts = dict(zip(roots, evaluate([step.operands[0] for step in roots], vanishing_part), strict=True))
-    plain = {root: part for root, part in parts.items() if not _is_square(part) and stand_ins([part]).are_independent}
-    divisors = [s.operands[1] for s in steps(plain.values()) if s.operation == "/" and s not in smooth]
-    orders = dict(zip(plain, _orders(list(plain.values()), divisors, constants), strict=True))
-    odd = {root: found for root, found in orders.items() if found is not None and all(k % 2 for k in found.values())}
-    harmless = set(odd) - _multiplying_to_squares(odd)
-    return [s for s in suspects if not (s.operands[0] in smooth if s.operation == "atan" else s in harmless)]
+    edges: list[Expression]
+    kinks: list[Expression]
 
 
-def _ranges_where_smooth(program: Sequence[Expression], constants: Collection[str]) -> dict[Expression, Range]:
-    """Of the steps that are analytic on one box, which has no gap or pole for a trajectory to cross."""
-    found: dict[Expression, Range] = {}
-    fixed: set[Expression] = set()
-    for step in program:
-        is_symbol = step.operation == "symbol"
-        if (step.detail in constants) if is_symbol else fixed.issuperset(step.operands):
-            fixed.add(step)
-        if is_symbol or step in fixed:
-            found[step] = LINE
-        if step.operation in ("log", "sqrt") and step.operands[0].operation == "symbol":
-            found[step] = POSITIVE if step.operation == "sqrt" else LINE
-        elif not is_symbol and all(operand in found for operand in step.operands):
-            with suppress(Singular):
-                found[step] = range_of(step, [found[operand] for operand in step.operands])
-    return found
+def find_borders(roots: Sequence[Expression], positive: Collection[str], constants: Collection[str] = ()) -> Borders:
+    """While the `constants` keep some value at which the roots are analytic, and the other symbols vary."""
+    order = steps(roots)
+    degree = degrees(order, constants)
+    affine = [step for step in order if step.operation in ("sqrt", "log") and degree[step.operands[0]] == 1]
+    half_spaces, unshown = {step.operands[0] for step in affine}, set()
+    found: dict[Expression, Range | None] = {}
+    kinks = []
+    with working_precision(_INTERVAL_BITS):
+        for step in order:
+            own = _range(step, found, positive)
+            if own is None and degree[step] == 0:
+                own = LINE
+            elif own is None and step.operation in ("sqrt", "log", "atan", "xi"):
+                # The steps above it are tested on one side of the kink.
+                kinks.append(step)
+                own = POSITIVE if step.operation == "sqrt" else LINE
+            elif step in half_spaces and not (own and own.is_positive):
+                unshown.add(step)
+                own = POSITIVE
+            found[step] = own
+    return Borders([step for step in affine if step.operands[0] in unshown], kinks)
 
 
-def _is_square(step: Expression) -> bool:
-    """Plainly so, as under `abs`. This spares the work on the line."""
-    return step.operation == "^" and step.detail % 2 == 0 and bool(symbols_in([step]))
+def proved_ranges(roots: Sequence[Expression], positive: Collection[str]) -> dict[Expression, Range]:
+    """Of the steps that are analytic on the whole box."""
+    found: dict[Expression, Range | None] = {}
+    with working_precision(_INTERVAL_BITS):
+        for step in steps(roots):
+            found[step] = _range(step, found, positive)
+    return {step: own for step, own in found.items() if own is not None}
 
 
-def _orders(arguments: list[Expression], divisors: list[Expression], constants: Collection[str]) -> list[Orders | None]:
-    """None where they are not found. Only a zero of one of the `divisors` is a true pole."""
-    rng, named = random.Random(0), set(symbols_in(arguments))
+def _range(step: Expression, found: dict[Expression, Range | None], positive: Collection[str]) -> Range | None:
+    """None unless the step is shown to be analytic."""
+    if step.operation == "symbol":
+        return POSITIVE if step.detail in positive else LINE
+    operands = [own for operand in step.operands if (own := found[operand]) is not None]
+    with suppress(Singular):
+        return range_of(step, operands) if len(operands) == len(step.operands) else None
+    return None
 
-    def rule(step: Expression, operands: list[Quotient | None]) -> Quotient | None:
+
+def degrees(order: Sequence[Expression], constants: Collection[str] = ()) -> dict[Expression, float]:
+    """In the symbols other than the `constants`: 0, 1 for what is plainly affine, and otherwise infinity."""
+    found: dict[Expression, float] = {}
+    for step in order:
+        below = [found[operand] for operand in step.operands]
         if step.operation == "symbol":
-            top = [rng.randrange(SCREENING_PRIME) for _ in range(2 - (step.detail in constants))]
-            # A stand-in gets a pole, because tan(x/2) has one where 1 + cos(x) touches 0.
-            return _polynomials(top, [1] if step.detail in named else [rng.randrange(SCREENING_PRIME), 1])
-        known = [operand for operand in operands if operand is not None]
-        return _on_line(step, known) if len(known) == len(operands) else None
-
-    lines = evaluate(stand_ins([*arguments, *divisors]).rational, rule)
-    poles = {factor for line in lines[len(arguments) :] if line for factor in _factors(line[0])}
-    return [
-        None
-        if line is None or line[0].is_zero()
-        else _factors(line[0]) | {factor: -order for factor, order in _factors(line[1]).items() if factor in poles}
-        for line in lines[: len(arguments)]
-    ]
-
-
-def _factors(polynomial: nmod_poly) -> Orders:
-    return {tuple(map(int, factor.coeffs())): order for factor, order in polynomial.factor()[1]}
-
-
-def _multiplying_to_squares(roots: Mapping[Expression, Orders]) -> set[Expression]:
-    """The roots in doubt, if some of their arguments multiply to the square of what may change its sign."""
-    while signed := {factor for orders in roots.values() if len(orders) == 1 for factor in orders}:
-        roots = {root: {f: k for f, k in orders.items() if f not in signed} for root, orders in roots.items()}
-    basis: dict[tuple[int, ...], set[tuple[int, ...]]] = {}
-    for distinct in {frozenset(orders.items()) for orders in roots.values() if orders}:
-        factors = {factor for factor, _ in distinct}
-        while factors and min(factors) in basis:
-            factors ^= basis[min(factors)]
-        if not factors:
-            return {root for root, orders in roots.items() if orders}
-        basis[min(factors)] = factors
-    return set()
-
-
-def _polynomials(top: list[int], bottom: list[int]) -> Quotient:
-    return nmod_poly(top, SCREENING_PRIME), nmod_poly(bottom, SCREENING_PRIME)
-
-
-def _on_line(step: Expression, operands: list[Quotient]) -> Quotient | None:
-    """In lowest terms, or None where it is too large or the prime does not suit it."""
-    degree = sum(part.degree() for operand in operands for part in operand)
-    if degree * (step.detail if step.operation == "^" else 1) > _HIGHEST_DEGREE:
-        return None
-    if step.operation == "number":
-        top, bottom = _polynomials(*([part % SCREENING_PRIME] for part in step.detail.as_integer_ratio()))
-        return None if bottom.is_zero() or (top.is_zero() and step.detail) else (top, bottom)
-    (a, b), (c, d) = operands[0], operands[-1]
-    if step.operation == "^":
-        return a**step.detail, b**step.detail
-    if step.operation in ("*", "/"):
-        top, bottom = (a * c, b * d) if step.operation == "*" else (a * d, b * c)
-    else:
-        top, bottom = a * d + c * b if step.operation == "+" else a * d - c * b, b * d
-    if bottom.is_zero():
-        return None
-    common = top.gcd(bottom)
-    return top // common, bottom // common
+            found[step] = int(step.detail not in constants)
+        elif step.operation in ("+", "-") or not any(below):
+            found[step] = max(below, default=0)
+        else:
+            is_scaled = (step.operation == "*" and 0 in below) or (step.operation == "/" and below[1] == 0)
+            found[step] = max(below) if is_scaled else math.inf
+    return found

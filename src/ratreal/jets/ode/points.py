@@ -1,23 +1,27 @@
 """Points drawn from a key, with the arithmetic in which jets are taken there."""
 
 import hashlib
+import math
 import random
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, Self
 
 from flint import arb, arb_poly, fmpz, nmod, nmod_poly
 
 from ratreal.errors import RatrealError
 from ratreal.jets.ode.program import Program
-from ratreal.models.balls import ball, enclose, excludes_zero
+from ratreal.models.balls import ball, enclose, excludes_zero, raised
 from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, symbols_in
 from ratreal.precision import working_precision
 
 PRIME_BITS = 62
 SPREADS = 5
+MAX_PRECISION = 8192
+# Steps × order², which the time of a long jet follows.
+_EFFORT = 4_000_000
 
 
 class Singular(ArithmeticError):
@@ -60,6 +64,22 @@ class Point:
             return dict(zip(program.seeds, self._seed_values(program), strict=True))
         except (RatrealError, ZeroDivisionError):
             raise Singular from None
+
+    def is_regular(self, program: Program) -> bool:
+        """Whether every step has a value at time 0. The slopes are among them, so the program is analytic there."""
+        with self.arithmetic(), suppress(Singular, ZeroDivisionError):
+            values = self.seeds(program)
+            for step in (step for step in program.steps if step not in values):
+                operands = [values[operand] for operand in step.operands]
+                if step.operation in ARITHMETIC:
+                    values[step] = ARITHMETIC[step.operation](*operands)
+                else:
+                    values[step] = raised(operands[0], step.detail) if operands else self.number(step.detail)
+            return all(map(self.is_finite, values.values()))
+        return False
+
+    def under_each_input(self) -> list[Self]:
+        return [self]
 
     def _seed_values(self, program: Program) -> list[Any]:
         raise NotImplementedError
@@ -107,11 +127,18 @@ class ModularPoint(Point):
 
 @dataclass(frozen=True)
 class BallPoint(Point):
-    """A rational point. `spread` chooses where it lies, and `moves` overrides single values at time 0."""
+    """A rational point. `spread` chooses where it lies, and `moves` overrides single values at time 0.
+
+    Each of `other_inputs` moves some inputs to another side of their kinks, for a further jet from the same unknowns.
+    """
 
     precision: int
     spread: int
     moves: Mapping[str, float] = field(default_factory=dict)
+    other_inputs: tuple[Mapping[str, float], ...] = ()
+
+    def under_each_input(self) -> list[Self]:
+        return [replace(self, moves={**self.moves, **other}, other_inputs=()) for other in ({}, *self.other_inputs)]
 
     def draw(self, name: str, order: int = 0) -> Any:
         if order == 0 and name in self.moves:
@@ -149,6 +176,23 @@ class BallPoint(Point):
     def _seed_values(self, program: Program) -> list[Any]:
         exact = program.seeds_at(self.at_x0).exact
         return enclose(exact, {name: self.draw(name) for name in symbols_in(exact)})
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A jet of `length` terms: all that a certificate needs in order to repeat a lower bound."""
+
+    point: Point
+    length: int
+
+
+def longest_jet(program: Program) -> int:
+    """The most terms that a trial has. Only from known initial values can more than one a variable help."""
+    enough = len(program.variables) + 1
+    if not program.initial:
+        return enough
+    affordable = max(2 * enough + 6, math.isqrt(_EFFORT // (len(program.steps) + 1)))
+    return affordable if program.seeds_at(True).are_independent else max(2 * enough, affordable // 4)
 
 
 def random_key(rng: random.Random) -> str:

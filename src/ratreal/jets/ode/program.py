@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ratreal.jets.ode.atoms import StandIns, stand_ins
-from ratreal.jets.ode.kinks import find_kinks
-from ratreal.models.expressions import Expression, is_atom, slope, steps, substitute, symbol
+from ratreal.models.expressions import Expression, depending_on, is_atom, slope, steps, substitute, symbol
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +14,9 @@ class Program:
     """x' = `rates`, y = `outputs`, under free inputs. `initial` has the known values at time 0.
 
     The parameters in `exponents` are taken at their `initial` value and yet are unknown. Their effect on
-    the outputs carries a factor log t.
+    the outputs carries a factor log t. `positive` and `real` name the symbols whose domain is stated.
+    The states in `clocks` are the time, which no question asks to be determined. The inputs in `weights` blend
+    the fields of the finite inputs' values.
     """
 
     states: tuple[str, ...]
@@ -25,10 +26,18 @@ class Program:
     outputs: tuple[Expression, ...]
     initial: Mapping[str, Expression]
     exponents: tuple[str, ...] = ()
+    weights: tuple[str, ...] = ()
+    positive: frozenset[str] = frozenset()
+    real: frozenset[str] = frozenset()
+    clocks: tuple[str, ...] = ()
 
     @property
     def variables(self) -> tuple[str, ...]:
         return self.states + self.parameters
+
+    @property
+    def variables_but_time(self) -> tuple[str, ...]:
+        return tuple(name for name in self.variables if name not in self.clocks)
 
     @property
     def unknowns(self) -> tuple[str, ...]:
@@ -62,27 +71,12 @@ class Program:
     @cached_property
     def varying(self) -> set[Expression]:
         """The steps that change with time."""
-        found = set(map(symbol, self.states + self.inputs))
-        for step in self.steps:
-            if not found.isdisjoint(step.operands):
-                found.add(step)
-        return found
+        return depending_on(self.states + self.inputs, self.steps)
 
     @cached_property
     def seeds(self) -> list[Expression]:
         """The steps whose values at time 0 do not follow by arithmetic from the others."""
         return [step for step in self.steps if step.operation == "symbol" or is_atom(step)]
-
-    @cached_property
-    def kinks(self) -> list[Expression]:
-        """The steps that may split the model into regions with different formulas, as relu does."""
-        return find_kinks(steps(self.roots))
-
-    @cached_property
-    def crossable_kinks(self) -> list[Expression]:
-        """Those of which one experiment may see both sides, so that a rank on one side bounds nothing."""
-        found = find_kinks(steps(self.roots), set(self.parameters)) if self.kinks else []
-        return [kink for kink in found if kink in self.varying]
 
     def seeds_at(self, at_x0: bool) -> StandIns:
         return self._at_x0 if at_x0 and self.initial else self._anywhere

@@ -29,6 +29,18 @@ def all_rows(jet: Jet, goal: int) -> Measured:
     return _rows(jet, jet.program.variables, goal)
 
 
+def start_rows(jet: Jet, goal: int) -> Measured:
+    """Over every state and parameter but the time, which is known."""
+    program = jet.program
+    if not program.clocks:
+        return all_rows(jet, goal)
+    rows, is_closed, whole = all_rows(jet, len(program.variables))
+    span = Span(jet.point, program.variables_but_time)
+    for row in rows.basis():
+        span.add(row)
+    return Measured(span, is_closed, whole)
+
+
 def unknown_rows(jet: Jet, goal: int) -> Measured:
     """Over the unknowns: a known initial value has no column, and passes its row on to the parameters in it."""
     program = jet.program
@@ -63,11 +75,11 @@ def pairing(jet: Jet, goal: int) -> Measured:
     """Rows times columns, whose rank is the Lie rank."""
     states = jet.program.states
     rows, fields = _rows(jet, states, len(states)), columns(jet, len(states))
-    span = paired(jet.point, rows.span.basis(), fields.span.basis())
+    span = _paired(jet.point, rows.span.basis(), fields.span.basis())
     return Measured(span, rows.is_closed and fields.is_closed, span.rank)
 
 
-def paired(point: Point, rows: Sequence[Mapping[str, Any]], fields: Sequence[Mapping[str, Any]]) -> Span:
+def _paired(point: Point, rows: Sequence[Mapping[str, Any]], fields: Sequence[Mapping[str, Any]]) -> Span:
     span = Span(point, [str(place) for place in range(len(fields))])
     for row in rows:
         products = (sum(row.get(name, 0) * value for name, value in field.items()) for field in fields)

@@ -1,37 +1,28 @@
 """Choosing points, orders and precisions until a rank is known, or more effort is of no use."""
 
-import math
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from ratreal.errors import RatrealError
 from ratreal.jets.ode.chance import chance_of_shortfall
-from ratreal.jets.ode.domain import across_kinks, into_domain
+from ratreal.jets.ode.domain import crossings, domain_of
 from ratreal.jets.ode.jet import Jet
-from ratreal.jets.ode.points import SPREADS, BallPoint, Point, Singular, modular_point, random_key
+from ratreal.jets.ode.placement import into_domain, modular_points, outside, true_points
+from ratreal.jets.ode.points import MAX_PRECISION, SPREADS, BallPoint, Point, Singular, Trial, longest_jet, random_key
 from ratreal.jets.ode.program import Program
-from ratreal.jets.ode.ranks import Measure, Measured, columns, unknown_rows
+from ratreal.jets.ode.ranks import Measure, Measured, columns, pairing, unknown_rows
+from ratreal.models.expressions import steps, symbols_in
 from ratreal.seeds import ERROR_BOUND
 from ratreal.watch import Watch
 
-MAX_PRECISION = 8192
+# At this chance of bad luck for one draw, `ERROR_BOUND` takes 14 of them.
 _USABLE_CHANCE = 0.2
-_MODULAR_DRAWS = 4
+# Doublings of the precision, after which a gap is more likely an identity than rounding.
 _BALL_ROUNDS = 3
+# Further draws in search of a better side of the kinks. A side that one draw in four has is missed once in 1,000.
 _REGIONS = 24
-# Steps × order², which the time of a long jet follows.
-_EFFORT = 4_000_000
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A jet of `length` terms: all that a certificate needs in order to repeat a lower bound."""
-
-    point: Point
-    length: int
 
 
 @dataclass
@@ -44,13 +35,13 @@ class Rank:
     trial: Trial | None = None
     whole: int = 0
 
-    def update(self, measured: Measured, jet: Jet) -> None:
+    def update(self, measured: Measured, trial: Trial) -> None:
         span, self.whole = measured.span, max(self.whole, measured.whole)
         if self.trial is None or span.rank >= self.value:
             kernel = span.kernel()
             if self.trial is None or span.rank > self.value:
                 self.value, self.moved, self.free = span.rank, set(), tuple(kernel)
-                self.trial = Trial(jet.point, jet.length)
+                self.trial = trial
             self.moved.update(*kernel.values())
 
 
@@ -64,34 +55,11 @@ class Outcome:
     longest: int = 0
 
 
-def longest_jet(program: Program) -> int:
-    """The most terms that a search takes. Only from known initial values can more than one a variable help."""
-    enough = len(program.variables) + 1
-    if not program.initial:
-        return enough
-    affordable = max(2 * enough + 6, math.isqrt(_EFFORT // (len(program.steps) + 1)))
-    return affordable if program.seeds_at(True).are_independent else max(2 * enough, affordable // 4)
-
-
 def modular_jet(program: Program, rng: random.Random, watch: Watch, *, at_x0: bool = False) -> Jet:
-    return _first_regular(program, (modular_point(rng, at_x0=at_x0) for _ in range(_MODULAR_DRAWS)), watch)
+    return _first_regular(program, modular_points(rng, at_x0=at_x0), watch)
 
 
-def true_jet(
-    program: Program, rng: random.Random, watch: Watch, *, at_x0: bool, precision: int = 256, spread: int = 0
-) -> Jet:
-    """One whose ranks are lower bounds: modulo a prime if that is sound, and otherwise in balls."""
-    try:
-        are_independent = program.seeds_at(at_x0).are_independent
-    except RatrealError:
-        raise Singular from None
-    if are_independent:
-        return modular_jet(program, rng, watch, at_x0=at_x0)
-    points = (BallPoint(random_key(rng), at_x0, precision, (spread + draw) % SPREADS) for draw in range(SPREADS))
-    return _first_regular(program, (into_domain(program, point, rng, watch) for point in points), watch)
-
-
-def _first_regular(program: Program, points: Iterator[Point], watch: Watch) -> Jet:
+def _first_regular(program: Program, points: Iterable[Point], watch: Watch) -> Jet:
     for point in points:
         try:
             with point.arithmetic():
@@ -107,6 +75,8 @@ class Search:
     def __init__(self, program: Program, measure: Measure, most: int, rng: random.Random, watch: Watch) -> None:
         self._program, self._measure, self._most, self._rng, self._watch = program, measure, most, rng, watch
         self._drops_columns = measure is unknown_rows and bool(program.initial)
+        self._domain = domain_of(program)
+        self._kinks = self._domain.kinks + self._domain.input_kinks
         self._generic_error: float | None = None
         self.outcome = Outcome()
 
@@ -117,11 +87,14 @@ class Search:
             outcome.proved = outcome.likely
         length = self._generic(self._first_length())
         is_short = outcome.likely.value < self._most
-        if (is_short or self._drops_columns) and wants_error_bound and not program.crossable_kinks:
+        wants_error_bound &= is_short or self._drops_columns
+        if wants_error_bound and not crossings(program, self._domain.positive).kinks:
             self._generic_error = _repeated(lambda: self._generic(length), chance_of_shortfall(program))
             outcome.error_bound = self._generic_error if outcome.likely.value < self._most else None
         if not is_true:
             self._prove(length)
+        if self._domain.input_kinks and self._measure is not pairing:
+            self._pool_inputs()
 
     def _first_length(self) -> int:
         program = self._program
@@ -143,7 +116,7 @@ class Search:
         with jet.point.arithmetic():
             jet.extend(length)
             measured = self._measure(jet, goal)
-            rank.update(measured, jet)
+            rank.update(measured, Trial(jet.point, jet.length))
         return measured.is_closed
 
     def _prove(self, length: int) -> None:
@@ -164,12 +137,48 @@ class Search:
 
     def _true_jet(self, precision: int, attempt: int) -> Jet:
         """Where there are kinks, two attempts in three try to better the best point so far."""
-        program, rng, best = self._program, self._rng, self.outcome.proved
-        if program.kinks and attempt % 3 and best.trial and isinstance(best.trial.point, BallPoint):
-            point = across_kinks(program, replace(best.trial.point, precision=precision), best.moved, rng)
+        program, best, positive, tick = self._program, self.outcome.proved, self._domain.positive, self._watch.tick
+        if self._kinks and attempt % 3 and best.trial and isinstance(best.trial.point, BallPoint):
+            point = replace(best.trial.point, precision=precision)
+            point = replace(point, moves={**point.moves, **self._redrawn(self._under_kinks_that_hide(best.moved))})
             with suppress(Singular):
-                return _first_regular(program, iter([into_domain(program, point, rng, self._watch)]), self._watch)
-        return true_jet(program, rng, self._watch, at_x0=bool(program.initial), precision=precision, spread=attempt)
+                return _first_regular(program, [into_domain(program, point, positive, self._rng, tick)], self._watch)
+        return _first_regular(program, true_points(program, positive, self._rng, tick, precision, attempt), self._watch)
+
+    def _under_kinks_that_hide(self, hidden: set[str]) -> list[str]:
+        """The symbols under the kinks of those equations that hold a `hidden` variable."""
+        program, kinks = self._program, set(self._kinks)
+        at_start = dict(zip(program.seeds, program.seeds_at(True).exact, strict=True))
+        equations = steps(root for root in program.roots if not hidden.isdisjoint(symbols_in([root])))
+        return symbols_in(at_start[step] for step in equations if at_start.get(step) in kinks)
+
+    def _redrawn(self, names: Iterable[str]) -> dict[str, float]:
+        other = BallPoint(random_key(self._rng), False, MAX_PRECISION, self._rng.randrange(SPREADS))
+        with other.arithmetic():
+            return {name: float(other.draw(name)) for name in names}
+
+    def _pool_inputs(self) -> None:
+        """Join the spans of inputs on different sides of their kinks, which one experiment can visit in turn."""
+        program, proved, pooled = self._program, self.outcome.proved, None
+        assert proved.trial is not None
+        assert isinstance(proved.trial.point, BallPoint)
+        point, length, names = proved.trial.point, proved.trial.length, symbols_in(self._domain.input_kinks)
+        for attempt in range(1 + 2 * _REGIONS):
+            if proved.value >= self._most:
+                return
+            other = self._redrawn(names) if attempt else {}
+            moved = replace(point, moves={**point.moves, **other}, other_inputs=())
+            if outside(program, moved, self._domain.positive) or not moved.is_regular(program):
+                continue
+            with moved.arithmetic():
+                jet = Jet(program, moved, self._watch.tick)
+                jet.extend(length)
+                measured = self._measure(jet, self._most)
+                if pooled is None:
+                    pooled = measured
+                elif sum(map(pooled.span.add, measured.span.basis())):
+                    point = replace(point, other_inputs=(*point.other_inputs, other))
+                    proved.update(pooled, Trial(point, length))
 
     def _schedule(self, first: int) -> Iterator[tuple[int, int]]:
         """Lengths and precisions, ever greater, and then some more short jets in search of a better region."""
@@ -181,7 +190,7 @@ class Search:
             if length == longest and (is_exact or attempt >= _BALL_ROUNDS):
                 break
             length, precision = min(2 * length + 2, longest), precision * (2 if attempt < _BALL_ROUNDS else 1)
-        yield from [(first, min(MAX_PRECISION, precision))] * (_REGIONS if program.kinks else 0)
+        yield from [(first, min(MAX_PRECISION, precision))] * (_REGIONS if self._kinks else 0)
 
     def _bound_at_x0(self, length: int) -> None:
         """The rows at x0 have reached the generic rank, so later ones add nothing, whichever columns are kept."""
