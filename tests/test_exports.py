@@ -250,3 +250,50 @@ def test_the_manuals_call_from_macaulay2(tmp_path):
     page = (Path(__file__).parents[1] / "docs" / "backend.md").read_text()
     script, expected = re.search(r"```macaulay2\n(.*?)```.*?```text\n(.*?)```", page, re.DOTALL).groups()
     assert executed("M2", script, tmp_path) == expected.splitlines()
+
+
+def longest_chain(script):
+    """The most operators between one pair of brackets, in one item of a list."""
+    counts, longest = [0], 0
+    for token in re.findall(r"[(),\n]| [+-] ", script):
+        if token == "(":
+            counts.append(0)
+        elif token == ")":
+            counts.pop()
+        else:
+            counts[-1] = 0 if token in ",\n" else counts[-1] + 1
+            longest = max(longest, counts[-1])
+    return longest
+
+
+@pytest.mark.parametrize("target", ["julia", "maple", "singular", "macaulay2"])
+def test_a_long_sum_is_written_in_halves(target, tmp_path):
+    x, y, z = sympy.symbols("x y z")
+    system = RationalSystem.from_sympy([x, y, z], [1, 0, 0], [(1 + x - y + z / 2) ** 12])
+    script = ratreal.algebra(system, seed=1).export(target)
+    assert longest_chain(script) < 100
+    if target == "julia":
+        written = re.search(r"y1\(t\) = (.*)", script)[1].replace("(t)", "").replace("//", "/").replace("^", "**")
+        assert sympy.sympify(written).subs({x: 1, y: 3, z: 6}) == 2**12
+    elif target == "singular":
+        assert executed("Singular", script + "lie_generators[1] == (1 + x - y + z/2)^12;\nquit;", tmp_path).split() == [
+            "1"
+        ]
+
+
+def test_maple_keeps_the_halves_of_a_long_sum_that_is_not_expanded():
+    network = ratreal.Network(A=[[1]] * 3000, W=[list(range(1, 3001))], C=[1], activation="identity")
+    assert longest_chain(ratreal.embed(network).export("maple")) < 500
+
+
+def test_an_export_observes_the_time():
+    x, a, t = sympy.symbols("x a t")
+    script = ratreal.algebra(ratreal.OdeModel.from_sympy({x: a * t}, [x]), seed=1).export("julia")
+    assert "t_'(t) = 1" in script
+    assert "y2(t) = t_(t)" in script
+
+
+def test_julia_calls_nothing_observable_through_inputs_that_are_tied():
+    script = ratreal.embed(ratreal.Network(A=[[1]], B=[1], C=[1], inputs=[0, 1]), kind="reduced").export("julia")
+    assert "if !is_seen" in script
+    assert "println(assess_local_identifiability(ode))" not in script

@@ -73,6 +73,12 @@ def from_expression(expression: Any, *, name: str = "custom", assume_analytic: b
     if len(variables) != 1:
         found = ", ".join(sorted(variables)) or "none"
         raise RatrealError(f"an activation has one symbol, and this has {found}. Give every other symbol a value.")
+    (own,) = symbols_of(expression).values()
+    if own.is_extended_nonnegative or own.is_extended_nonpositive or own.is_rational or own.is_extended_real is False:
+        raise RatrealError(
+            f"an activation takes every real value, and SymPy may have simplified this one by its assumptions on {own}. "
+            "Use a plain or real symbol."
+        )
     formula = substitute(formulas, {variables[0]: Z})[0]
     try:
         traits.formula_range(formula)

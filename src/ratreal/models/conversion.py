@@ -15,6 +15,8 @@ def as_exact(value: Any) -> Exact:
     """An exact copy of `value`. Later changes to `value` do not reach it."""
     if isinstance(value, Exact):
         return value
+    if isinstance(value, bool):
+        raise RatrealError(f"{value} is not a number. Give the values, or leave this out.")
     array = _as_numpy(value)
     check_shape(array.shape)
     if array.dtype.kind == "c":

@@ -19,7 +19,8 @@ from ratreal.models.rational import RationalFunction
 
 COORDINATE_BITS = 80
 _PRIME_BITS = 128
-_MOST_PRIME_BITS = 2_000
+# To prove a longer number prime takes more than a second, which no time limit could interrupt.
+_MOST_PRIME_BITS = 600
 # No polynomial in memory is longer than this, in bits.
 _LONGEST = 2**48
 _WAVES = ("exp", "tanh", "sin", "cos")

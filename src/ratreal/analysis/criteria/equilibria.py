@@ -1,10 +1,11 @@
 """Refuting algebraic observability at points where every field vanishes, so that only finitely much needs checking."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from random import Random
+from typing import Any
 
-from flint import fmpq, fmpq_mat
+from flint import fmpq, fmpq_mat, nmod_mat
 
 from ratreal.analysis.criteria.results import Finding
 from ratreal.models.rational import RationalFunction
@@ -14,6 +15,7 @@ from ratreal.watch import Watch
 _COORDINATES = (0, 1, -1)
 _MOST_POINTS = 3**7
 _MOST_EQUILIBRIA = 64
+_PRIME = 2**61 - 1
 _NOT_TOLD_APART = "No function of the outputs tells two of the equilibria apart."
 
 Point = Sequence[fmpq]
@@ -39,7 +41,7 @@ def refutations(
             return twins, twins.because(_NOT_TOLD_APART)
         if (other := seen.setdefault(outputs, point)) is not point and blind is None:
             blind = Finding("refuted", _NOT_TOLD_APART, (_written(alphabet, other), _written(alphabet, point)))
-        if blind is None and len(seen) <= _MOST_EQUILIBRIA and (rank := _rank_at(alphabet, point)) < len(point):
+        if blind is None and len(seen) <= _MOST_EQUILIBRIA and (rank := _rank_at(alphabet, point, watch)) < len(point):
             reason = f"At this equilibrium the differentials of all generators have rank {rank}, not {len(point)}."
             blind = Finding("refuted", reason, (_written(alphabet, point),))
     return None, blind
@@ -59,23 +61,31 @@ def _equilibria(alphabet: Alphabet, rng: Random, watch: Watch) -> Iterator[Point
             yield point
 
 
-def _rank_at(alphabet: Alphabet, point: Point) -> int:
+def _rank_at(alphabet: Alphabet, point: Point, watch: Watch) -> int:
     """At an equilibrium the differential of L_f h is that of h times f's Jacobian."""
 
-    def jacobian(functions: Sequence[RationalFunction]) -> fmpq_mat:
+    def jacobian(functions: Sequence[RationalFunction]) -> Any:
+        """Times a common denominator, which changes no span."""
+        watch.tick()
         entries = [function.numerator.derivative(i)(*point) for function in functions for i in range(len(point))]
-        return fmpq_mat(len(functions), len(point), entries)
+        return fmpq_mat(len(functions), len(point), entries).numer_denom()[0]
 
-    maps = [jacobian(field) for field in alphabet.fields.values()]
-    rows, rank = jacobian(list(alphabet.outputs.values())).rref()
-    while 0 < rank < len(point):
-        basis = fmpq_mat(rows.tolist()[:rank])
-        rows, grown = fmpq_mat(
-            [row for block in (basis, *(basis * each for each in maps)) for row in block.tolist()]
-        ).rref()
-        if grown == rank:
-            break
-        rank = grown
+    outputs, maps = jacobian(list(alphabet.outputs.values())), [jacobian(field) for field in alphabet.fields.values()]
+    # A rank that is full modulo a prime is full, and is found much sooner.
+    if _closed_rank(outputs, maps, lambda rows: nmod_mat(rows, _PRIME), watch) == len(point):
+        return len(point)
+    return _closed_rank(outputs, maps, fmpq_mat, watch)
+
+
+def _closed_rank(start: Any, maps: list[Any], matrix: Callable[[Any], Any], watch: Watch) -> int:
+    """Of the least row space that holds `start` and that the `maps` keep, in the field of `matrix`."""
+    (rows, rank), before = matrix(start).rref(), 0
+    while before < rank < start.ncols():
+        before = rank
+        for each in maps:
+            watch.tick()
+            basis = rows.tolist()[:rank]
+            rows, rank = matrix([*basis, *(matrix(basis) * matrix(each)).tolist()]).rref()
     return int(rank)
 
 

@@ -117,7 +117,7 @@ class NetworkCriteria:
 
     @cached_property
     def _steady(self) -> Vanishing | None:
-        found = vanishing.of_steady_states(dynamics_of(self.network)) if self._is_small else None
+        found = vanishing.of_steady_states(dynamics_of(self.network), self._watch) if self._is_small else None
         names: dict[str, Expression] = {}
         for index in range(self.network.states if found else 0):
             names |= {f"x{index + 1}{when}": symbol(state_name(index) + when) for when in ("", "(0)")}

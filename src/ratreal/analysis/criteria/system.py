@@ -20,6 +20,7 @@ from ratreal.analysis.maps.hankel import Hankel
 from ratreal.analysis.ode.check import check_ode
 from ratreal.analysis.report import MinimalityResult, RankResult
 from ratreal.errors import TooLarge
+from ratreal.models.expansion import expand
 from ratreal.models.expressions import symbol
 from ratreal.models.ode_conversion import from_system
 from ratreal.models.systems import Mode, RationalSystem
@@ -30,6 +31,8 @@ from ratreal.watch import TimeUp, Watch
 MAX_SEARCHED = 32
 MAX_EXPANDED = 100
 _MOST_TERMS = 20_000
+# Expanding so many takes about a second.
+_MOST_POLYNOMIAL_TERMS = 1_000_000
 _MOST_CLOSED = 12
 _CLOSURE_TERMS = 2_000
 _BRACKET_LENGTH = 4
@@ -131,7 +134,11 @@ class SystemCriteria:
         system = self._system
         if system.is_polynomial:
             return Finding("proved", "The fields and outputs are polynomials.")
-        divisors = (function.denominator for functions in (*system.fields, *system.outputs) for function in functions)
+        # One at a time, since the first with a denominator settles it.
+        divisors = (
+            expand([root], system.variables, _MOST_POLYNOMIAL_TERMS, self._watch.tick)[0].denominator
+            for root in system.roots
+        )
         if not any(degree > 0 for divisor in divisors for degree in divisor.degrees()[: system.dimension]):
             return Finding("proved", "Once common factors cancel, no field or output divides by a state.")
         return Finding("refuted", "A field or an output has a denominator.")
@@ -208,7 +215,7 @@ class SystemCriteria:
 
     @cached_property
     def _own_ties(self) -> Vanishing | None:
-        steady = vanishing.of_steady_states(self._dynamics)
+        steady = vanishing.of_steady_states(self._dynamics, self._watch)
         try:
             return steady or vanishing.of_first_integrals(self._dynamics, self._alphabet, self._rng, self._watch)
         except TooLarge:

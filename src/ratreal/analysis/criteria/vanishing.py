@@ -55,13 +55,14 @@ def _affine(reason: str, polynomials: list[Expression], dynamics: Dynamics) -> V
 
 
 @working_precision(PRECISION)
-def of_steady_states(dynamics: Dynamics) -> Vanishing | None:
+def of_steady_states(dynamics: Dynamics, watch: Watch) -> Vanishing | None:
     """From the largest set of states that hold each other at rest, and the states that then move at one speed."""
     start = _initial(dynamics)
     fields = [dynamics.modes(row).field[: len(start)] for row in range(len(dynamics.inputs.rows))]
     resting = dict(start)
     with suppress(RatrealError):
         while True:
+            watch.tick()
             speeds = dict(zip(start, zip(*(substitute(field, resting) for field in fields), strict=True), strict=True))
             moving = [name for name in resting if any(speed.rational != 0 for speed in speeds[name])]
             if not moving:
