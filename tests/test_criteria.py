@@ -200,7 +200,7 @@ def test_the_command(run):
     path = DATA / "small" / "lemma8_counterexample.json"
     outcome = run("criteria", path, "--json", "--seed", 0)
     found = found_for("lemma8_counterexample")
-    assert (outcome.status, outcome.json) == (0, json.loads(json.dumps(found.to_json())))
+    assert (outcome.status, outcome.json) == (0, json.loads(json.dumps(found.to_json())) | {"warnings": []})
     assert pickle.loads(pickle.dumps(found)) == found
     assert run("criteria", "missing.rnn").status == 2
     with pytest.raises(ratreal.RatrealError, match="not str"):

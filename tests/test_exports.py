@@ -276,9 +276,7 @@ def test_a_long_sum_is_written_in_halves(target, tmp_path):
         written = re.search(r"y1\(t\) = (.*)", script)[1].replace("(t)", "").replace("//", "/").replace("^", "**")
         assert sympy.sympify(written).subs({x: 1, y: 3, z: 6}) == 2**12
     elif target == "singular":
-        assert executed("Singular", script + "lie_generators[1] == (1 + x - y + z/2)^12;\nquit;", tmp_path).split() == [
-            "1"
-        ]
+        assert executed("Singular", script + "lie_generators[1] == (1 + x - y + z/2)^12;\n", tmp_path) == ["1"]
 
 
 def test_maple_keeps_the_halves_of_a_long_sum_that_is_not_expanded():
@@ -290,7 +288,7 @@ def test_an_export_observes_the_time():
     x, a, t = sympy.symbols("x a t")
     script = ratreal.algebra(ratreal.OdeModel.from_sympy({x: a * t}, [x]), seed=1).export("julia")
     assert "t_'(t) = 1" in script
-    assert "y2(t) = t_(t)" in script
+    assert "clock_(t) = t_(t)" in script
 
 
 def test_julia_calls_nothing_observable_through_inputs_that_are_tied():

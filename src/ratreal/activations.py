@@ -76,7 +76,7 @@ def from_expression(expression: Any, *, name: str = "custom", assume_analytic: b
     (own,) = symbols_of(expression).values()
     if own.is_extended_nonnegative or own.is_extended_nonpositive or own.is_rational or own.is_extended_real is False:
         raise RatrealError(
-            f"an activation takes every real value, and SymPy may have simplified this one by its assumptions on {own}. "
+            f"an activation takes every real value, and SymPy may have simplified it by the assumptions on {own}. "
             "Use a plain or real symbol."
         )
     formula = substitute(formulas, {variables[0]: Z})[0]

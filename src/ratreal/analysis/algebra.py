@@ -9,7 +9,6 @@ from typing import Any
 
 from ratreal.analysis.dependences import TIME_LIMIT as TIME_LIMIT
 from ratreal.analysis.dependences import Algebra
-from ratreal.analysis.dynamics import system_of_model
 from ratreal.analysis.embed import checked_kind, has_free_inputs
 from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError, TooLarge
@@ -18,7 +17,7 @@ from ratreal.models.exact import Exact, Zeros, concatenate, identity
 from ratreal.models.expressions import first_irrational, not_rational, number, symbols_in
 from ratreal.models.network import Network, replaced
 from ratreal.models.ode import OdeModel, in_natural_order
-from ratreal.models.ode_conversion import from_system
+from ratreal.models.ode_conversion import from_system, to_system
 from ratreal.models.sympy_bridge import as_expressions
 from ratreal.models.systems import Mode, RationalSystem
 from ratreal.models.variables import as_list, as_variables, is_dictionary, symbols_of, with_symbols
@@ -123,7 +122,7 @@ def _system_of(model: Any, kind: str | None) -> tuple[RationalSystem, str]:
     if kind is not None:
         raise RatrealError("the kind chooses a network's embedding, and this is not a network. Leave it out.")
     if isinstance(model, OdeModel | RationalSystem):
-        return system_of_model(model) if isinstance(model, OdeModel) else model, "system"
+        return to_system(model) if isinstance(model, OdeModel) else model, "system"
     if isinstance(model, str) or not (isinstance(model, Iterable) or hasattr(model, "shape")):
         raise RatrealError(
             f"algebra takes a model or a list of functions, not {type(model).__name__}. Use ratreal.load(path), "

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ratreal.analysis.dynamics import system_of_model
 from ratreal.analysis.embed import embed
 from ratreal.errors import RatrealError
 from ratreal.formats.writers.exports import SCRIPTS
@@ -11,6 +10,7 @@ from ratreal.formats.writers.scripts.content import Content, Element, system_con
 from ratreal.models.expressions import Expression, symbol
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
+from ratreal.models.ode_conversion import to_system
 from ratreal.models.systems import FirstIntegral, RationalSystem
 from ratreal.symbolic.closure import Generator
 from ratreal.symbolic.letters import Alphabet
@@ -28,7 +28,7 @@ def algebra_content(
         embedding = embed(model, kind=kind)
         system, integrals = embedding.system, embedding.first_integrals
     elif isinstance(model, OdeModel | RationalSystem):
-        system = system_of_model(model) if isinstance(model, OdeModel) else model
+        system = to_system(model) if isinstance(model, OdeModel) else model
     else:
         raise RatrealError("a list of functions has no system to export. Use each generator's to_sympy().")
     title = "The observation algebra of a system" if is_whole else "Part of the observation algebra of a system"

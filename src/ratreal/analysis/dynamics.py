@@ -1,7 +1,7 @@
 """One view of networks, rational systems and ODE models: a field and outputs, as programs, at each input value."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -11,7 +11,6 @@ from ratreal.models.exact import Exact, Zeros
 from ratreal.models.expressions import Expression, number, symbol
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
-from ratreal.models.ode_conversion import to_system
 from ratreal.models.sums import total
 from ratreal.models.systems import Mode, RationalSystem, substituted
 from ratreal.models.values import Value, as_value
@@ -80,15 +79,6 @@ def dynamics_of(model: Model) -> Dynamics:
     if isinstance(model, Network):
         return _of_network(model)
     return _of_system(model) if isinstance(model, RationalSystem) else _of_ode(model)
-
-
-def system_of_model(model: OdeModel) -> RationalSystem:
-    """An observer knows the time, so a clock is an output too. Else a shift in time would seem to be hidden."""
-    system = to_system(model)
-    if model.clock is not None and model.clock not in system.output_names:
-        modes = tuple(Mode(mode.field, (*mode.outputs, symbol(model.clock))) for mode in system.modes)
-        system = replace(system, output_names=(*system.output_names, model.clock), modes=modes)
-    return replace(system, states=with_symbols(system.states, symbols_of(model.states)))
 
 
 def _start(states: Sequence[str], known: Sequence[Expression | None] | None) -> tuple[Expression, ...]:

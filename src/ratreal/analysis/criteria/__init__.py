@@ -10,14 +10,14 @@ from ratreal.analysis.criteria.lemmas import lemma_findings
 from ratreal.analysis.criteria.network import NetworkCriteria
 from ratreal.analysis.criteria.results import Criteria, Finding, LemmaFindings, SystemFindings
 from ratreal.analysis.criteria.system import SystemCriteria, from_check
-from ratreal.analysis.dynamics import Model, dynamics_of, system_of_model
+from ratreal.analysis.dynamics import Model, dynamics_of
 from ratreal.analysis.maps.sampling import clear_of_poles
 from ratreal.analysis.ode.check import check_ode
 from ratreal.errors import RatrealError
 from ratreal.models.kinds import require_model
 from ratreal.models.network import Network, describe
 from ratreal.models.ode import OdeModel
-from ratreal.models.ode_conversion import from_system
+from ratreal.models.ode_conversion import from_system, to_system
 from ratreal.models.systems import RationalSystem
 from ratreal.seeds import resolve_seed
 from ratreal.watch import Watch
@@ -75,7 +75,7 @@ def _notes(network: Network) -> tuple[str, ...]:
 def _of_system(model: RationalSystem | OdeModel, seed: int, watch: Watch) -> Criteria:
     dynamics = clear_of_poles(dynamics_of(model))
     try:
-        rational = system_of_model(from_system(model) if isinstance(model, RationalSystem) else model)
+        rational = to_system(from_system(model) if isinstance(model, RationalSystem) else model)
     except RatrealError as error:
         system = SystemFindings.all(Finding("not_applicable", str(error)))
     else:
