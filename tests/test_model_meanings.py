@@ -21,6 +21,13 @@ def test_the_time_is_known_to_the_observer():
     assert ratreal.criteria(model, seed=1).system.rational_observability.holds
 
 
+def test_the_time_is_no_direction_to_reach():
+    model = ratreal.OdeModel.from_sympy({x: 1}, [x * t], initial={x: 0})
+    found = ratreal.criteria(model, seed=1).system
+    assert found.accessibility.verdict == ratreal.check(model, seed=1).accessibility.verdict
+    assert found.algebraic_reachability.verdict == found.span_reachability.verdict == "not_applicable"
+
+
 def test_equilibria_outside_the_domain_do_not_refute_observability():
     anywhere, positive = (
         ratreal.criteria(ratreal.OdeModel.from_sympy({x: x**3 - x}, [x**2], positive=names), seed=1).system

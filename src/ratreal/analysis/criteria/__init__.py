@@ -1,7 +1,6 @@
 """The notions and lemmas of section V of Defourneau and Petreczky (2019), for one model."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from random import Random
 
 from ratreal.analysis.check import check
@@ -25,6 +24,7 @@ from ratreal.watch import Watch
 __all__ = ["Criteria", "criteria"]
 
 _ALMOST_EVERY_START = "Where no initial value is given, reachability is from almost every one."
+_USES_TIME = Finding("not_applicable", "The paper defines it for systems that do not depend on the time.")
 _WITH_PARAMETERS = "Observability covers the parameters too; reachability is for almost all their values."
 
 
@@ -80,11 +80,13 @@ def _of_system(model: RationalSystem | OdeModel, seed: int, watch: Watch) -> Cri
         system = SystemFindings.all(Finding("not_applicable", str(error)))
     else:
         known = _accessibility(model, seed, watch) if isinstance(model, OdeModel) else {}
+        if isinstance(model, OdeModel) and model.clock is not None:
+            known = dict.fromkeys(("accessibility", "algebraic_reachability", "span_reachability"), _USES_TIME) | known
         positive = model.positive if isinstance(model, OdeModel) else ()
         system = SystemCriteria(rational, dynamics, Random(seed), watch, known, positive=positive).findings()
     notes = [_WITH_PARAMETERS] if dynamics.parameters else []
     if isinstance(model, OdeModel) and model.clock is not None:
-        notes.append(f"The time {model.clock} counts as one more state, which is observed.")
+        notes.append(f"For observability, the time {model.clock} is one more state and the output 'clock'.")
     if not (model.has_x0 if isinstance(model, OdeModel) else model.initial is not None):
         notes.append(_ALMOST_EVERY_START)
     return Criteria(
@@ -101,6 +103,5 @@ def _accessibility(model: OdeModel, seed: int, watch: Watch) -> dict[str, Findin
     """The rank condition, if the jets settle it."""
     if not model.states:
         return {}
-    # Here the time is a state like the others.
-    found = check_ode(replace(model, clock=None), questions=["accessibility"], seed=seed, watch=watch).accessibility
+    found = check_ode(model, questions=["accessibility"], seed=seed, watch=watch).accessibility
     return {} if found is None or found.verdict == "undecided" else {"accessibility": from_check(found)}
