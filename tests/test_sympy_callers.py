@@ -2,6 +2,7 @@
 
 import pickle
 from fractions import Fraction
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -27,6 +28,30 @@ def test_a_symbol_stands_wherever_a_name_does():
     assert RationalFunction.generators(sympy.Matrix([x, y]))[1] == y
     assert function(x * y, (x * y).free_symbols).variables == ("x", "y")
     assert (y * f - x) ** np.int64(2) == (x**2 - x) ** 2
+
+
+@pytest.mark.parametrize("size", [2, 3, 4])
+def test_the_order_of_the_variables_changes_no_function(size):
+    expression = x**2 / (2 * x + 3 * y)
+    for start in ([x, y], [y, a, x]):
+        given = function(expression, start)
+        for order in filter({x, y}.issubset, permutations([x, y, a, b], size)):
+            moved = given.over(order)
+            assert (moved.to_sympy() - expression).cancel() == 0
+            assert (moved, hash(moved)) == (given, hash(given))
+    assert function(x, [x, y]) != function(y, [y, x])
+
+
+@pytest.mark.parametrize("states", list(permutations([x, y, b])), ids=str)
+def test_lie_derivatives_and_brackets_agree_with_sympy_in_any_order_of_the_states(states):
+    h, f, g = x**2 * b / y + a, {x: a * y, y: -x * b, b: x + 1}, {x: b**2, y: x, b: y * a}
+
+    def along(field, expression):
+        return sum(rate * expression.diff(state) for state, rate in field.items())
+
+    assert (lie_derivative(h, f, states).to_sympy() - along(f, h)).cancel() == 0
+    brackets = [entry.to_sympy().expand() for entry in lie_bracket(f, g, states)]
+    assert brackets == [(along(f, g[state]) - along(g, f[state])).expand() for state in states]
 
 
 def test_equality_knows_sympy_and_floats():

@@ -114,7 +114,12 @@ class RationalFunction:
             raise RatrealError(f"{missing[0]} occurs, and is not among the variables. Add it to them.")
         ring = polynomial_ring(len(names))
         moves: dict[Any, Any] = {old: places[name] for old, name in enumerate(self.variables) if name in places}
-        above, below = (part.project_to_context(ring, moves) for part in (self.numerator, self.denominator))
+        parts = [self.numerator, self.denominator]
+        if len(names) == len(self.variables):
+            # FLINT ignores the moves of a projection into the polynomial's own ring, so go by way of a wider one.
+            kept: dict[Any, Any] = {place: place for place in range(len(names))}
+            parts = [part.project_to_context(polynomial_ring(len(names) + 1), kept) for part in parts]
+        above, below = (part.project_to_context(ring, moves) for part in parts)
         return _monic(names, above, below)
 
     def derivative(self, variable: Any) -> RationalFunction:
