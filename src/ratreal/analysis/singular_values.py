@@ -11,7 +11,6 @@ from ratreal.text import bounds_text, counted, filled
 KINDS = ("observability", "reachability", "hankel")
 _RANK_NAMES = ("observability rank", "accessibility rank", "Lie rank")
 _LEAST_VISIBLE = 5
-_ROUNDING = 1e-15
 
 
 class ExactRank(NamedTuple):
@@ -28,6 +27,7 @@ class ExactRank(NamedTuple):
 class Spectrum:
     """Numerical singular values, largest first. Only `exact_ranks` is proved.
 
+    A value below its kind's entry of `resolutions` is given as 0.
     `effective_dimensions` counts, for each of the three, the values above `noise` times the largest.
     `visibility` says how strongly a kick to each of `names` shows in the outputs, the strongest being 1.
     """
@@ -42,6 +42,7 @@ class Spectrum:
     names: tuple[str, ...]
     visibility: Array
     _ranks: tuple[ExactRank, ...]
+    _resolutions: tuple[float, ...] = (0.0, 0.0, 0.0)
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -52,6 +53,11 @@ class Spectrum:
     def exact_ranks(self) -> dict[str, ExactRank]:
         """The observability rank at x0, the accessibility rank and the Lie rank."""
         return dict(zip(KINDS, self._ranks, strict=True))
+
+    @property
+    def resolutions(self) -> dict[str, float]:
+        """For each of the three, the size below which a value cannot be told from 0."""
+        return dict(zip(KINDS, self._resolutions, strict=True))
 
     @property
     def effective_dimensions(self) -> dict[str, int]:
@@ -77,6 +83,7 @@ class Spectrum:
             "states": len(self.observability),
             **{name: getattr(self, name) for name in plain},
             **{name: getattr(self, name).tolist() for name in (*KINDS, "visibility")},
+            "resolutions": self.resolutions,
             "exact_ranks": {kind: rank._asdict() for kind, rank in self.exact_ranks.items()},
             "least_visible": [{"name": name, "visibility": value} for name, value in self.least_visible],
             "notes": list(self.notes),
@@ -87,7 +94,7 @@ class Spectrum:
         from ratreal.plots.spectrum import Panel, draw_spectrum
 
         panels = [
-            Panel(kind, getattr(self, kind), self.effective_dimensions[kind], name, *rank)
+            Panel(kind, getattr(self, kind), self.resolutions[kind], self.effective_dimensions[kind], name, *rank)
             for kind, name, rank in zip(KINDS, _RANK_NAMES, self._ranks, strict=True)
         ]
         return draw_spectrum(panels, self.noise, self.names, self.visibility, [name for name, _ in self.least_visible])
@@ -101,8 +108,9 @@ class Spectrum:
         for kind, rank in self.exact_ranks.items():
             values = getattr(self, kind) if len(self.observability) else [0.0]
             count = self.effective_dimensions[kind]
-            smallest = "about 0" if 0 < values[-1] < _ROUNDING * values[0] else f"{values[-1]:.3g}"
-            lines.append(f"{kind.capitalize():15}{values[0]:10.3g}{smallest:>11}{count:22}{rank!s:>14}")
+            below = f"< {self.resolutions[kind]:.1e}" if self.resolutions[kind] else "0"
+            largest, smallest = (f"{value:.3g}" if value else below for value in (values[0], values[-1]))
+            lines.append(f"{kind.capitalize():15}{largest:>10}{smallest:>11}{count:22}{rank!s:>14}")
         faintest = ", ".join(f"{name} ({value:.2g})".replace(" ", "\xa0") for name, value in self.least_visible)
         if (more := int((self.visibility == 0).sum()) - _LEAST_VISIBLE) > 0:
             faintest += f", and {more:,} more at 0"

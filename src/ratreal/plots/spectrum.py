@@ -15,6 +15,7 @@ _FLOOR = 1e-16
 class Panel(NamedTuple):
     kind: str
     values: Array
+    resolution: float
     above_noise: int
     rank_name: str
     rank: int
@@ -42,9 +43,13 @@ def draw_spectrum(
 
 
 def _draw_values(axes: Any, panel: Panel, noise: float) -> None:
-    shares = np.maximum(panel.values / (panel.values.max(initial=0) or 1), _FLOOR)
+    largest, resolved = panel.values.max(initial=0) or panel.resolution or 1, np.count_nonzero(panel.values)
+    indices = np.arange(1, len(panel.values) + 1)
     label = f"exact {panel.rank_name} {bounds_text(panel.rank, panel.upper_bound)}"
-    axes.semilogy(np.arange(1, len(shares) + 1), shares, ".-", color="C0", linewidth=0.7)
+    axes.semilogy(indices[:resolved], panel.values[:resolved] / largest, ".-", color="C0", linewidth=0.7)
+    if len(rest := indices[resolved:]):
+        bounds = np.full(len(rest), max(panel.resolution / largest, _FLOOR))
+        axes.semilogy(rest, bounds, "v", color="C7", fillstyle="none", label="below the resolution")
     axes.axhline(noise, color="C1", linestyle=":", label=f"noise {noise:g}: {panel.above_noise} above")
     axes.axvline(panel.rank, color="C3", linestyle="--", label=label)
     if panel.upper_bound > panel.rank:
