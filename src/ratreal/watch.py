@@ -2,9 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from ratreal.arguments import checked_positive
+
+# A search ticks where it has results to keep. A checkpoint leaves it this long to get there, and to keep them.
+_GRACE_SECONDS = 0.25
+_PROGRESS_SECONDS = 0.1
 
 
 class TimeUp(Exception):
@@ -18,6 +24,16 @@ class Watch:
         self._progress = progress
         self.stage = ""
         self._detail = ""
+        self._ticked = time.monotonic()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Within this block, every `checkpoint` of this thread answers to this watch."""
+        token = _RUNNING.set(self)
+        try:
+            yield
+        finally:
+            _RUNNING.reset(token)
 
     def begin(self, stage: str) -> None:
         self.stage = stage
@@ -27,8 +43,22 @@ class Watch:
         self._detail = detail
         self.tick()
 
-    def tick(self) -> None:
+    def tick(self, grace: float = 0) -> None:
         if self._progress is not None:
             self._progress(f"{self.stage}: {self._detail}" if self._detail else self.stage)
-        if time.monotonic() > self._deadline:
+        self._ticked = time.monotonic()
+        if self._ticked > self._deadline + grace:
             raise TimeUp
+
+    def tick_if_due(self) -> None:
+        if time.monotonic() > min(self._ticked + _PROGRESS_SECONDS, self._deadline + _GRACE_SECONDS):
+            self.tick(_GRACE_SECONDS)
+
+
+_RUNNING: ContextVar[Watch | None] = ContextVar("watch", default=None)
+
+
+def checkpoint() -> None:
+    """For arithmetic, which is handed no watch. It may raise `TimeUp`, so compute first and store afterwards."""
+    if (watch := _RUNNING.get()) is not None:
+        watch.tick_if_due()

@@ -79,19 +79,24 @@ def compare(
     _check_comparable(first, second)
     seed = resolve_seed(seed)
     rng, watch = np.random.default_rng(seed), Watch(time_limit, progress)
-    search = DifferenceSearch(first, second, rng, watch)
     try:
-        # Two orders modulo a prime cost less than the search for a proof, and in balls they cost more.
-        difference, order = (None, _QUICK_ORDER // 2) if search.in_balls else (search.up_to(_QUICK_ORDER), _QUICK_ORDER)
-        if difference is None and (correspondence := prove_equal(first, second, rng, watch)):
-            reason = "The outputs are equal for every input."
-            reason += " The first's state x and the second's z stay related:" * bool(repr(correspondence))
-            return Comparison(verdict="proved", reason=reason, seed=seed, correspondence=correspondence)
-        size = first.states + first.neurons + second.states + second.neurons
-        while difference is None and order < min(2 * size + 8, _HIGHEST_ORDER):
-            difference = search.up_to(order := 2 * order)
+        with watch.running():
+            return _compared(first, second, seed, rng, watch)
     except TimeUp:
         return Comparison(verdict="undecided", reason="The time limit ended the search. Allow more time.", seed=seed)
+
+
+def _compared(first: Network, second: Network, seed: int, rng: np.random.Generator, watch: Watch) -> Comparison:
+    search = DifferenceSearch(first, second, rng, watch)
+    # Two orders modulo a prime cost less than the search for a proof, and in balls they cost more.
+    difference, order = (None, _QUICK_ORDER // 2) if search.in_balls else (search.up_to(_QUICK_ORDER), _QUICK_ORDER)
+    if difference is None and (correspondence := prove_equal(first, second, rng, watch)):
+        reason = "The outputs are equal for every input."
+        reason += " The first's state x and the second's z stay related:" * bool(repr(correspondence))
+        return Comparison(verdict="proved", reason=reason, seed=seed, correspondence=correspondence)
+    size = first.states + first.neurons + second.states + second.neurons
+    while difference is None and order < min(2 * size + 8, _HIGHEST_ORDER):
+        difference = search.up_to(order := 2 * order)
     if difference is None:
         return Comparison(verdict="undecided", reason=_undecided(first, second, search), seed=seed)
     return Comparison(verdict="refuted", reason=_refuted(difference), seed=seed, **vars(difference))

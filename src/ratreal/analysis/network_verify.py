@@ -16,14 +16,15 @@ from ratreal.analysis.steering import check_values, steered_by
 from ratreal.models.network import Network, has_kinks, state_name
 from ratreal.models.recording import observing
 from ratreal.trials import MOST_TRIALS
+from ratreal.watch import Watch
 
 
-def verify_network(model: Network, certificate: Mapping[str, Any]) -> tuple[Claims, str]:
+def verify_network(model: Network, certificate: Mapping[str, Any], watch: Watch) -> tuple[Claims, str]:
     """The claims, if they hold, and words for the setting in which they do. Raises `Rejected` otherwise."""
     claims, evidence = read_certificate(certificate, model)
     if not set(evidence.observe or ()) <= set(range(model.states)) or len(evidence.observe or ()) > model.states:
         raise Rejected("it observes states that do not exist")
-    _check_claims(observing(model, evidence.observe), claims, evidence)
+    _check_claims(observing(model, evidence.observe), claims, evidence, watch)
     setting = "" if evidence.observe is None else f" with the outputs x[{list(evidence.observe)}]"
     if has_kinks(model) and evidence.trials:
         setting += ", with ranks in " + (
@@ -32,14 +33,16 @@ def verify_network(model: Network, certificate: Mapping[str, Any]) -> tuple[Clai
     return claims, setting
 
 
-def _check_claims(network: Network, claims: Claims, evidence: Evidence) -> None:
+def _check_claims(network: Network, claims: Claims, evidence: Evidence, watch: Watch) -> None:
     if len(evidence.trials) > MOST_TRIALS:
         raise Rejected("it has more trials than any search makes")
+    watch.begin("upper bounds")
     upper = replay(network, evidence.subspaces)
     smaller = network.states if evidence.reduction is None else apply(network, evidence.reduction).minimal_size
     check_values(network, evidence.input_values)
+    watch.begin("lower bounds")
     counted = replay_size(upper, evidence)
-    anywhere, at_x0 = _replay_trials(upper, evidence)
+    anywhere, at_x0 = _replay_trials(upper, evidence, watch)
     rows, columns = max((r.rows for r in at_x0), default=0), max((r.columns for r in at_x0), default=0)
     lie_rank = max([0, rows + columns - network.states, *(ranks.paired for ranks in at_x0)])
     proved = {
@@ -62,17 +65,20 @@ def _check_claims(network: Network, claims: Claims, evidence: Evidence) -> None:
         raise Rejected("it calls a state unobservable that the evidence does not")
 
 
-def _replay_trials(bounds: Ledger, evidence: Evidence) -> tuple[list[Ranks], list[Ranks]]:
+def _replay_trials(bounds: Ledger, evidence: Evidence, watch: Watch) -> tuple[list[Ranks], list[Ranks]]:
     """The ranks that hold at some state, and those among them that hold from the start."""
     network = bounds.original
     if evidence.regions is not None:
         if not has_kinks(network) or evidence.input_values is not None:
             raise Rejected("only a relu network is tested in every region, and under its own inputs")
         with rejecting_bad_points():
-            least = least_ranks(Regions(bounds.network, evidence.regions), evidence.trials, network.states)
+            least = least_ranks(Regions(bounds.network, evidence.regions, watch.tick), evidence.trials, network.states)
         return [least], [least] if network.x0 is None else []
     steered = steered_by(network, evidence.input_values)
-    anywhere = [replay_trial(steered, trial) for trial in evidence.trials]
+    anywhere = []
+    for number, trial in enumerate(evidence.trials, 1):
+        watch.update(f"trial {number} of {len(evidence.trials)}")
+        anywhere.append(replay_trial(steered, trial))
     # Without x0 the claims are on almost every state, and ranks at any one state bound those.
     return anywhere, [
         ranks

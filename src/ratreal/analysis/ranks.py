@@ -205,19 +205,29 @@ class RankFinder:
         found = self.found
         if not trial.linearised:
             found.highest_order = max(found.highest_order, rows.highest_order, columns.highest_order if columns else 0)
-        ranks = rows.span.rank, *((columns.span.rank, _paired(rows, columns)) if columns else (0, 0))
-        hidden = None
+        ranks = rows.span.rank, columns.span.rank if columns else 0, 0
         if isinstance(trial.point, BallPoint) and is_delicate([rows, columns or rows], trial.point.precision):
             from ratreal.analysis.replay.trials import replay_trial
 
             repeated = replay_trial(self._network, trial)
-            ranks, hidden = (repeated.rows, repeated.columns, repeated.paired), sorted(repeated.outside_rows)
+            ranks = repeated.rows, repeated.columns, repeated.paired
+            self._keep(trial, ranks, lambda: sorted(repeated.outside_rows), at_x0=columns is not None)
+            return
+        try:
+            ranks = *ranks[:2], _paired(rows, columns) if columns else 0
+        finally:  # if time runs out in the pairing, the other two ranks stand
+            self._keep(trial, ranks, rows.span.missing_axes, at_x0=columns is not None)
+
+    def _keep(self, trial: Trial, ranks: tuple[int, int, int], hidden: Callable[[], list[int]], *, at_x0: bool) -> None:
+        found = self.found
         # Among spans of one rank, a special point or a linearisation may hold axes that the generic span does not.
         merit = ranks[0], trial.point.state is not None, not trial.linearised
-        if is_best_span := merit > self._best_span:
-            found.hidden, self._best_span = rows.span.missing_axes() if hidden is None else hidden, merit
-        if found.record(self._network.states, *ranks, at_x0=columns is not None) or is_best_span:
+        is_best_span = merit > self._best_span
+        if found.record(self._network.states, *ranks, at_x0=at_x0) or is_best_span:
             found.trials.append(trial)
+        if is_best_span:
+            found.hidden, self._best_span = [], merit  # in case time runs out in the next line
+            found.hidden = hidden()
 
     def _source(self, system: System, *, is_brief: bool = False) -> JetSource:
         return JetSource(system, self._rng.bytes(8).hex(), is_brief=is_brief)

@@ -52,6 +52,10 @@ class Arithmetic(Ring):
         others = self.drawn(batch.draw(label, (batch.blend - 1,), self.modulus).T)
         return np.concatenate([self.reduce(total - others.sum(axis=0, keepdims=True)), others])
 
+    def stacked_product(self, left: Array, right: Array) -> Array:
+        """left @ right for stacks of small matrices."""
+        return self.reduce(left @ right)
+
     def convolve(self, left: Array, right: Array, terms: int, rows: int, offset: int = 0) -> Array:
         """Σ left[i, :rows] · right[terms - 1 - i, offset:offset + width] over i < terms.
 

@@ -1,5 +1,7 @@
 """The jets in ball arithmetic, for activations whose values no prime can stand for."""
 
+from functools import partial
+
 import numpy as np
 from flint import arb
 
@@ -10,7 +12,9 @@ from ratreal.models.differential import Z
 from ratreal.models.exact import View
 from ratreal.models.network import Network
 from ratreal.models.rings import Array
+from ratreal.pieces import along_last_axis
 from ratreal.trials import BALL_DRAWS, BallPoint, Batch, ball_draw
+from ratreal.watch import checkpoint
 
 
 class BallSpan:
@@ -30,24 +34,19 @@ class BallSpan:
         return self.rank == self.width
 
     def add(self, rows: Array) -> int:
-        before = self.rank
+        """If time runs out, none of the rows is taken in."""
+        originals, eliminated = [], list(self._eliminated)
         for original in rows:
-            if self.is_full:
+            if len(eliminated) == self.width:
                 break
-            row = self._remainder(original)
+            row = _remainder(original, eliminated)
             sizes = [entry.abs_lower() if entry.is_finite() else 0 for entry in row]
             pivot = max(range(self.width), key=sizes.__getitem__)
             if sizes[pivot] > 0:
-                self._originals.append(original)
-                self._eliminated.append((pivot, row / row[pivot]))
-        return self.rank - before
-
-    def _remainder(self, row: Array) -> Array:
-        row = row + arb(0)
-        for pivot, unit in self._eliminated:
-            row = row - unit * row[pivot]
-            row[pivot] = arb(0)
-        return np.asarray(row)
+                originals.append(original)
+                eliminated.append((pivot, row / row[pivot]))
+        self._originals, self._eliminated = self._originals + originals, eliminated
+        return len(originals)
 
     def basis(self) -> Array:
         return np.array(self._originals, dtype=object).reshape(self.rank, self.width)
@@ -55,7 +54,16 @@ class BallSpan:
     def missing_axes(self) -> list[int]:
         """The coordinates whose unit vector is certainly not in the span of the rows that counted."""
         axes = np.eye(0 if self.is_full else self.width, dtype=object)
-        return [index for index, axis in enumerate(axes) if any(map(excludes_zero, self._remainder(axis)))]
+        return [i for i, axis in enumerate(axes) if any(map(excludes_zero, _remainder(axis, self._eliminated)))]
+
+
+def _remainder(row: Array, eliminated: list[tuple[int, Array]]) -> Array:
+    row = row + arb(0)
+    for pivot, unit in eliminated:
+        checkpoint()
+        row = row - unit * row[pivot]
+        row[pivot] = arb(0)
+    return np.asarray(row)
 
 
 class BallArithmetic(Balls, Arithmetic):
@@ -72,6 +80,13 @@ class BallArithmetic(Balls, Arithmetic):
 
     def row_space(self, width: int) -> BallSpan:
         return BallSpan(width)
+
+    def convolve(self, left: Array, right: Array, terms: int, rows: int, offset: int = 0) -> Array:
+        window = right[:terms, offset : offset + left.shape[2]]
+        return along_last_axis(partial(np.einsum, "irw,iw->rw"), left[:terms, :rows], window[::-1])
+
+    def stacked_product(self, left: Array, right: Array) -> Array:
+        return along_last_axis(partial(np.matmul, left), right)
 
 
 class BallSystem(System):

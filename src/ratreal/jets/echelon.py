@@ -36,11 +36,13 @@ class Echelon:
         return self.rank == self.width
 
     def add(self, rows: Array) -> int:
-        """Take in `rows`, and return by how much the rank grew."""
+        """Take in `rows`, and return by how much the rank grew. If time runs out, none is taken in."""
         if self.is_full or len(rows) == 0:
             return 0
         if self.rank == 0:
-            self._start(_nonzero(rows))
+            new = Echelon(self.field, self.width)
+            new._start(_nonzero(rows))
+            self.pivots, self.free, self.tail = new.pivots, new.free, new.tail
             return self.rank
         new = Echelon(self.field, len(self.free))
         new._start(_nonzero(self._remainders(rows, np.empty((len(rows), len(self.free))))))

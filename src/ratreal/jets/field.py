@@ -6,6 +6,7 @@ from ratreal.jets.arithmetic import Arithmetic
 from ratreal.jets.echelon import Echelon
 from ratreal.models.exact import View
 from ratreal.models.rings import EXACT_TERMS, Array, Residues
+from ratreal.pieces import product
 
 # Below this many states and neurons, loading numba costs more time than it saves.
 COMPILE_FROM = 160
@@ -28,7 +29,7 @@ class Field(Residues, Arithmetic):
 
     def subtract_product(self, minuend: Array, left: Array, right: Array, out: Array) -> Array:
         """`out` becomes minuend - left @ right. It must be C-contiguous."""
-        out[:] = self.reduce(minuend - left @ right)
+        out[:] = self.reduce(minuend - product(left, right))
         return out
 
     def eliminate(self, rows: Array) -> tuple[Array, Array]:
@@ -77,12 +78,12 @@ class CompiledField(Field):
     def matmul(self, left: Array, right: Array) -> Array:
         if left.shape[-1] > EXACT_TERMS:
             return super().matmul(left, right)
-        product = np.asarray(left @ right, order="C")
-        self._kernels.reduce_in_place(product.reshape(-1), float(self.prime))
-        return product
+        result = np.asarray(product(left, right), order="C")
+        self._kernels.reduce_in_place(result.reshape(-1), float(self.prime))
+        return result
 
     def subtract_product(self, minuend: Array, left: Array, right: Array, out: Array) -> Array:
-        np.subtract(minuend, np.matmul(left, right, out=out), out=out)
+        np.subtract(minuend, product(left, right, out), out=out)
         self._kernels.reduce_in_place(out.reshape(-1), float(self.prime))
         return out
 

@@ -51,7 +51,7 @@ def output_series(
         velocity = system.L.T(state) + system.W.T(rates[power, 0])
         velocity = field.reduce(velocity + system.E.T(inputs) + system.drift if power == 0 else velocity)
         by_segment = velocity.reshape(len(letters), nodes, network.states)
-        gained = field.reduce(field.reduce(integrate @ by_segment) * lengths)
+        gained = field.reduce(field.stacked_product(integrate, by_segment) * lengths)
         before = np.cumsum(gained[:, -1:], axis=0) - gained[:, -1:]
         state = field.reduce(gained + before).reshape(batch.count, network.states)
         speeds[power] = field.reduce(system.A.T(state) * (power + 1)).reshape(-1)

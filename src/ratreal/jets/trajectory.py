@@ -60,4 +60,4 @@ class Jets:
         terms = (self.order + 1) * self._channels
         weights = self._weights[self.order :: -1].reshape(terms, self.batch.count).T
         stacked = series[: self.order + 1].reshape(terms, *series.shape[2:]).swapaxes(0, 1)
-        return self.system.field.reduce((np.ascontiguousarray(weights)[:, None] @ stacked)[:, 0])
+        return self.system.field.stacked_product(np.ascontiguousarray(weights)[:, None], stacked)[:, 0]

@@ -59,8 +59,10 @@ class Closed:
         if not (woken.any() or self._closure.groups):
             return np.zeros((0, self.span.width))
         weights = self._field.view(self._closure.rows)
+        self._tick()
         rows = [weights[woken & self._single]]
         for group, seen in zip(self._closure.groups, self._group_signals, strict=True):
+            self._tick()
             if growth := seen.add(signals[:, group]):
                 rows.append(self._field.matmul(seen.basis(seen.rank - growth), weights[group]))
         return np.concatenate(rows)

@@ -1,6 +1,8 @@
 """The plain jets in ball arithmetic. A neuron's series is σ's own Taylor series composed with z(t) - z(0)."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,9 @@ from ratreal.models.differential import Z
 from ratreal.models.exact import Exact, View
 from ratreal.models.network import Network
 from ratreal.models.rings import Array
+from ratreal.pieces import along_last_axis, entrywise
 from ratreal.trials import BALL_DRAWS, BallPoint, Batch, ball_draw
+from ratreal.watch import checkpoint
 
 
 class _Overflow(arb):
@@ -26,6 +30,13 @@ class _Overflow(arb):
 
 
 _marked = np.frompyfunc(lambda value: value if value.is_finite() else _Overflow("nan"), 1, 1)
+
+
+def _pivots(rows: Array) -> Iterator[tuple[int, tuple[int, int]]]:
+    """The accuracy and place of each entry that is certainly not zero."""
+    for row, entries in enumerate(rows):
+        checkpoint()
+        yield from ((entry.rel_accuracy_bits(), (row, at)) for at, entry in enumerate(entries) if excludes_zero(entry))
 
 
 class BallJets(PlainJets):
@@ -51,13 +62,16 @@ class BallJets(PlainJets):
 
     def tidy(self, values: Array) -> Array:
         """Exact zeros arrive as Python integers, which must not meet Python's division."""
-        return np.asarray(_marked(values + arb(0)), dtype=object)
+        return entrywise(lambda part: _marked(part + arb(0)), values)
 
     def divided(self, values: Array, integer: int) -> Array:
         return self.tidy(values) / integer
 
     def product(self, rows: Array, matrix: Array) -> Array:
         return Balls().matmul(rows, matrix)
+
+    def term(self, left: Array, right: Array, power: int) -> Array:
+        return along_last_axis(partial(super().term, power=power), left[: power + 1], right[: power + 1])
 
     def neurons(self, batch: Batch, choices: Array, inputs: Array, length: int) -> Neurons:
         if batch.order > self._highest_order:
@@ -85,11 +99,9 @@ class BallJets(PlainJets):
         """Elimination with the best-known entry as pivot. The axes ride along below the rows."""
         count, width = rows.shape
         work, chosen = self.tidy(np.concatenate([rows, np.eye(width, dtype=object)])), []
-        while candidates := [
-            (entry.rel_accuracy_bits(), at) for at, entry in np.ndenumerate(work[:count]) if excludes_zero(entry)
-        ]:
+        while candidates := list(_pivots(work[:count])):
             row, column = max(candidates)[1]
             chosen.append(row)
-            work = work - work[:, column, None] * (work[row] / work[row, column])
+            work = entrywise(lambda a, b, c: a - b * c, work, work[:, column, None], work[row] / work[row, column])
             work[:, column] = work[row] = arb(0)
         return rows[chosen], {axis for axis, rest in enumerate(work[count:]) if any(map(excludes_zero, rest))}

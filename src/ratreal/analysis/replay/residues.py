@@ -5,7 +5,9 @@ from itertools import accumulate
 
 import numpy as np
 
+from ratreal import pieces
 from ratreal.models.rings import Array, Residues
+from ratreal.watch import checkpoint
 
 # Float64 holds a sum of this many products of 20-bit numbers exactly.
 _EXACT_TERMS = 8192
@@ -22,7 +24,7 @@ def product(rows: Array, matrix: Array, prime: int) -> Array:
     total = np.zeros((len(flat), matrix.shape[1]), dtype=np.int64)
     for start in range(0, len(matrix), _EXACT_TERMS):
         part = slice(start, start + _EXACT_TERMS)
-        total += (flat[:, part] @ matrix[part].astype(np.float64, copy=False)).astype(np.int64)
+        total += pieces.product(flat[:, part], matrix[part].astype(np.float64, copy=False)).astype(np.int64)
     return modulo(total, prime).reshape(*rows.shape[:-1], matrix.shape[1])
 
 
@@ -32,6 +34,7 @@ def long_product(left: Array, right: Array, prime: int) -> Array:
     firsts, seconds = (ring.reduce(part.reshape(length, -1).T.astype(np.float64, order="C")) for part in (left, right))
     delayed, products = np.pad(seconds, ((0, 0), (length - 1, 0))), np.empty(firsts.shape)
     for row, first in enumerate(firsts):
+        checkpoint()
         products[row] = np.convolve(delayed[row], first, "valid")
     return modulo(products.T.astype(np.int64, order="C"), prime).reshape(left.shape)
 
@@ -68,6 +71,7 @@ def reduced_rows(rows: Array, prime: int) -> tuple[Array, list[int]]:
 
 def _eliminated(rows: Array, ring: Residues) -> tuple[Array, Array, Array]:
     """The pivot columns of a reduced basis, the other columns, and its entries in those."""
+    checkpoint()
     if len(rows) <= _FEW_ROWS or not rows.size:
         return _gauss_jordan(rows, ring)
     half = len(rows) // 2

@@ -13,6 +13,7 @@ from ratreal.models.exact import Diagonal, Exact, Zeros
 from ratreal.models.network import Network
 from ratreal.models.rings import Array
 from ratreal.trials import Batch, entries_in_a_jet
+from ratreal.watch import checkpoint
 
 _MOST_ENTRIES = 2**27
 
@@ -75,6 +76,7 @@ class PlainJets:
 
     def term(self, left: Array, right: Array, power: int) -> Array:
         """The coefficient of t^power in the product of two series."""
+        checkpoint()
         return self.tidy(np.einsum("i...,i...->...", left[: power + 1], right[power::-1]))
 
     def series_product(self, left: Array, right: Array) -> Array:

@@ -2,7 +2,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import ratreal
-from ratreal.cli.common import FAILED, add_model, load_model, show
+from ratreal.cli.common import FAILED, add_model, add_time_limit, load_model, show
+from ratreal.cli.terminal import progress_line
 from ratreal.errors import located
 from ratreal.formats.json_text import read_json, whole_or_decimal
 
@@ -12,11 +13,13 @@ HELP_EXAMPLES = ("check twins --certificate proof.json", "verify twins proof.jso
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("certificate", metavar="CERTIFICATE", help="a file that --certificate wrote")
+    add_time_limit(parser, "with no decision and status 1")
 
 
 def run(arguments: Namespace) -> int:
     model = load_model(arguments).model
-    with located(arguments.certificate):
-        result = ratreal.verify(model, read_json(Path(arguments.certificate), whole_or_decimal))
+    with progress_line() as progress, located(arguments.certificate):
+        certificate = read_json(Path(arguments.certificate), whole_or_decimal)
+        result = ratreal.verify(model, certificate, time_limit=arguments.time_limit, progress=progress)
     show(arguments, result)
     return 0 if result.valid else FAILED
