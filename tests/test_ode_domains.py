@@ -201,7 +201,7 @@ def test_the_generic_rank_of_a_relu_network_names_its_region():
 
 def test_a_broken_elimination_in_the_search_does_not_get_past_verify(monkeypatch):
     monkeypatch.setattr(Span, "_reduced", lambda self, vector, pivots: vector.left_shift(len(list(pivots))))
-    monkeypatch.setattr(Span, "kernel", lambda self: {})
+    monkeypatch.setattr(Span, "kernel", lambda self, tick=None: {})
     model = read_ode("x' = -(a + b)*x; y = x")
     report = ratreal.check(model, seed=1, only="observability")
     assert (report.observability.verdict, report.observability.rank) == ("proved", 3)

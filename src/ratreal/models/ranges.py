@@ -97,7 +97,7 @@ def _arithmetic(step: Expression, left: Range, right: Range) -> Range:
 
 def _is_hypotenuse(side: Expression, root: Expression) -> bool:
     """a + sqrt(1 + a²), the argument of asinh's logarithm, is positive."""
-    return root in (call("sqrt", 1 + side**2), call("sqrt", side**2 + 1))
+    return root.operation == "sqrt" and root in (call("sqrt", 1 + side**2), call("sqrt", side**2 + 1))
 
 
 def _product(left: Range, right: Range) -> Range:

@@ -16,27 +16,27 @@ from ratreal.text import listed
 _MOST_SHOWN = 12
 
 
-def assumed_positive(question: str, problems: Problems) -> tuple[str, ...]:
+def assumed_positive(question: str, problems: Problems, has_jets: bool) -> tuple[str, ...]:
     """The unknowns that are positive by default, because their sign matters to the question."""
     names = set() if question == "observability" and problems.asks_for_states else set(problems.assumed_at_rest)
-    if (program := problems.for_jets(question)) is not None:
+    if has_jets and (program := problems.for_jets(question)) is not None:
         names.update(domain_of(program).assumed)
-    if question == "observability" and problems.integer_exponents is not None:
+    if has_jets and question == "observability" and problems.integer_exponents is not None:
         names.update(problems.integer_exponents.assumed)
     order = dict.fromkeys(problems.model.states + problems[question].names + problems.model.parameters)
     return tuple(name for name in order if name in names) + tuple(sorted(names.difference(order)))
 
 
-def assumptions(question: str, problems: Problems, point: Point | None) -> tuple[str, ...]:
-    """For the proved bounds, of which the lower one was found at `point`."""
-    return tuple(_sentences(question, problems, point))
+def assumptions(question: str, problems: Problems, point: Point | None, rank: int) -> tuple[str, ...]:
+    """For the proved bounds, of which the lower one, `rank`, was found at `point`."""
+    return tuple(_sentences(question, problems, point, rank))
 
 
-def _sentences(question: str, problems: Problems, point: Point | None) -> Iterator[str]:
-    if names := assumed_positive(question, problems):
+def _sentences(question: str, problems: Problems, point: Point | None, rank: int) -> Iterator[str]:
+    if names := assumed_positive(question, problems, point is not None):
         parameters = set(problems.model.parameters)
         yield _are([name if name in parameters else f"{name}(0)" for name in names], "positive")
-    if point is None or (program := problems.for_jets(question)) is None:
+    if rank == 0 or (program := problems.for_jets(question)) is None:
         return
     if program.exponents and problems.integer_exponents is not None:
         yield _are(program.exponents, "above 1")

@@ -35,11 +35,10 @@ def find_witnesses(question: str, problem: Problem, rng: random.Random, watch: W
             jet = Jet(program, ModularPoint(random_key(rng), False, point.prime), watch.tick)
         except Singular:
             break
-    proposed = [_lifted(vector, span, point.prime) for last, vector in span.kernel().items() if last in counted]
     found = []
-    for weights in proposed:
+    for last, vector in span.kernel(watch.tick).items():
         watch.tick()
-        if holds(question, program, weights, watch.tick):
+        if last in counted and holds(question, program, weights := _lifted(vector, span, point.prime), watch.tick):
             found.append(weights)
     return found
 
@@ -50,6 +49,7 @@ def _conditions(question: str, jet: Jet) -> Iterator[dict[str, Any]]:
         yield {state: jet.values[rate][0] for state, rate in zip(program.states, program.rates, strict=True)}
         return
     for state, root in scaled_roots(question, program):
+        jet.tick()
         row = {name: series[0] * jet.values[symbol(name)][0] for name, series in jet.gradient(root).items()}
         if state is not None:
             row[state] = row.get(state, 0) - jet.values[root][0]

@@ -12,7 +12,17 @@ from ratreal.jets.ode.domain import undeclared
 from ratreal.jets.ode.kinks import proved_ranges
 from ratreal.jets.ode.placement import Tick, has_regular_start
 from ratreal.jets.ode.program import Program
-from ratreal.models.expressions import ARITHMETIC, Expression, call, evaluate, number, rebuilt, steps, substitute
+from ratreal.models.expressions import (
+    ARITHMETIC,
+    Expression,
+    call,
+    evaluate,
+    number,
+    rebuilt,
+    steps,
+    substitute,
+    symbols_in,
+)
 
 _LOG_OF_ZERO = call("log", 0)
 
@@ -56,17 +66,20 @@ class _Reducer:
     def _resting(self, program: Program) -> dict[str, Expression]:
         """The largest such set, with its values."""
         rates, resting = dict(zip(program.states, program.rates, strict=True)), dict(program.initial)
-        while True:
+        reads, doubted = {name: set(symbols_in([rates[name]])) for name in resting}, list(resting)
+        while resting:
+            speeds = evaluate(substitute([rates[name] for name in doubted], resting), self._without_roots_of_squares)
+            moving = {
+                name for name, speed in zip(doubted, speeds, strict=True) if not is_proved_zero(speed, self._tick)
+            }
+            if not moving and not self._are_analytic(program, [rates[name] for name in resting]):
+                moving = {name for name in resting if not self._are_analytic(program, [rates[name]])} or set(resting)
+            if not moving:
+                break
             self._tick()
-            speeds = evaluate(substitute([rates[name] for name in resting], resting), self._without_roots_of_squares)
-            still = [name for name, speed in zip(resting, speeds, strict=True) if is_proved_zero(speed, self._tick)]
-            if len(still) == len(resting) and not self._are_analytic(program, [rates[name] for name in still]):
-                still = [name for name in still if self._are_analytic(program, [rates[name]])]
-                if len(still) == len(resting):  # each is, but no point was found for them all
-                    return {}
-            if len(still) == len(resting):
-                return resting
-            resting = {name: resting[name] for name in still}
+            resting = {name: value for name, value in resting.items() if name not in moving}
+            doubted = [name for name in resting if not moving.isdisjoint(reads[name])]
+        return resting
 
     def _are_analytic(self, program: Program, rates: Sequence[Expression]) -> bool:
         return self._is_regular or has_regular_start(replace(program, rates=tuple(rates), outputs=()), self._tick)

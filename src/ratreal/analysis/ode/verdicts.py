@@ -47,7 +47,7 @@ class Findings:
 
     def proof_assumes(self, question: str) -> tuple[str, ...]:
         proved = self.outcomes[question].proved
-        return assumptions(question, self.problems, proved.trial.point if proved.trial and proved.value else None)
+        return assumptions(question, self.problems, proved.trial.point if proved.trial else None, proved.value)
 
     def _crossings(self, question: str) -> Crossings:
         program = self.problems[question].program
@@ -61,10 +61,11 @@ class Findings:
 
     def advice(self, questions: Iterable[str]) -> str:
         """How to state the domain, if a default stood in for it."""
-        assumed = {name.partition("[")[0] for q in questions for name in assumed_positive(q, self.problems)}
+        names = (name for q in questions for name in assumed_positive(q, self.problems, q in self.finished))
+        assumed = {copied for name in names for copied in (name, name.rpartition("[")[0])}
         model = self.problems.model
-        names = ", ".join(name for name in model.states + model.parameters if name in assumed)
-        return f'Signs matter here. State them with a line "positive: {names}", or "real: ...".' if names else ""
+        line = ", ".join(name for name in model.states + model.parameters if name in assumed)
+        return f'Signs matter here. State them with a line "positive: {line}", or "real: ...".' if line else ""
 
     def observability(self) -> IdentifiabilityResult:
         problem, outcome = self.problems["observability"], self.outcomes["observability"]

@@ -36,8 +36,9 @@ def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | N
         least = 0 if trial is None else lower_bound(question, problems, trial, watch.tick)
         most = upper_bound(question, problems, evidence.witnesses)
         check_claim(question, claim, least, most, len(problems[question].names))
-        if assumed := assumptions(question, problems, trial.point if trial and least else None):
-            if evidence.assumes is not None and not evidence.assumes.get(question):
+        if assumed := assumptions(question, problems, trial.point if trial else None, least):
+            has_evidence = trial is not None or question in evidence.witnesses
+            if has_evidence and evidence.assumes is not None and not evidence.assumes.get(question):
                 raise Rejected(f"it states no assumption for {question}, but rests on this: {' '.join(assumed)[:-1]}")
             claim["assumes"] = list(assumed)
     listed = claims.get("observability", {}).get("unobservable", [])

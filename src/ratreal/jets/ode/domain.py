@@ -6,12 +6,16 @@ connected region around its point that no kink divides. Independent stand-ins ne
 satisfy no relation, so that a minor is 0 there only if it is 0 everywhere.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ratreal.jets.ode.kinks import find_borders
 from ratreal.jets.ode.program import Program
 from ratreal.models.expressions import Expression, depending_on, is_atom, steps, symbols_in
+
+# Enough for the programs of one check.
+_REMEMBERED = 8
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Domain:
     input_kinks: tuple[Expression, ...] = ()
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def domain_of(program: Program) -> Domain:
     """Where a kink depends on the sign of an unknown, that unknown is positive unless the model says otherwise."""
     seeds = program.seeds_at(True)
@@ -71,10 +76,11 @@ class Crossings:
     floors: list[Expression]
 
 
-def crossings(program: Program, positive: Collection[str]) -> Crossings:
+@lru_cache(maxsize=_REMEMBERED)
+def crossings(program: Program, positive: frozenset[str]) -> Crossings:
     """A state's sign holds only at the start, so the states range over the whole line here."""
     constants, formulas = set(program.parameters), [*program.rates, *program.outputs]
-    found = find_borders(formulas, set(positive) - set(program.states), constants)
+    found = find_borders(formulas, positive - set(program.states), constants)
     order, kinks, outermost = steps(formulas), set(found.kinks), _outermost(program)
     inner = set(steps(step.operands[0] for step in order if is_atom(step) and step.operands))
     with_inputs = depending_on(program.inputs, formulas)

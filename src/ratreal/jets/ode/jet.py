@@ -10,6 +10,9 @@ from ratreal.models.expressions import Expression, steps, symbol
 
 Gradient = dict[str, Any]
 
+# A step takes between a microsecond and some milliseconds.
+_STEPS_A_TICK = 64
+
 
 class Jet:
     """The series of every step, right in their first `length` terms. Raises `Singular` where there are none."""
@@ -45,7 +48,9 @@ class Jet:
 
     def _run(self, program: list[Expression]) -> None:
         values, multiply, length = self.values, self.point.multiply, self.length
-        for step in program:
+        for place, step in enumerate(program):
+            if place % _STEPS_A_TICK == 0:
+                self.tick()
             operation, operands = step.operation, step.operands
             if operation == "*":
                 value = multiply(values[operands[0]], values[operands[1]], length)

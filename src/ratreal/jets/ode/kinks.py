@@ -19,6 +19,8 @@ from ratreal.models.expressions import Expression, steps
 from ratreal.models.ranges import LINE, POSITIVE, Range, Singular, range_of
 from ratreal.precision import working_precision
 
+# The other functions are meromorphic. "xi" is a function of a user's activation, of which nothing is known.
+_BRANCHING = ("sqrt", "log", "atan", "xi")
 # Fixed, so that the search and the checker see the same kinks.
 _INTERVAL_BITS = 128
 
@@ -32,7 +34,7 @@ class Borders(NamedTuple):
 
 def find_borders(roots: Sequence[Expression], positive: Collection[str], constants: Collection[str] = ()) -> Borders:
     """While the `constants` keep some value at which the roots are analytic, and the other symbols vary."""
-    order = steps(roots)
+    order = steps(step for step in steps(roots) if step.operation in _BRANCHING)
     degree = degrees(order, constants)
     affine = [step for step in order if step.operation in ("sqrt", "log") and degree[step.operands[0]] == 1]
     half_spaces, unshown = {step.operands[0] for step in affine}, set()
@@ -43,7 +45,7 @@ def find_borders(roots: Sequence[Expression], positive: Collection[str], constan
             own = _range(step, found, positive)
             if own is None and degree[step] == 0:
                 own = LINE
-            elif own is None and step.operation in ("sqrt", "log", "atan", "xi"):
+            elif own is None and step.operation in _BRANCHING:
                 # The steps above it are tested on one side of the kink.
                 kinks.append(step)
                 own = POSITIVE if step.operation == "sqrt" else LINE

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ratreal.jets.ode.jet import Gradient, Jet
-from ratreal.jets.ode.points import Point
 from ratreal.jets.ode.span import Span
 
 
@@ -37,6 +36,7 @@ def start_rows(jet: Jet, goal: int) -> Measured:
     rows, is_closed, whole = all_rows(jet, len(program.variables))
     span = Span(jet.point, program.variables_but_time)
     for row in rows.basis():
+        jet.tick()
         span.add(row)
     return Measured(span, is_closed, whole)
 
@@ -49,6 +49,7 @@ def unknown_rows(jet: Jet, goal: int) -> Measured:
     rows, is_closed, whole = all_rows(jet, len(program.variables))
     span = Span(jet.point, program.unknowns)
     for row in rows.basis():
+        jet.tick()
         for state, start in program.initial.items():
             for name, series in jet.gradient(start).items():
                 row[name] = row.get(name, 0) + row.get(state, 0) * series[0]
@@ -75,13 +76,14 @@ def pairing(jet: Jet, goal: int) -> Measured:
     """Rows times columns, whose rank is the Lie rank."""
     states = jet.program.states
     rows, fields = _rows(jet, states, len(states)), columns(jet, len(states))
-    span = _paired(jet.point, rows.span.basis(), fields.span.basis())
+    span = _paired(jet, rows.span.basis(), fields.span.basis())
     return Measured(span, rows.is_closed and fields.is_closed, span.rank)
 
 
-def _paired(point: Point, rows: Sequence[Mapping[str, Any]], fields: Sequence[Mapping[str, Any]]) -> Span:
-    span = Span(point, [str(place) for place in range(len(fields))])
+def _paired(jet: Jet, rows: Sequence[Mapping[str, Any]], fields: Sequence[Mapping[str, Any]]) -> Span:
+    span = Span(jet.point, [str(place) for place in range(len(fields))])
     for row in rows:
+        jet.tick()
         products = (sum(row.get(name, 0) * value for name, value in field.items()) for field in fields)
         span.add(dict(zip(span.columns, products, strict=True)))
     return span

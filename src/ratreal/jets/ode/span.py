@@ -1,6 +1,6 @@
 """A growing row space, of residues or of balls."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ratreal.jets.ode.points import Point
@@ -40,10 +40,11 @@ class Span:
     def basis(self) -> list[dict[str, Any]]:
         return [dict(zip(self.columns, row.coeffs(), strict=False)) for row in self._rows.values()]
 
-    def kernel(self) -> dict[str, dict[str, Any]]:
+    def kernel(self, tick: Callable[[], None] = lambda: None) -> dict[str, dict[str, Any]]:
         """For each column without a pivot, the entries shown not to be 0 of the null vector that is 1 there."""
         pivots = list(self._rows)
         for place in reversed(range(len(pivots))):
+            tick()
             self._rows[pivots[place]] = self._reduced(self._rows[pivots[place]], pivots[place + 1 :])
         return {
             name: {self.columns[pivot]: -row[free] for pivot, row in self._rows.items() if row[free] != 0} | {name: 1}
