@@ -98,6 +98,16 @@ def test_results_come_back_in_the_callers_symbols(p):
     assert closed.coefficient([2]) == [2 * p]
 
 
+def test_an_ode_model_keeps_the_callers_symbols():
+    model = ratreal.OdeModel.from_sympy({x: -positive * x}, [x], initial={x: 1})
+    assert maps.from_model(model).coefficient([()]) == [-positive]
+    assert ratreal.algebra(model, seed=1).generator("L1 y1").function.to_sympy() == -positive * x
+
+
+def test_input_values_may_be_a_set():
+    assert ratreal.Network(A=[[1]], B=[1], C=[1], inputs={1, 0}).inputs.floats().tolist() == [[0], [1]]
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
@@ -135,6 +145,9 @@ def test_results_come_back_in_the_callers_symbols(p):
         (lambda: activations.from_system([plain], [positive, 1], initial=[0]), "two different symbols"),
         (lambda: activations.from_expression(abs(positive)), "assumptions"),
         (lambda: activations.from_expression(1 / (x - 1), assume_analytic="no"), "True or False"),
+        (lambda: ratreal.Network(A=np.eye(2), C=[1, 1], x0={3, 1}), "a set"),
+        (lambda: ratreal.check(NETWORK, observe={0: False}), "list"),
+        (lambda: ratreal.check(NETWORK, only={"minimality": False}), "question"),
         (lambda: ratreal.Network(A=[[1]], C=[1], x0=False), "not a number"),
     ],
 )

@@ -9,6 +9,7 @@ from ratreal.limits import check_shape
 from ratreal.models.exact import Diagonal, Exact, Stored, Zeros
 from ratreal.models.rings import Array
 from ratreal.models.scalars import check_bits, integer_ratio, not_finite
+from ratreal.models.variables import is_set
 
 
 def as_exact(value: Any) -> Exact:
@@ -43,8 +44,8 @@ def _as_numpy(value: Any) -> Array:
         raise RatrealError("some entries are masked. Fill them, as with .filled(0).")
     if hasattr(value, "dtype"):
         return np.asarray(value)
-    if isinstance(value, set | frozenset):
-        value = sorted(value, key=repr)
+    if is_set(value):
+        raise RatrealError(f"{value!r:.40} is a set, and the order of the entries matters. Put them in a list.")
     if isinstance(value, list | tuple):
         value = [_from_tensor(item) if hasattr(item, "detach") else item for item in value]
     try:

@@ -12,6 +12,7 @@ from ratreal.models.conversion import as_exact
 from ratreal.models.decisions import is_zero
 from ratreal.models.exact import Exact, Zeros, identity
 from ratreal.models.shapes import AXES, complete
+from ratreal.models.variables import is_set
 from ratreal.text import counted
 
 ARRAY_NAMES = (*AXES, "inputs")
@@ -69,6 +70,7 @@ class Network:
         inputs: Any = None,
         activation: str | Activation = "tanh",
     ) -> None:
+        inputs = sorted(inputs, key=repr) if is_set(inputs) else inputs
         passed = locals()
         given = {}
         for name in ARRAY_NAMES:

@@ -14,6 +14,7 @@ from ratreal.models.expressions import Expression, call, number, steps, substitu
 from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES, likely_slips, unlisted_remedy
 from ratreal.models.sympy_bridge import from_sympy, name_of
 from ratreal.models.values import Value, distinct_values
+from ratreal.models.variables import symbols_of, with_symbols
 from ratreal.text import counted
 
 
@@ -224,6 +225,7 @@ def _from_sympy(
         lists_parameters=parameters is not None,
     )
     model = with_clock(model, times[0]) if times else model
+    model = replace(model, states=with_symbols(model.states, symbols_of(items)))
     return _with_domain(model, set(map(name_of, positive)), set(map(name_of, real)), items)
 
 

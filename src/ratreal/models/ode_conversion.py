@@ -6,6 +6,7 @@ from ratreal.models.expressions import first_irrational, number, symbol
 from ratreal.models.notation import unused_name
 from ratreal.models.ode import Mode, OdeModel
 from ratreal.models.systems import RationalSystem
+from ratreal.models.variables import symbols_of, with_symbols
 
 
 def from_system(system: RationalSystem) -> OdeModel:
@@ -42,7 +43,7 @@ def to_system(model: OdeModel) -> RationalSystem:
     taken = {*model.states, *model.parameters, *model.inputs, *model.outputs}
     readings = tuple(map(symbol, clocks))
     system = RationalSystem(
-        states=model.states + model.parameters,
+        states=with_symbols(model.states + model.parameters, symbols_of(model.states)),
         output_names=(*model.outputs, *(unused_name("clock", taken) for _ in clocks)),
         modes=tuple(systems.Mode(mode.rates + constants, mode.outputs + readings) for mode in model.modes),
         inputs=model.inputs,

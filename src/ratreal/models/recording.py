@@ -1,7 +1,7 @@
 """A network whose outputs are replaced by some of its states."""
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from ratreal.models.network import Network, replaced, with_source
 
 def recorded_states(network: Network, states: object) -> tuple[int, ...]:
     """The states in the order given, each once."""
+    if isinstance(states, Mapping | bytes):
+        raise RatrealError(f"observe is {states!r:.40}. Give a list of the states' numbers.")
     chosen: list[Any] = list(states) if isinstance(states, Iterable) else [states]
     for state in chosen:
         if isinstance(state, bool) or not isinstance(state, numbers.Integral) or not 0 <= int(state) < network.states:
