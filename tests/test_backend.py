@@ -283,3 +283,16 @@ def test_a_long_request_has_the_answer_of_a_short_one(serve):
     short = serve(*lines)
     assert [answer["status"] for answer in short] == [0, 0, 0]
     assert serve(*(b" " * 2**20 + line for line in lines)) == short
+
+
+@pytest.mark.parametrize("command", sorted(CALLS.keys() - {"simulate"}))
+def test_a_warning_reaches_every_answer(piped, command):
+    model = json.dumps(NETWORK | {"A": [[0, 0], [0, 0]], "W": [[1, 2], [3, 4]]})
+    Path("other.json").write_text(model)
+    (warning,) = ratreal.load("other.json").warnings
+    piped(model, "check", "-", "--certificate", "proof.json")
+    words = ("other.json",) if command == "compare" else CALLS[command][0]
+    both = [f"standard input: {warning}", f"other.json: {warning}"]
+    assert piped(model, command, "-", *words, "--json").json["warnings"] == (
+        both if command == "compare" else [warning]
+    )

@@ -157,3 +157,12 @@ def test_the_result_names_the_setting_of_the_claims():
     recorded = ratreal.verify(twins, ratreal.check(twins, observe=[0, 2]).certificate()).to_json()
     repeated = ratreal.verify(enzyme, ratreal.check(enzyme, experiments=2).certificate()).to_json()
     assert [(result["observe"], result["experiments"]) for result in (recorded, repeated)] == [([0, 2], 1), (None, 2)]
+
+
+@pytest.mark.parametrize("x0", [[1, 2], None])
+def test_verify_names_the_region_that_a_relu_network_is_proved_in(x0):
+    network = ratreal.Network(A=[[1, 2], [3, 1]], L=[[-1, 1], [0, -2]], C=[1, 0], x0=x0, activation="relu")
+    report = ratreal.check(network, only="observability", seed=0)
+    claim = ratreal.verify(network, report.certificate()).claims["observability"]
+    assert (claim["verdict"], tuple(claim.get("assumes", ()))) == ("proved", report.observability.assumes)
+    assert ("assumes" in claim) == (x0 is not None)

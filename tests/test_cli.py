@@ -123,7 +123,7 @@ def test_small_checks_load_no_heavy_library():
     assert not {"numba", "scipy", "sympy", "torch", "networkx"} & set(loaded)
 
 
-def test_recurrent_weights_saved_as_w_alone_draw_a_warning(run, tmp_path):
+def test_recurrent_weights_saved_as_w_alone_need_an_equation(run, tmp_path):
     np.savez(tmp_path / "m.npz", W=np.ones((2, 2)), C=np.ones(2))
     assert "no neuron reads the state" in run("check", tmp_path / "m.npz").err
 

@@ -15,7 +15,7 @@ from ratreal.analysis.report import QUESTIONS
 from ratreal.analysis.sweep.tasks import Files, Settings, Task
 
 SEEN, UNSEEN = "a' = b; b' = -a; y = a", "a' = -a; b' = -b; y = a"
-WARNED = '{"W": [[1, 1], [1, 1]], "C": [1, 1]}'
+WARNED = '{"A": [[0, 0], [0, 0]], "W": [[1, 1], [1, 1]], "C": [1, 1]}'
 
 
 @pytest.fixture(autouse=True)
@@ -148,11 +148,9 @@ def test_a_row_of_the_first_release_is_kept_and_trusted_only_if_it_cannot_be_wro
 
 def test_assumptions_and_warnings_reach_the_summary_and_the_table():
     Path("warned.json").write_text(WARNED)
-    sweep(["twins", "warned.json"])
-    twins, warned = rows()
-    twins["observability"]["assumes"] = ["k is positive."]
-    Path("rows.jsonl").write_text(f"{json.dumps(twins)}\n{json.dumps(warned)}\n")
-    summary = sweep(["twins", "warned.json"], csv="table.csv")
+    Path("relu.ode").write_text("a' = -a + relu(b); b' = -b; y = a")
+    summary = sweep(["relu.ode", "warned.json"], csv="table.csv")
+    kinked, warned = rows()
     counts = summary.to_json()["verdicts"]["observability"]
     assert (counts["proved"], counts["conditionally_proved"], counts["refuted"]) == (0, 1, 1)
     assert "with assumptions 1 0 0 0" in " ".join(repr(summary).split())
@@ -161,5 +159,6 @@ def test_assumptions_and_warnings_reach_the_summary_and_the_table():
     assert "no neuron reads" in repr(summary)
     with open("table.csv", newline="") as file:
         first, second = csv.DictReader(file)
-    assert (first["observability"], first["assumes"]) == ("conditionally_proved", "k is positive.")
+    assert first["observability"] == "conditionally_proved"
+    assert kinked["observability"]["assumes"][0] in first["assumes"]
     assert second["warnings"] == warning

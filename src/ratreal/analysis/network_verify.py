@@ -6,7 +6,7 @@ from typing import Any
 from ratreal.analysis.bounds.ledger import Ledger, replay
 from ratreal.analysis.bounds.witnesses import Rejected
 from ratreal.analysis.certificate import Evidence, read_certificate
-from ratreal.analysis.claims import Claims, check_claim
+from ratreal.analysis.claims import IN_ONE_REGION, Claims, check_claim
 from ratreal.analysis.reduction.recipe import apply
 from ratreal.analysis.regions import Regions
 from ratreal.analysis.replay.counts import replay_size
@@ -30,6 +30,8 @@ def verify_network(model: Network, certificate: Mapping[str, Any], watch: Watch)
         setting += ", with ranks in " + (
             "the linear region of x0" if evidence.regions is None else "every linear region"
         )
+        if evidence.regions is None and claims.get("observability", {}).get("verdict") == "proved":
+            claims["observability"]["assumes"] = [IN_ONE_REGION]
     return claims, setting
 
 

@@ -185,7 +185,9 @@ def _is_row(row: object) -> bool:
         return False
     results = [row[question] for question in QUESTIONS if row.get(question) is not None]
     return all(
-        isinstance(result, dict) and result.get("verdict") in VERDICTS and _has_texts(result, "assumes", "unobservable")
+        isinstance(result, dict)
+        and result.get("verdict") in VERDICTS
+        and _has_texts(result, "assumes", "unobservable", "undecided")
         for result in results
     )
 

@@ -118,7 +118,7 @@ def csv_lines(rows: Iterable[Row], questions: Collection[str]) -> Iterator[bytes
     header: list[object] = [*_HEAD]
     for question, figures in _FIGURES.items():
         header += [question, *(f"{question}_{figure}" for figure in figures)]
-    header += ["unobservable", "error", "assumes", "warnings"]
+    header += ["unobservable", "error", "assumes", "warnings", "undecided"]
     for cells in itertools.chain([header], (_cells(row, _results(row, questions)) for row in rows)):
         line = io.StringIO()
         csv.writer(line).writerow(map(inert, cells))
@@ -130,6 +130,11 @@ def _cells(row: Row, results: dict[str, Row]) -> list[object]:
     for question, figures in _FIGURES.items():
         result = results.get(question, {})
         cells += [_standing(result) if result else None, *map(result.get, figures)]
-    unobservable = results.get("observability", {}).get("unobservable", ())
+    unobservable, undecided = (results.get("observability", {}).get(name, ()) for name in ("unobservable", "undecided"))
     assumes = dict.fromkeys(sentence for result in results.values() for sentence in result.get("assumes", ()))
-    return [*cells, " ".join(unobservable), row.get("error"), " ".join(assumes), " ".join(row.get("warnings", ()))]
+    return [
+        *cells,
+        " ".join(unobservable),
+        row.get("error"),
+        *map(" ".join, (assumes, row.get("warnings", ()), undecided)),
+    ]

@@ -95,7 +95,7 @@ def _load_libraries(source: Files | Draw | Unreadable) -> None:
     is_small = isinstance(source, Draw) and source.size < COMPILE_FROM
     _load_engines(COMPILE_FROM - 1 if is_small else COMPILE_FROM)
     for name, _ in source.contents if isinstance(source, Files) else ():
-        if name.lower().endswith((".pt", ".pth", ".pkl", ".ckpt")):
+        if name.lower().endswith((".pt", ".pth", ".pkl", ".ckpt", ".tar", ".bin")):
             with suppress(ImportError):
                 import_module("torch")
         elif name.lower().endswith(".mat"):
