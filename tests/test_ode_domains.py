@@ -248,6 +248,7 @@ def test_intervals_hold_every_sampled_value():
         for _ in range(8):
             p, q, r = (arb(rng.lognormvariate(0, 1)) for _ in range(3))
             (value,) = enclose([root], {"p": p, "q": q, "r": r * rng.choice([1, -1])})
-            assert not (value < found.low.value or value > found.high.value), root
+            assert not value < found.low.value, root
+            assert not value > found.high.value, root
     assert shown > 200
     assert proved_ranges([number(1) / formula("r")], ()).keys() == {number(1), formula("r")}
