@@ -285,7 +285,7 @@ def test_a_long_request_has_the_answer_of_a_short_one(serve):
     assert serve(*(b" " * 2**20 + line for line in lines)) == short
 
 
-@pytest.mark.parametrize("command", sorted(CALLS.keys() - {"simulate"}))
+@pytest.mark.parametrize("command", CALLS)
 def test_a_warning_reaches_every_answer(piped, command):
     model = json.dumps(NETWORK | {"A": [[0, 0], [0, 0]], "W": [[1, 2], [3, 4]]})
     Path("other.json").write_text(model)

@@ -11,6 +11,9 @@ import pytest
 
 import ratreal
 from ratreal import pieces, watch
+from ratreal.models.balls import Balls
+from ratreal.models.exact import View
+from ratreal.models.rings import Rationals, Residues
 from tests.support import dense_network, known_networks
 
 NETWORKS = {name: path for name, path, _ in known_networks() if "small" in path.parts}
@@ -66,8 +69,22 @@ def test_large_exact_arrays_are_the_same_in_pieces(monkeypatch):
     network = dense_network(5, activation="sin")
     whole = ratreal.check(network, seed=1), (network.A @ network.A * network.x0 + network.A @ network.x0).fractions()
     monkeypatch.setattr(pieces, "OBJECT_TERMS", 7)
-    monkeypatch.setattr("ratreal.models.balls._BLOCK_BITS", 2**13, raising=False)
+    monkeypatch.setattr("ratreal.models.balls._BLOCK_BITS", 2**13)
     report = ratreal.check(network, seed=1)
     assert report == whole[0]
     assert ratreal.verify(network, report.certificate())
     assert np.array_equal((network.A @ network.A * network.x0 + network.A @ network.x0).fractions(), whole[1])
+
+
+@pytest.mark.parametrize("activation", ["tanh", "sin"])
+def test_time_runs_out_inside_arithmetic_that_never_ticks(clock, monkeypatch, activation):
+    def only_checkpoints(self, grace=0, tick=watch.Watch.tick):
+        if grace:
+            tick(self, grace)
+
+    monkeypatch.setattr(watch.Watch, "tick", only_checkpoints)
+    network = dense_network(5, activation=activation)
+    assert ratreal.check(network, seed=1, time_limit=5).timed_out
+    for ring in (Residues(101), Rationals(), Balls()):
+        with pytest.raises(watch.TimeUp), watch.Watch(3).running():
+            View(ring)(network.A @ network.A @ network.A)

@@ -35,27 +35,28 @@ def check_network(
     ranks = RankFinder(upper, rng, watch)
     found = Findings(ranks.found, upper)
     try:
-        if not ranks.glance(questions):
-            watch.begin("invariant subspaces")
-            outputs, from_x0 = bool(questions - {"accessibility"}), bool(questions - {"observability"})
-            Finder(upper, rng, watch).find(outputs=outputs, x0=from_x0)
-        may_shrink = upper.lie_rank < network.states or (has_kinks(network) and upper.witness.ties_from_x0.links)
-        if "minimality" in questions and may_shrink:
-            found.take_reduction(*smallest_of_its_form(upper, rng, watch))
-        if needs_every_region(network):
-            found.lower = ranks_in_every_region(upper, questions, rng, watch)
-        else:
-            ranks.find(questions)
-            found.lower = ranks.in_other_regions(questions)
-        if found.lower.kink is not None and "observability" in questions:
-            # The generic rank does not depend on where x0 lies.
-            everywhere = ranks_in_every_region(upper, {"observability"}, rng, watch)
-            found.lower = replace(everywhere, kink=found.lower.kink)
-        if "minimality" in questions:
-            SizeFinder(upper, found.size, rng, watch).find(found.lower, found.minimal_size)
-        is_open = found.lower.observability < upper.observability == network.states
-        if "observability" in questions and is_open and isinstance(network.activation, Logistic):
-            found.error_bound = chance_of_higher_rank(upper.network, found.lower.observability, rng, watch)
+        with watch.running():
+            if not ranks.glance(questions):
+                watch.begin("invariant subspaces")
+                outputs, from_x0 = bool(questions - {"accessibility"}), bool(questions - {"observability"})
+                Finder(upper, rng, watch).find(outputs=outputs, x0=from_x0)
+            may_shrink = upper.lie_rank < network.states or (has_kinks(network) and upper.witness.ties_from_x0.links)
+            if "minimality" in questions and may_shrink:
+                found.take_reduction(*smallest_of_its_form(upper, rng, watch))
+            if needs_every_region(network):
+                found.lower = ranks_in_every_region(upper, questions, rng, watch)
+            else:
+                ranks.find(questions)
+                found.lower = ranks.in_other_regions(questions)
+            if found.lower.kink is not None and "observability" in questions:
+                # The generic rank does not depend on where x0 lies.
+                everywhere = ranks_in_every_region(upper, {"observability"}, rng, watch)
+                found.lower = replace(everywhere, kink=found.lower.kink)
+            if "minimality" in questions:
+                SizeFinder(upper, found.size, rng, watch).find(found.lower, found.minimal_size)
+            is_open = found.lower.observability < upper.observability == network.states
+            if "observability" in questions and is_open and isinstance(network.activation, Logistic):
+                found.error_bound = chance_of_higher_rank(upper.network, found.lower.observability, rng, watch)
     except TimeUp:
         found.timed_out = True
 

@@ -12,8 +12,12 @@ from flint import arb, arb_mat, ctx, fmpq
 from ratreal.models.differential import DifferentialSystem
 from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, steps
 from ratreal.models.rings import Array, Ring
+from ratreal.pieces import OBJECT_TERMS, entrywise
+from ratreal.watch import checkpoint
 
 _MOST_STEPS = 4000
+# FLINT multiplies blocks of about this many terms, times bits of precision, in a quarter of a second.
+_BLOCK_BITS = 2**28
 
 
 def ball(value: Fraction) -> arb:
@@ -30,15 +34,32 @@ class Balls(Ring):
     dtype = object
 
     def stored(self, values: Array, denominators: Array | None) -> Array:
-        balls = np.asarray(np.frompyfunc(arb, 1, 1)(values.astype(object)), dtype=object)
-        return balls if denominators is None else np.asarray(balls / denominators, dtype=object)
+        balls = entrywise(lambda part: np.frompyfunc(arb, 1, 1)(part.astype(object)), values)
+        return balls if denominators is None else entrywise(operator.truediv, balls, denominators)
 
     def matmul(self, left: Array, right: Array) -> Array:
+        if left.ndim == 2 and right.ndim == 1 and left.size > OBJECT_TERMS:
+            return self.matmul(left, right[:, None])[:, 0]
         if right.ndim != 2 or 0 in (left.size, right.size):
             return super().matmul(left, right)
-        rows = arb_mat(left.size // len(right), len(right), left.reshape(-1).tolist())
-        product = rows * arb_mat(len(right), right.shape[1], right.reshape(-1).tolist())
-        return np.array(product.entries(), dtype=object).reshape(*left.shape[:-1], right.shape[1])
+        rows = left.reshape(-1, len(right))
+        area = max(1, _BLOCK_BITS // (len(right) * ctx.prec))
+        height = min(len(rows), math.isqrt(area))
+        width = max(1, min(area // height, 4 * OBJECT_TERMS // len(right)))
+        bands = [_matrix(rows[start : start + height]) for start in range(0, len(rows), height)]
+        result = np.empty((len(rows), right.shape[1]), dtype=object)
+        for start in range(0, right.shape[1], width):
+            columns = _matrix(right[:, start : start + width])
+            for number, band in enumerate(bands):
+                checkpoint()
+                block = result[number * height : (number + 1) * height, start : start + width]
+                block[:] = np.array((band * columns).entries(), dtype=object).reshape(block.shape)
+        return result.reshape(*left.shape[:-1], right.shape[1])
+
+
+def _matrix(values: Array) -> arb_mat:
+    checkpoint()
+    return arb_mat(values.shape[0], values.shape[1], values.reshape(-1).tolist())
 
 
 def enclose_all(roots: Sequence[Expression], arguments: Array) -> list[Array]:
@@ -46,6 +67,7 @@ def enclose_all(roots: Sequence[Expression], arguments: Array) -> list[Array]:
     known: dict[Any, list[arb]] = {}
     table = np.empty((arguments.size, len(roots)), dtype=object)
     for row, argument in zip(table, map(arb, arguments.flat), strict=True):
+        checkpoint()
         key = (argument.mid().man_exp(), argument.rad().man_exp()) if argument.is_finite() else None
         if key not in known:
             known[key] = enclose(roots, {"z": argument})
@@ -101,6 +123,7 @@ class OnlineSeries:
     def advance(self, symbols: Mapping[str, Any]) -> list[Any]:
         """Given the next term of each symbol, the next term of each root."""
         for step, own in self._terms.items():
+            checkpoint()
             own.append(self._next_term(step, own, symbols))
         return [self._terms[root][-1] for root in self._roots]
 
@@ -116,9 +139,18 @@ class OnlineSeries:
         if step.operands[1].rational is not None:
             return ARITHMETIC[step.operation](left[-1], right[0])
         if step.operation == "/":
-            return (left[-1] - sum(own[i] * right[order - i] for i in range(order))) / right[0]
+            return (left[-1] - _sum_of_products(own[:order], right, order)) / right[0]
         known = 1 if step.operands[0].rational is not None else order + 1
-        return sum(left[i] * right[order - i] for i in range(known))
+        return _sum_of_products(left[:known], right, order)
+
+
+def _sum_of_products(left: list[Any], right: list[Any], order: int) -> Any:
+    total: Any = 0
+    for power, term in enumerate(left):
+        if isinstance(term, np.ndarray):
+            checkpoint()
+        total = total + term * right[order - power]
+    return total
 
 
 def _without_powers(step: Expression, operands: list[Expression]) -> Expression:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ratreal.models.rings import EXACT_TERMS, Array, Floats, Rationals, Residues, Ring, sparse_or_none
+from ratreal.watch import checkpoint
 
 Shape = tuple[int, ...]
 
@@ -161,7 +162,9 @@ class View:
 
     def __call__(self, array: Exact) -> Array:
         if array not in self._known:
-            values = array.evaluate(self._ring, *map(self, array.operands))
+            operands = list(map(self, array.operands))
+            checkpoint()
+            values = array.evaluate(self._ring, *operands)
             self._known[array] = np.asarray(values, dtype=self._ring.dtype)
         return self._known[array]
 
@@ -227,7 +230,7 @@ def _longest(integers: Array) -> int:
 
 class _Sum(Exact):
     def evaluate(self, ring: Ring, *operands: Array) -> Array:
-        return ring.reduce(operands[0] + operands[1])
+        return ring.each(np.add, *operands)
 
     @cached_property
     def height(self) -> Height:
@@ -253,7 +256,7 @@ class _Product(Exact):
 
 class _Elementwise(_Product):
     def evaluate(self, ring: Ring, *operands: Array) -> Array:
-        return ring.reduce(operands[0] * operands[1])
+        return ring.each(np.multiply, *operands)
 
 
 class _MatrixProduct(_Product):

@@ -1,11 +1,15 @@
 """The number systems in which an exact array can be viewed."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ratreal.pieces import entrywise, product
+from ratreal.watch import checkpoint
 
 Array = NDArray[Any]
 
@@ -42,7 +46,11 @@ class Ring:
         return values
 
     def matmul(self, left: Array, right: Array) -> Array:
-        return self.reduce(np.asarray(left @ right, dtype=self.dtype))
+        return self.reduce(np.asarray(left @ right if self.dtype is object else product(left, right), dtype=self.dtype))
+
+    def each(self, operation: Callable[[Array, Array], Array], left: Array, right: Array) -> Array:
+        """A sum or product, entry by entry."""
+        return self.reduce(entrywise(operation, left, right) if self.dtype is object else operation(left, right))
 
 
 class Floats(Ring):
@@ -69,18 +77,23 @@ class Rationals(Ring):
 
     def stored(self, values: Array, denominators: Array | None) -> Array:
         if denominators is None:
-            return np.asarray(np.frompyfunc(Fraction, 1, 1)(values.astype(object)), dtype=object)
-        return np.asarray(np.frompyfunc(Fraction, 2, 1)(values, denominators), dtype=object)
+            return entrywise(lambda part: np.frompyfunc(Fraction, 1, 1)(part.astype(object)), values)
+        return entrywise(np.frompyfunc(Fraction, 2, 1), values, denominators)
 
     def matmul(self, left: Array, right: Array) -> Array:
+        if left.ndim == 2 and right.ndim == 1:
+            return self.matmul(left, right[:, None])[:, 0]
+        if left.ndim == 1 and right.ndim == 2:
+            return np.asarray(self.matmul(left[None], right)[0])
         if left.ndim != 2 or right.ndim != 2:
             return super().matmul(left, right)
         # A fraction's product with zero costs as much as any other, and selections are nearly all zeros.
-        product = np.zeros((len(left), right.shape[1]), dtype=object)
+        total = np.zeros((len(left), right.shape[1]), dtype=object)
         for column, row in zip(left.T, right, strict=True):
             down, across = np.flatnonzero(column), np.flatnonzero(row)
-            product[np.ix_(down, across)] += np.outer(column[down], row[across])
-        return product
+            block = np.ix_(down, across)
+            total[block] = entrywise(lambda a, b, c: a + b * c, total[block], column[down, None], row[across])
+        return total
 
 
 class Support(Ring):
@@ -128,7 +141,7 @@ class Residues(Ring):
 
     def matmul(self, left: Array, right: Array) -> Array:
         if left.shape[-1] <= EXACT_TERMS:
-            return self.reduce(left @ right)
+            return self.reduce(product(left, right))
         first = self.matmul(left[..., :EXACT_TERMS], right[:EXACT_TERMS])
         return self.reduce(first + self.matmul(left[..., EXACT_TERMS:], right[EXACT_TERMS:]))
 
@@ -144,6 +157,7 @@ class Residues(Ring):
         result = np.empty(flat.shape)
         powers, digits = _powers_of_two(self.prime), np.finfo(values.dtype).nmant + 1
         for start in range(0, flat.size, _CHUNK):
+            checkpoint()
             mantissas, exponents = np.frexp(flat[start : start + _CHUNK])
             integers: Array = mantissas.astype(np.float64) * 2.0**digits
             if digits > 32:  # too long to multiply by a residue

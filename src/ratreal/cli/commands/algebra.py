@@ -1,4 +1,3 @@
-import json
 import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -6,7 +5,7 @@ from pathlib import Path
 from ratreal.analysis.algebra import BUDGET, TIME_LIMIT, algebra, checked_budget
 from ratreal.analysis.algebra_export import TARGETS
 from ratreal.analysis.dependences import split_label
-from ratreal.cli.common import add_model, add_seed, add_time_limit, load_model, save, show
+from ratreal.cli.common import add_model, add_seed, add_time_limit, as_json, load_model, save, show
 from ratreal.cli.exporting import add_export, chosen_target, print_json
 from ratreal.cli.terminal import progress_line
 from ratreal.errors import RatrealError
@@ -77,7 +76,7 @@ def run(arguments: Namespace) -> int:
     ]
     answer = result.to_json() if arguments.json or target == "json" else {}
     answer["relations"] = [relation.to_json() for relation in relations]
-    text = json.dumps(answer) + "\n" if target == "json" else target and result.export(target)
+    text = as_json(arguments, answer) + "\n" if target == "json" else target and result.export(target)
     if text is not None and arguments.output is not None:
         save(arguments.output, text)
     if arguments.plot is not None:

@@ -1,4 +1,3 @@
-import json
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from fractions import Fraction
 from pathlib import Path
@@ -6,7 +5,7 @@ from typing import Any
 
 from ratreal.analysis.simulate import check_samples, simulate
 from ratreal.analysis.simulation import Simulation, columns, summary, table
-from ratreal.cli.common import add_model, load_model, model_name, save
+from ratreal.cli.common import add_model, as_json, load_model, model_name, save
 from ratreal.cli.terminal import complain, progress_line
 from ratreal.errors import RatrealError, limits_only, located
 from ratreal.formats.files import check_destination, file_size
@@ -125,13 +124,13 @@ def _values(flag: str, text: str | None, times: int) -> Any:
 def _deliver(result: Simulation, sources: ScheduleColumns | None, arguments: Namespace) -> None:
     files = {}
     if arguments.output is not None:
-        files[arguments.output] = _content(result, sources, Path(arguments.output).suffix.lower(), arguments.states)
+        files[arguments.output] = _content(result, sources, Path(arguments.output).suffix.lower(), arguments)
     if arguments.plot is not None:
         files[arguments.plot] = figure_bytes(result.plot(states=arguments.states), arguments.plot)
     for name, content in files.items():
         save(name, content)
     if arguments.json:
-        print(_json_text(result, sources, arguments.states))
+        print(_json_text(result, sources, arguments))
         for note in result.notes:
             complain(note)
     else:
@@ -139,14 +138,15 @@ def _deliver(result: Simulation, sources: ScheduleColumns | None, arguments: Nam
         print(model_name(arguments), summary(result), *wrapped(str(sources or "")), *details, sep="\n")
 
 
-def _json_text(result: Simulation, sources: ScheduleColumns | None, states: bool) -> str:
-    return json.dumps(result.to_json(states=states) | ({"schedule_columns": sources._asdict()} if sources else {}))
+def _json_text(result: Simulation, sources: ScheduleColumns | None, arguments: Namespace) -> str:
+    answer = result.to_json(states=arguments.states)
+    return as_json(arguments, answer | ({"schedule_columns": sources._asdict()} if sources else {}))
 
 
-def _content(result: Simulation, sources: ScheduleColumns | None, suffix: str, states: bool) -> str | bytes:
+def _content(result: Simulation, sources: ScheduleColumns | None, suffix: str, arguments: Namespace) -> str | bytes:
     if suffix == ".csv":
-        return csv_text(result.times, *columns(result, states), is_batch=result.states.ndim == 3)
+        return csv_text(result.times, *columns(result, arguments.states), is_batch=result.states.ndim == 3)
     if suffix == ".json":
-        return _json_text(result, sources, states) + "\n"
+        return _json_text(result, sources, arguments) + "\n"
     names = ("times", "states", "outputs", "inputs", "state_names", "output_names", "error_estimate")
     return npz_bytes({name: getattr(result, name) for name in names})
