@@ -79,3 +79,10 @@ def test_a_coarse_precision_changes_no_answer():
     found = ratreal.criteria(SINES, seed=1).to_json()
     with ctx.workprec(500):
         assert found == ratreal.criteria(SINES, seed=1).to_json()
+
+
+def test_progress_runs_at_the_hosts_precision():
+    seen = set()
+    for model in (SINES, ROOTS):
+        ratreal.check(model, seed=1, progress=lambda _: seen.add(ctx.prec))
+    assert seen == {3}

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from ratreal.models.network import Network as Network
     from ratreal.models.ode import OdeModel as OdeModel
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `import ratreal` does not pay for NumPy, FLINT or the parser.
 _ANALYSES = (

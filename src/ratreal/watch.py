@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from ratreal.arguments import checked_positive
+from ratreal.precision import hosts_precision
 
 # A search ticks where it has results to keep. A checkpoint leaves it this long to get there, and to keep them.
 _GRACE_SECONDS = 0.25
@@ -44,8 +45,9 @@ class Watch:
         self.tick()
 
     def tick(self, grace: float = 0) -> None:
-        if self._progress is not None:
-            self._progress(f"{self.stage}: {self._detail}" if self._detail else self.stage)
+        with hosts_precision():
+            if self._progress is not None:
+                self._progress(f"{self.stage}: {self._detail}" if self._detail else self.stage)
         self._ticked = time.monotonic()
         if self._ticked > self._deadline + grace:
             raise TimeUp

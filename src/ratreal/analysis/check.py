@@ -1,6 +1,7 @@
 """Is this model observable, accessible, minimal?"""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from ratreal.analysis.report import QUESTIONS, Report
 from ratreal.errors import RatrealError
@@ -51,7 +52,7 @@ def check(
 def asked_questions(only: str | Iterable[str] | None) -> set[str]:
     if only is None:
         return set(QUESTIONS)
-    asked = list(only) if isinstance(only, Iterable) and not isinstance(only, str | Mapping) else [only]
+    asked: list[Any] = list(only) if isinstance(only, Iterable) and not isinstance(only, str | Mapping) else [only]
     if not asked or any(question not in QUESTIONS for question in asked):
         raise RatrealError(f"{only!r:.60} does not name a question. Choose among: {', '.join(QUESTIONS)}.")
     return set(asked)
