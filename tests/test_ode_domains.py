@@ -11,9 +11,11 @@ from ratreal.analysis.ode.exponents import _leading_term
 from ratreal.analysis.ode.problems import Problems
 from ratreal.formats.ode import read_ode
 from ratreal.jets.ode.kinks import find_borders, proved_ranges
+from ratreal.jets.ode.search import Search
 from ratreal.jets.ode.span import Span
 from ratreal.models.balls import enclose
 from ratreal.models.expressions import number
+from ratreal.watch import TimeUp
 from tests.support import DATA
 from tests.test_ode_check import checked, forged, summary
 
@@ -206,6 +208,70 @@ def test_a_broken_elimination_in_the_search_does_not_get_past_verify(monkeypatch
     report = ratreal.check(model, seed=1, only="observability")
     assert (report.observability.verdict, report.observability.rank) == ("proved", 3)
     assert "show a rank of 2" in ratreal.verify(model, report.certificate()).reason
+
+
+@pytest.mark.parametrize(
+    ("source", "question"),
+    [
+        ("y1 = b*relu(u - 1); y2 = log(a - u); positive: a, b", "observability"),
+        ("x' = b*relu(u - 1); x(0) = 0; y1 = x; y2 = sqrt(a - u); positive: a, b", "accessibility"),
+        ("z' = sqrt(1 - u); z(0) = 0; y = b*relu(u - 1)", "observability"),
+    ],
+)
+def test_the_side_of_an_input_is_an_assumption_where_the_model_limits_the_input(source, question):
+    result = getattr(checked(f"inputs: u; {source}"), question)
+    assert (result.verdict, result.assumes) == ("proved", ("At the start, u - 1 > 0.",))
+
+
+@pytest.mark.parametrize("rate", ["-x*log(x)", "-sqrt(x)"])
+@pytest.mark.parametrize("output", ["abs(x + a) + b", "atan(x + a) + atan(1/(x + a)) + b"])
+def test_a_root_under_one_input_value_does_not_keep_the_state_positive_under_another(rate, output):
+    source = f"inputs: v in {{0, 1}}; x' = {rate} when v = 0; x' = -1 when v = 1; x(0) = 2; y1 = x; y2 = {output}"
+    assert summary(checked(f"{source}; positive: a, b", only="observability").observability) == ("undecided", 1, "")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_what_is_not_determined_is_so_in_the_region_that_is_named(seed):
+    result = checked("positive: a, b, x; x' = -(a + b + abs(a - b))/2*x; y = x", seed=seed).observability
+    assert (result.assumes, result.unobservable) in [
+        (("At the start, a - b > 0.",), ("b",)),
+        (("At the start, a - b < 0.",), ("a",)),
+    ]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "inputs: u; x' = u - k*x; y = V*x^n + a*relu(n - 2)*u",
+        "x' = b*(sqrt(x + relu(-a)) - sqrt(relu(-a))); y = x; positive: a",
+        "x' = -k*x; y = a*x/x^n",
+        "x' = -k*x; y = a*x*x^(-n)",
+    ],
+)
+def test_a_start_at_zero_with_no_one_answer_is_undecided(source):
+    assert checked(f"{source}; x(0) = 0").observability.verdict == "undecided"
+
+
+def test_verify_names_the_side_that_it_replayed():
+    source = "real: x, a; x' = 0; y1 = x; y2 = a*relu(x - 1/3)"
+    certificate = checked(source, only="observability").certificate()
+    certificate["trials"]["observability"] |= {"precision": 30, "moves": {"x": 1 / 3 + 1e-12}}
+    claim = ratreal.verify(read_ode(source), certificate).claims["observability"]
+    assert claim["assumes"] == ["At the start, x - 1/3 > 0."]
+
+
+def test_a_likely_rank_keeps_its_assumption_when_the_time_runs_out(monkeypatch):
+    def stop(*_):
+        raise TimeUp
+
+    monkeypatch.setattr(Search, "_prove", stop)
+    result = checked("x' = -x; y1 = x; y2 = abs(x^2 + b) + d", only="observability").observability
+    assert (result.verdict, result.assumes) == ("likely_false", ("x(0) and b are positive.",))
+
+
+def test_no_sign_is_assumed_for_a_state_whose_start_is_given():
+    result = checked("x' = -x + relu(z); z' = -z; x(0) = 2; z(0) = -3; y = x").observability
+    assert result.assumes == ("At the start, z > 0.",)
 
 
 FALSE = ("blend_power", "jump_refuted", "proved_only_for_negative_margin", "tank_steady", "vacuous", "negative_side")

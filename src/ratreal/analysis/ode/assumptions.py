@@ -1,15 +1,16 @@
 """What a result rests on that the model does not state, as sentences. `check` and `verify` both say them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from flint import arb
 
 from ratreal.analysis.ode.problems import Problems
-from ratreal.jets.ode.domain import domain_of
+from ratreal.jets.ode.domain import domain_of, is_even_power
 from ratreal.jets.ode.kinks import degrees
 from ratreal.jets.ode.points import BallPoint, Point
 from ratreal.models.balls import enclose
 from ratreal.models.expressions import Expression, steps, symbols_in
+from ratreal.precision import working_precision
 from ratreal.text import listed
 
 # Of conditions and values in one sentence. The certificate's point gives the rest.
@@ -27,13 +28,15 @@ def assumed_positive(question: str, problems: Problems, has_jets: bool) -> tuple
     return tuple(name for name in order if name in names) + tuple(sorted(names.difference(order)))
 
 
-def assumptions(question: str, problems: Problems, point: Point | None, rank: int) -> tuple[str, ...]:
-    """For the proved bounds, of which the lower one, `rank`, was found at `point`."""
-    return tuple(_sentences(question, problems, point, rank))
+def assumptions(
+    question: str, problems: Problems, point: Point | None, rank: int, *, has_jets: bool = False
+) -> tuple[str, ...]:
+    """For the proved bounds, of which the lower one, `rank`, was found at `point`. Jets may have run without one."""
+    return tuple(_sentences(question, problems, point, rank, has_jets or point is not None))
 
 
-def _sentences(question: str, problems: Problems, point: Point | None, rank: int) -> Iterator[str]:
-    if names := assumed_positive(question, problems, point is not None):
+def _sentences(question: str, problems: Problems, point: Point | None, rank: int, has_jets: bool) -> Iterator[str]:
+    if names := assumed_positive(question, problems, has_jets):
         parameters = set(problems.model.parameters)
         yield _are([name if name in parameters else f"{name}(0)" for name in names], "positive")
     if rank == 0 or (program := problems.for_jets(question)) is None:
@@ -52,26 +55,29 @@ def _are(names: Sequence[str], what: str) -> str:
 
 def _region(kinks: Sequence[Expression], point: BallPoint) -> str:
     """Signs describe a convex region. Any other may be one of several with the same signs, so its point is named."""
-    borders = {kink: _border(kink) for kink in kinks}
-    with point.arithmetic():
+    borders, degree = [_border(kink) for kink in kinks], degrees(steps(kinks))
+    with working_precision(2 * point.precision):  # as in the replay, which has shown that no border is 0
         values = {name: point.draw(name) for name in symbols_in(kinks)}
-        sides = zip(borders.items(), enclose(list(borders.values()), values), strict=True)
-        conditions = list(dict.fromkeys(_condition(kink, border, value) for (kink, border), value in sides))
-    text, degree = listed(conditions, _MOST_SHOWN, "and"), degrees(steps(kinks))
-    if len(conditions) <= _MOST_SHOWN and all(degree[border] == 1 for border in borders.values()):
+        conditions = _conditions(kinks, borders, values)
+        short = {name: f"{float(value):.6g}" for name, value in values.items()}
+        is_inside = _conditions(kinks, borders, {name: arb(text) for name, text in short.items()}) == conditions
+    text = listed(conditions, _MOST_SHOWN, "and")
+    if len(conditions) <= _MOST_SHOWN and all(degree[border] == 1 for border in borders) and "≠" not in text:
         return f"At the start, {text}."
-    place = listed([f"{name} = {float(value):.6g}" for name, value in values.items()], _MOST_SHOWN, "and")
+    shown = [f"{name} = {short[name] if is_inside else float(value)}" for name, value in values.items()]
+    place = listed(shown, _MOST_SHOWN, "and")
     return f"The start lies in the connected region around {place} in which {text}, with no pole in between."
 
 
 def _border(kink: Expression) -> Expression:
     """For an absolute value, what it is taken of."""
     (argument,) = kink.operands
-    is_square = kink.operation in ("sqrt", "log") and argument.operation == "^" and argument.detail % 2 == 0
-    return argument.operands[0] if is_square else argument
+    return argument.operands[0] if kink.operation in ("sqrt", "log") and is_even_power(argument) else argument
 
 
-def _condition(kink: Expression, border: Expression, value: arb) -> str:
-    if kink.operation not in ("sqrt", "log"):
-        return f"{kink!r} is smooth"
-    return f"{border!r} {'>' if value > 0 else '<'} 0"
+def _conditions(kinks: Sequence[Expression], borders: Sequence[Expression], values: Mapping[str, arb]) -> list[str]:
+    found = []
+    for kink, border, value in zip(kinks, borders, enclose(borders, values), strict=True):
+        side = ">" if value > 0 else "<" if value < 0 else "≠"
+        found.append(f"{border!r} {side} 0" if kink.operation in ("sqrt", "log") else f"{kink!r} is smooth")
+    return list(dict.fromkeys(found))

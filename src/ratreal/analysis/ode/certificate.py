@@ -73,6 +73,10 @@ def _detail(step: Expression) -> Any:
 
 def read_certificate(data: Mapping[str, Any], model: OdeModel) -> tuple[Claims, Evidence]:
     if data.get("model") != fingerprint(model):
+        if model.clock and "assumes" not in data:
+            raise Rejected(
+                f"it was written for another model, perhaps by release 0.1.0 with {model.clock} as a parameter"
+            )
         raise Rejected("it was written for another model: an equation, a name, an initial value or the inputs differ")
     fields = ("kind", "format", "model", "claims", "experiments", "trials", "witnesses")
     record(data, "the certificate", *fields, *["assumes"] * ("assumes" in data))

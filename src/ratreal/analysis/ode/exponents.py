@@ -13,11 +13,21 @@ from fractions import Fraction
 
 from ratreal.analysis.ode.identities import is_proved_zero
 from ratreal.jets.ode.domain import domain_of, undeclared
-from ratreal.jets.ode.kinks import proved_ranges
+from ratreal.jets.ode.kinks import find_borders, proved_ranges
 from ratreal.jets.ode.placement import Tick, has_regular_start
 from ratreal.jets.ode.program import Program
 from ratreal.models.balls import ball, enclose
-from ratreal.models.expressions import Expression, derivative, evaluate, number, steps, substitute, symbol, symbols_in
+from ratreal.models.expressions import (
+    Expression,
+    depending_on,
+    derivative,
+    evaluate,
+    number,
+    steps,
+    substitute,
+    symbol,
+    symbols_in,
+)
 from ratreal.precision import working_precision
 
 # Past the powers that models spell out, with which z^N might coincide.
@@ -45,6 +55,9 @@ def at_integer_exponents(program: Program, tick: Tick) -> IntegerExponents | Non
     vanishing = [step for step, start in zip(powers, starts, strict=True) if is_proved_zero(start, tick)]
     names = dict.fromkeys(powers[step][1] for step in vanishing)
     values = {name: _FIRST_EXPONENT + place for place, name in enumerate(names)}
+    kinks = find_borders(program.roots, names).kinks
+    if not depending_on(names, kinks).isdisjoint(kinks):  # one integer would show one side only
+        return None
     bases = {step: base for step, (base, name) in powers.items() if name in values}
 
     def rewritten(roots: list[Expression], orders: Mapping[Expression, int]) -> list[Expression]:

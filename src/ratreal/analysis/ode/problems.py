@@ -8,6 +8,7 @@ from functools import cached_property
 from ratreal.analysis.ode.exponents import IntegerExponents, at_integer_exponents
 from ratreal.analysis.ode.resting import moving_part
 from ratreal.errors import RatrealError
+from ratreal.jets.ode.domain import input_limits
 from ratreal.jets.ode.placement import Tick, has_regular_start
 from ratreal.jets.ode.program import Program
 from ratreal.limits import check_variables, checked_experiments
@@ -105,7 +106,9 @@ class Problems:
             whole = _repeated(whole, self.experiments)
             return Problem(whole.variables_but_time, _seen_part(whole))
         if question == "observability" and self.asks_for_states:
-            whole = replace(whole, initial={name: whole.initial[name] for name in whole.clocks})
+            # A model cannot state the sign of a state whose start it gives, so none is assumed.
+            clocks = {name: whole.initial[name] for name in whole.clocks}
+            whole = replace(whole, initial=clocks, real=whole.real.union(whole.states))
             return Problem(whole.unknowns, _seen_part(whole))
         if question == "observability":
             # From one known state, one experiment under generic inputs shows all that several can.
@@ -126,7 +129,7 @@ def _with_free_inputs(model: OdeModel) -> Program:
         for state, (rate, base) in enumerate(zip(mode.rates, first.rates, strict=True)):
             if rate is not base:
                 rates[state] += symbol(weights[-1]) * (rate - base)
-    return Program(
+    program = Program(
         states=model.states,
         parameters=model.parameters,
         inputs=(*model.free_inputs, *weights),
@@ -134,10 +137,12 @@ def _with_free_inputs(model: OdeModel) -> Program:
         outputs=tuple(dict.fromkeys(output for mode in model.modes for output in mode.outputs)),
         initial={name: value for name, value in zip(model.states, model.initial, strict=True) if value is not None},
         weights=tuple(weights),
+        is_switched=bool(others),
         positive=frozenset(model.positive),
         real=frozenset(model.real),
         clocks=() if model.clock is None else (model.clock,),
     )
+    return replace(program, input_limits=input_limits(program)) if model.free_inputs else program
 
 
 def _repeated(program: Program, count: int) -> Program:
@@ -163,6 +168,8 @@ def _repeated(program: Program, count: int) -> Program:
         outputs=copied(program.outputs),
         initial={copy[name]: value for copy in copies for name, value in program.initial.items()},
         weights=renamed(program.weights),
+        is_switched=program.is_switched,
+        input_limits=copied(program.input_limits),
         positive=frozenset(renamed(program.positive)),
         real=frozenset(renamed(program.real)),
         clocks=renamed(program.clocks),

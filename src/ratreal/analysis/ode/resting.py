@@ -4,11 +4,11 @@ Lemma. If the rates of some states are 0 while those states have their initial v
 analytic at the start, then those states rest. Analyticity makes the solution unique: x' = sqrt(x) has several.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from ratreal.analysis.ode.identities import is_proved_zero
-from ratreal.jets.ode.domain import undeclared
+from ratreal.jets.ode.domain import is_even_power, undeclared
 from ratreal.jets.ode.kinks import proved_ranges
 from ratreal.jets.ode.placement import Tick, has_regular_start
 from ratreal.jets.ode.program import Program
@@ -53,7 +53,10 @@ class _Reducer:
         while resting := self._resting(program):
             pairs = zip(program.states, program.rates, strict=True)
             rates = {name: rate for name, rate in pairs if name not in resting}
-            roots = evaluate(substitute([*rates.values(), *program.outputs], resting), self._without_powers_of_zero)
+            formulas = [*rates.values(), *program.outputs]
+            if not self._are_defined(formulas, resting):
+                break
+            roots = evaluate(substitute(formulas, resting), self._without_powers_of_zero)
             program = replace(
                 program,
                 states=tuple(rates),
@@ -80,6 +83,14 @@ class _Reducer:
             resting = {name: value for name, value in resting.items() if name not in moving}
             doubted = [name for name in resting if not moving.isdisjoint(reads[name])]
         return resting
+
+    def _are_defined(self, formulas: Sequence[Expression], resting: Mapping[str, Expression]) -> bool:
+        """A factor of 0 would hide a divisor that is 0 too, or a negative power of 0."""
+        order = steps(formulas)
+        parts = [step.operands[1] for step in order if step.operation == "/"]
+        parts += [1 + step for step in order if step.operation == "exp"]
+        values = evaluate(substitute(parts, resting), self._without_powers_of_zero)
+        return number(0) not in values and _LOG_OF_ZERO not in steps(values)
 
     def _are_analytic(self, program: Program, rates: Sequence[Expression]) -> bool:
         return self._is_regular or has_regular_start(replace(program, rates=tuple(rates), outputs=()), self._tick)
@@ -111,7 +122,7 @@ class _Reducer:
 
 def _square_root(step: Expression, roots: list[Expression | None]) -> Expression | None:
     """One whose square is the step, if that is a product of plain squares."""
-    if step.operation == "^" and step.detail % 2 == 0:
+    if is_even_power(step):
         return step.operands[0] ** int(step.detail // 2)
     if step.rational is not None and step.rational > 0:
         return call("sqrt", step)

@@ -46,8 +46,9 @@ class Findings:
         }
 
     def proof_assumes(self, question: str) -> tuple[str, ...]:
-        proved = self.outcomes[question].proved
-        return assumptions(question, self.problems, proved.trial.point if proved.trial else None, proved.value)
+        outcome = self.outcomes[question]
+        point = outcome.proved.trial.point if outcome.proved.trial else None
+        return assumptions(question, self.problems, point, outcome.proved.value, has_jets=bool(outcome.error_bound))
 
     def _crossings(self, question: str) -> Crossings:
         program = self.problems[question].program

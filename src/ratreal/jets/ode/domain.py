@@ -40,15 +40,30 @@ def domain_of(program: Program) -> Domain:
         return Domain(program.positive)
     outermost = _outermost(program)
     values = [value for seed, value in zip(program.seeds, seeds.exact, strict=True) if seed not in outermost]
-    assumed = undeclared(program, find_borders(values, program.positive).kinks)
+    assumed = undeclared(program, find_borders(values, program.positive, is_switched=program.is_switched).kinks)
     positive = program.positive.union(assumed)
-    edges, kinks = find_borders(values, positive)
+    edges, kinks = find_borders(values, positive, is_switched=program.is_switched)
     with_unknowns, with_inputs = (depending_on(names, edges + kinks) for names in (program.variables, program.inputs))
     # A border in both kinds of symbol lets the side of the input decide which unknowns are covered.
     is_tied = any(step in with_unknowns and step in with_inputs for step in edges + kinks)
+    # So does a limit on the inputs, unless it is in the inputs alone and the point is tested against it.
+    limits = program.input_limits
+    is_tied |= not depending_on(program.variables, limits).isdisjoint(limits) or not set(limits) <= set(program.steps)
     chosen = () if is_tied else tuple(kink for kink in kinks if kink not in with_unknowns)
     dividing = tuple(kink for kink in kinks if is_tied or kink in with_unknowns)
     return Domain(positive, assumed, dividing, chosen)
+
+
+def input_limits(program: Program) -> tuple[Expression, ...]:
+    """Its borders in the inputs, but for absolute values and arctangents, which are real on both sides."""
+    edges, kinks = find_borders(program.roots, program.positive - set(program.states), is_switched=program.is_switched)
+    with_inputs = depending_on(program.inputs, edges + kinks)
+    limits = (step for step in edges + kinks if step in with_inputs and step.operation != "atan")
+    return tuple(step for step in limits if not is_even_power(step.operands[0]))
+
+
+def is_even_power(step: Expression) -> bool:
+    return step.operation == "^" and step.detail % 2 == 0
 
 
 def _outermost(program: Program) -> set[Expression]:
@@ -80,7 +95,7 @@ class Crossings:
 def crossings(program: Program, positive: frozenset[str]) -> Crossings:
     """A state's sign holds only at the start, so the states range over the whole line here."""
     constants, formulas = set(program.parameters), [*program.rates, *program.outputs]
-    found = find_borders(formulas, positive - set(program.states), constants)
+    found = find_borders(formulas, positive - set(program.states), constants, is_switched=program.is_switched)
     order, kinks, outermost = steps(formulas), set(found.kinks), _outermost(program)
     inner = set(steps(step.operands[0] for step in order if is_atom(step) and step.operands))
     with_inputs = depending_on(program.inputs, formulas)

@@ -32,8 +32,17 @@ class Borders(NamedTuple):
     kinks: list[Expression]
 
 
-def find_borders(roots: Sequence[Expression], positive: Collection[str], constants: Collection[str] = ()) -> Borders:
-    """While the `constants` keep some value at which the roots are analytic, and the other symbols vary."""
+def find_borders(
+    roots: Sequence[Expression],
+    positive: Collection[str],
+    constants: Collection[str] = (),
+    *,
+    is_switched: bool = False,
+) -> Borders:
+    """While the `constants` keep some value at which the roots are analytic, and the other symbols vary.
+
+    If the model `is_switched`, an edge may be in one input value's formulas only, and so says nothing of other steps.
+    """
     order = steps(step for step in steps(roots) if step.operation in _BRANCHING)
     degree = degrees(order, constants)
     affine = [step for step in order if step.operation in ("sqrt", "log") and degree[step.operands[0]] == 1]
@@ -46,14 +55,15 @@ def find_borders(roots: Sequence[Expression], positive: Collection[str], constan
             if own is None and degree[step] == 0:
                 own = LINE
             elif own is None and step.operation in _BRANCHING:
-                # The steps above it are tested on one side of the kink.
+                # The steps above it are tested on one side of the border.
                 kinks.append(step)
                 own = POSITIVE if step.operation == "sqrt" else LINE
             elif step in half_spaces and not (own and own.is_positive):
                 unshown.add(step)
-                own = POSITIVE
+                own = own if is_switched else POSITIVE
             found[step] = own
-    return Borders([step for step in affine if step.operands[0] in unshown], kinks)
+    edges = dict.fromkeys(step for step in affine if step.operands[0] in unshown)
+    return Borders(list(edges), [kink for kink in kinks if kink not in edges])
 
 
 def proved_ranges(roots: Sequence[Expression], positive: Collection[str]) -> dict[Expression, Range]:

@@ -41,7 +41,9 @@ def true_points(
 def has_regular_start(program: Program, tick: Tick) -> bool:
     """Whether it is shown to be analytic somewhere, with the known initial values put in."""
     try:
-        return any(point.is_regular(program) for point in true_points(program, (), random.Random(0), tick))
+        return any(
+            point.is_regular(program) for point in true_points(program, program.positive, random.Random(0), tick)
+        )
     except RatrealError:  # a division by zero at x0, or a number too long to write down
         return False
 

@@ -16,7 +16,8 @@ class Program:
     The parameters in `exponents` are taken at their `initial` value and yet are unknown. Their effect on
     the outputs carries a factor log t. `positive` and `real` name the symbols whose domain is stated.
     The states in `clocks` are the time, which no question asks to be determined. The inputs in `weights` blend
-    the fields of the finite inputs' values.
+    the fields of the finite inputs' values, and it `is_switched` if there are several such values. `input_limits`
+    holds the whole model's roots and logarithms that may be real for some inputs only.
     """
 
     states: tuple[str, ...]
@@ -27,6 +28,8 @@ class Program:
     initial: Mapping[str, Expression]
     exponents: tuple[str, ...] = ()
     weights: tuple[str, ...] = ()
+    is_switched: bool = False
+    input_limits: tuple[Expression, ...] = ()
     positive: frozenset[str] = frozenset()
     real: frozenset[str] = frozenset()
     clocks: tuple[str, ...] = ()

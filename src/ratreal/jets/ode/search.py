@@ -35,14 +35,17 @@ class Rank:
     trial: Trial | None = None
     whole: int = 0
 
-    def update(self, measured: Measured, trial: Trial) -> None:
+    def update(self, measured: Measured, trial: Trial, *, is_regional: bool = False) -> None:
+        """If it `is_regional`, another point may lie in another region, where other columns move."""
         span, self.whole = measured.span, max(self.whole, measured.whole)
-        if self.trial is None or span.rank >= self.value:
-            kernel = span.kernel()
-            if self.trial is None or span.rank > self.value:
-                self.value, self.moved, self.free = span.rank, set(), tuple(kernel)
-                self.trial = trial
-            self.moved.update(*kernel.values())
+        if self.trial is not None and span.rank < self.value:
+            return
+        kernel = span.kernel()
+        moved = set().union(*kernel.values())
+        if self.trial is None or span.rank > self.value or (is_regional and len(moved) > len(self.moved)):
+            self.value, self.moved, self.free, self.trial = span.rank, moved, tuple(kernel), trial
+        elif not is_regional:
+            self.moved |= moved
 
 
 @dataclass
@@ -116,7 +119,8 @@ class Search:
         with jet.point.arithmetic():
             jet.extend(length)
             measured = self._measure(jet, goal)
-            rank.update(measured, Trial(jet.point, jet.length))
+            is_regional = isinstance(jet.point, BallPoint) and bool(self._domain.kinks)
+            rank.update(measured, Trial(jet.point, jet.length), is_regional=is_regional)
         return measured.is_closed
 
     def _prove(self, length: int) -> None:
