@@ -159,7 +159,7 @@ def main():
     parser.add_argument("--batches", type=int, nargs="+", default=[1, 1024])
     parser.add_argument("--forms", choices=FORMS, nargs="+", default=["inner"], help="the first is plotted")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--plot", help="such as benchmarks/integrator.png")
+    parser.add_argument("--plot", help="such as integrator.png")
     options = parser.parse_args()
     peers = {"SciPy DOP853": with_scipy} | ({"diffrax Dopri8": with_diffrax} if find_spec("diffrax") else {})
     results = {}

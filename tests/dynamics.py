@@ -65,3 +65,8 @@ def by_scipy(arrays, sigma, times=TIMES, schedule=SCHEDULE, x0=None):
     pairs = [rows[time] for time in times]
     outputs = [C @ x + H @ sigma(A @ x + B @ u + b) + D @ u + e for x, u in pairs]
     return np.array([x for x, _ in pairs]), np.array(outputs)
+
+
+def distance(states, exact):
+    """The largest error, relative to the largest size of that state in that trajectory."""
+    return (np.abs(states - exact).max(axis=-2) / np.abs(exact).max(axis=-2)).max()

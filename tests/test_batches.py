@@ -2,16 +2,14 @@
 
 import numpy as np
 import pytest
-from scipy.integrate import solve_ivp
 
 import ratreal
 from ratreal.numeric import methods, tiles
-from ratreal.numeric.accuracy import distance
 from ratreal.numeric.kernels.layout import LEVELS
 from ratreal.numeric.networks import in_floats
 from ratreal.numeric.schedules import constant
 from ratreal.numeric.schemes import AUTOMATIC
-from tests.dynamics import SCHEDULE, SIGMAS, TIMES, by_scipy, general_arrays
+from tests.dynamics import SCHEDULE, SIGMAS, TIMES, by_scipy, distance, general_arrays
 
 
 @pytest.fixture
@@ -111,49 +109,16 @@ def test_a_batch_of_stiff_decoupled_neurons_is_exact():
     assert ratreal.simulate(network, times=[1], x0=starts, tolerance=1e-4).states == pytest.approx(exact, abs=1e-13)
 
 
-@pytest.fixture
-def runs(monkeypatch):
-    """The size and the tolerance of each run that `simulate` makes."""
-    made = []
+def test_only_the_trajectories_that_miss_are_run_again(monkeypatch):
+    sizes = []
 
-    def recording(job, starts, shadows=0):
-        made.append((len(starts), job.tolerance))
-        return tiles.run_batch(job, starts, shadows)
+    def recording(job, starts, floors, **options):
+        sizes.append(len(starts))
+        return tiles.run_batch(job, starts, floors, **options)
 
     monkeypatch.setattr("ratreal.numeric.accuracy.run_batch", recording)
-    return made
-
-
-def test_a_large_batch_is_run_once_when_its_sample_needs_tighter_steps(runs):
-    rng = np.random.default_rng(0)
-    network = ratreal.Network(A=np.eye(48), W=0.6 * rng.standard_normal((48, 48)), L=-np.eye(48))
-    run = ratreal.simulate(network, times=[30], x0=rng.standard_normal((256, 48)), tolerance=1e-6)
-    assert run.error_estimate <= 1e-6
-    assert len(runs) > 2
-    assert [size for size, _ in runs].count(256) == 1
-
-
-@pytest.mark.parametrize(
-    ("gain", "leak", "time", "is_loosened"),
-    [(1.2, 1, 10, True), (3, 1, 10, False), (1.2, 1, 2, False), (0.5, 0, 10, False), (0.1, -0.5, 10, False)],
-)
-def test_only_a_strong_leak_over_a_long_run_loosens_the_steps(runs, gain, leak, time, is_loosened):
-    rng = np.random.default_rng(0)
-    W, starts = gain * rng.standard_normal((16, 16)) / 4, rng.standard_normal((256, 16))
-    run = ratreal.simulate(ratreal.Network(A=np.eye(16), W=W, L=-leak * np.eye(16)), times=[time], x0=starts)
-    assert (runs[-1][1] > 1e-8) == (runs[0][1] > 1e-8) == is_loosened
-
-    def field(_, flat):
-        return (np.tanh(flat.reshape(starts.shape)) @ W.T).ravel() - leak * flat
-
-    exact = solve_ivp(field, (0, time), starts.ravel(), "DOP853", rtol=1e-13, atol=1e-13).y[:, -1]
-    assert distance(run.states.ravel(), exact) <= 1e-8
-
-
-def test_the_sample_refuses_loose_steps_where_the_leak_does_not_damp(runs):
-    """Near 0 the neurons outgrow the leak, and errors grow with the states."""
-    network = ratreal.Network(A=np.eye(2), W=[[1.3, -1.5], [1.5, 1.3]], L=-np.eye(2))
-    starts = 1e-3 * np.random.default_rng(0).standard_normal((256, 2))
-    assert ratreal.simulate(network, times=[60], x0=starts).error_estimate <= 1e-8
-    assert runs[0][1] > 1e-8
-    assert [tolerance < 1e-8 for size, tolerance in runs if size == 256] == [True]
+    starts = np.append(np.linspace(1, 2, 255), -0.205706329)[:, None]
+    network = ratreal.Network(A=[[1]], W=[[2]], L=[[-1]], d=[0.2])
+    ratreal.simulate(network, times=np.arange(0, 21, 2), x0=starts, tolerance=1e-5)
+    assert sizes[:2] == [256, 256]
+    assert set(sizes[2:]) == {1}

@@ -100,7 +100,7 @@ def test_the_command(run, monkeypatch):
     path = DATA / "small" / "generic_tanh_k2.json"
     outcome = run("crosscheck", path, "--seed", 5, "--json")
     assert (outcome.status, outcome.json["agree"]) == (0, True)
-    assert outcome.json == pickle.loads(pickle.dumps(ratreal.crosscheck(GENERIC, seed=5))).to_json()
+    assert outcome.json == {"warnings": [], **pickle.loads(pickle.dumps(ratreal.crosscheck(GENERIC, seed=5))).to_json()}
     monkeypatch.setattr("ratreal.analysis.crosscheck.embed", lambda _, kind: corrupted(kind, "field"))
     outcome = run("crosscheck", path)
     assert (outcome.status, "DISAGREES" in outcome.out) == (1, True)

@@ -7,9 +7,8 @@ from flint import arb, ctx
 
 import ratreal
 from ratreal.models.network import replaced
-from ratreal.numeric.accuracy import distance
 from ratreal.numeric.schemes import SCHEMES, as_scheme
-from tests.dynamics import SCHEDULE, TIMES, by_scipy, general_arrays, general_network
+from tests.dynamics import SCHEDULE, TIMES, by_scipy, distance, general_arrays, general_network
 
 ULP = 2.0**-52
 

@@ -1,6 +1,7 @@
 import json
 import pickle
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from ratreal.models.expressions import number, symbol
 from tests.dynamics import CHAOTIC, SCHEDULE, SIGMAS, TIMES, by_scipy, general_arrays, general_network
 from tests.support import known_networks
 
+LABELLED = SimpleNamespace(iloc=None, index=["b", "a"])  # as a pandas Series
 STORED = [(name, path) for name, path, _ in known_networks() if path.with_name(f"{name}.trajectory.json").exists()]
 
 
@@ -135,6 +137,8 @@ def test_the_result_is_frozen_pickles_and_prints_narrowly():
         ({"schedule": [(-1, [1, 0]), (5, [1, 0])]}, "segment 1: the duration is negative"),
         ({"schedule": [{"time": 1}]}, "segment 1 is"),
         ({"schedule": [(1, [1, None])]}, "segment 1: None is not a real number. It is JSON's null"),
+        ({"x0": LABELLED}, "x0: its labels are not read"),
+        ({"schedule": [(1, LABELLED)]}, "segment 1: its labels are not read"),
         ({"x0": [1, 2]}, "x0: .*3 states"),
         ({"x0": [1j, 0, 0]}, "x0: .*not a real number"),
         ({"tolerance": 1e-20}, "cannot be met"),

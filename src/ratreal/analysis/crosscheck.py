@@ -54,7 +54,8 @@ class Crosscheck:
             lines.append(f"{row.subject:13}{row.claim:33}{figures if row.samples else '   too sensitive to tell'}")
         kept, lost = (sum(getattr(row, name) for row in self.comparisons) for name in ("samples", "set_aside"))
         aside = f"; {lost:,} more were set aside, where chaos or saturation hides the answer" if lost else ""
-        verdict = "All agree" if self.agree else "They DISAGREE"
+        compared = "All" if all(row.samples for row in self.comparisons) else "Those that could be compared"
+        verdict = f"{compared} agree" if self.agree else "They DISAGREE"
         paragraphs = [*self.notes, f"{verdict}, numerically, on {kept:,} samples{aside}. Seed {self.seed}."]
         return "\n".join([*lines, "", filled(*paragraphs)])
 
@@ -94,7 +95,9 @@ def crosscheck(
         _check_embedding(subject, embedding, x0, own_windows, tally, rng, watch)
     watch.begin("unobservable directions")
     notes += check_unseen(model, x0, windows, tally, rng, watch)
-    return Crosscheck(seed=seed, comparisons=tuple(tally.comparisons()), notes=tuple(dict.fromkeys(notes)))
+    comparisons = tuple(tally.comparisons())
+    notes += [f"Too sensitive to compare: {row.subject}, {row.claim}." for row in comparisons if not row.samples]
+    return Crosscheck(seed=seed, comparisons=comparisons, notes=tuple(dict.fromkeys(notes)))
 
 
 def _embeddings(

@@ -16,8 +16,9 @@ from ratreal.models.ode import OdeModel
 from ratreal.models.rings import Array
 from ratreal.numeric import odes
 from ratreal.numeric.accuracy import at_fixed_step, within_tolerance
-from ratreal.numeric.arrays import as_floats
+from ratreal.numeric.arrays import as_floats, check_unlabelled
 from ratreal.numeric.networks import FloatNetwork, in_floats
+from ratreal.numeric.ode_accuracy import solve
 from ratreal.numeric.schedules import Schedule, as_schedule, constant
 from ratreal.numeric.schemes import as_scheme
 from ratreal.numeric.tiles import Job
@@ -27,6 +28,7 @@ from ratreal.watch import Watch
 DEFAULT_TOLERANCE = 1e-8
 LEAST_TOLERANCE = 1e-14
 MAX_SAMPLES = 2**30
+_MOST_NOTES = 5
 
 
 def simulate(
@@ -47,10 +49,12 @@ def simulate(
     `schedule` lists pairs (duration, u). Networks are integrated by composing the exact flows of
     their neurons (Moreau and Vandewalle), and ODE models, which may need `parameters`, by SciPy.
 
-    The step and order are chosen to keep the states within `tolerance` over the whole run, and it
-    is an error if they cannot be. Without a tolerance the aim is 1e-8, and a miss, as in chaos, is
-    only noted. `step` fixes the step instead. `scheme` is a name such as "leapfrog", or a list of
-    weights. A batch uses every core unless `threads` says otherwise.
+    The step and order are chosen to keep every state and output of every trajectory within
+    `tolerance`, relative to its own size, and it is an error if they cannot be. Without a tolerance
+    the aim is 1e-8, and a miss, as in chaos, is only noted.
+
+    `step` fixes the step instead. `scheme` is a name such as "leapfrog", or a list of weights.
+    A batch uses every core unless `threads` says otherwise.
 
     >>> from ratreal import Network
     >>> leaky = Network(A=[[0.5]], B=[1], L=[[-1]], C=[1], x0=[0])
@@ -80,19 +84,24 @@ def simulate(
 
     if isinstance(floats, FloatNetwork):
         job = Job(floats, inputs, times, as_scheme(scheme), aim, float(step or math.inf), threads, watch)
-        name, found = job.scheme.name, (within_tolerance if aim else at_fixed_step)(job, batch)
+        found = within_tolerance(job, batch) if aim else at_fixed_step(job, batch, DEFAULT_TOLERANCE)
+        name = job.scheme.name
     elif step is not None:
         raise RatrealError("step: an ODE model is integrated with steps that adapt. Give a tolerance instead.")
     else:
-        name, found = odes.solve(floats, inputs, times, batch, aim, scheme, watch)
-    if 0 < aim < found.error:
-        notes.append(_missed(found.error, aim, is_demanded=tolerance is not None))
+        name, found = solve(floats, inputs, times, floats.with_clock(batch), aim, scheme, watch)
 
     states, values = found.states if starts.ndim == 2 else found.states[0], inputs.at(times)
+    outputs = _outputs(floats, states, values, times)
+    if 0 < aim < found.error:
+        notes.append(_missed(found.error, aim, is_demanded=tolerance is not None))
+    for place in np.flatnonzero(found.vanishing)[:_MOST_NOTES]:
+        output = model.outputs[place] if isinstance(model, OdeModel) else f"y[{place}]"
+        notes.append(f"{output} cannot be told from 0: its terms cancel, and its error is relative to theirs.")
     return Simulation(
         times=times,
-        states=states,
-        outputs=_outputs(floats, states, values, times),
+        states=states[..., : batch.shape[1]],
+        outputs=outputs,
         inputs=values,
         scheme=name,
         steps=found.steps,
@@ -100,7 +109,9 @@ def simulate(
         error_estimate=found.error,
         notes=tuple(notes),
         _schedule=inputs,
-        _names=(model.states, model.inputs, model.outputs) if isinstance(model, OdeModel) else None,
+        _names=(floats.states, floats.model.inputs, floats.model.outputs)
+        if isinstance(floats, odes.FloatOde)
+        else None,
     )
 
 
@@ -134,7 +145,8 @@ def _aim(tolerance: float | None, step: float | None, threads: int | None) -> fl
 
 
 def _missed(error: float, aim: float, is_demanded: bool) -> str:
-    cause = f"the error is still about {error:.0e}, because the model amplifies rounding errors, as chaos does."
+    size = f"still about {error:.0e}" if error < 0.1 else "as large as the values themselves"
+    cause = f"the error is {size}, because the model amplifies rounding errors, as chaos and cancellation do."
     if is_demanded:
         raise RatrealError(
             f"the tolerance {aim:g} cannot be met: {cause} Loosen it, simulate a shorter time, "
@@ -164,9 +176,9 @@ def _schedule(floats: FloatNetwork | odes.FloatOde, segments: Any, until: float,
 
 def _starts(floats: FloatNetwork | odes.FloatOde, given: Any, notes: list[str]) -> Array:
     if isinstance(floats, odes.FloatOde):
-        size = len(floats.model.states)
+        size = len(floats.states)
         if given is None or isinstance(given, Mapping):
-            return floats.initial_state(odes.named_values(given or {}, floats.model.states))
+            return floats.initial_state(odes.named_values(given or {}, floats.states))
     else:
         size = len(floats.L)
         if given is None:
@@ -175,6 +187,7 @@ def _starts(floats: FloatNetwork | odes.FloatOde, given: Any, notes: list[str]) 
             return np.zeros(size) if floats.x0 is None else floats.x0
         if isinstance(given, Mapping):
             raise RatrealError("a network's states have no names. List their values in order.")
+    check_unlabelled(given)
     starts = as_floats(given)
     if starts.ndim == 0:
         return np.full(size, starts)

@@ -16,8 +16,9 @@ _ROWS, _COLUMNS = 21, 5
 class Simulation:
     """`states` and `outputs` have a row for each of `times`; for a batch they are (batch, times, n).
 
-    `inputs` has the input at each time: at a switch, the new value. `error_estimate` is for the
-    states, absolute below 1 and relative above. `tolerance` is None if the step was fixed.
+    `inputs` has the input at each time: at a switch, the new value. `error_estimate` is the worst
+    of any state or output in any trajectory, relative to that one's own size. `tolerance` is None
+    if the step was fixed.
     """
 
     times: Array

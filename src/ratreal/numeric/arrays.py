@@ -9,6 +9,13 @@ from ratreal.models.rings import Array
 from ratreal.models.scalars import integer_ratio
 
 
+def check_unlabelled(value: Any) -> None:
+    """The labels of a pandas Series or DataFrame would be dropped, and its values read from the left."""
+    labels = getattr(value, "columns", value.index) if hasattr(value, "iloc") else ()
+    if any(isinstance(label, str) for label in labels):
+        raise RatrealError("its labels are not read. Put the values in the model's order, and call .to_numpy().")
+
+
 def as_floats(value: Any) -> Array:
     """Finite floats from an array, a tensor, or nested lists that may hold fractions and text such as "1/3"."""
     try:

@@ -14,7 +14,7 @@ from ratreal.models.expressions import Expression, steps, substitute, symbol
 from ratreal.models.rings import Array
 
 _MOST_SOLVER_STEPS = 20_000
-_MOST_VALUES = 2**22
+MOST_VALUES = 2**22
 
 
 def _erf(values: Any) -> Any:
@@ -27,7 +27,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "atan")},
     **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "erf": _erf},
     "softplus": lambda z: np.logaddexp(0, z),
+    "abs": np.abs,
+    "ramp": lambda z: z + np.abs(z),
 }
+Operation = tuple[str, Any]  # a name, and the detail of a power or a ξ
 
 
 class Program:
@@ -39,20 +42,23 @@ class Program:
     def __init__(self, roots: Sequence[Expression], names: Sequence[str]) -> None:
         order = steps([*map(symbol, names), *roots])
         depths: dict[Expression, int] = {}
-        groups: dict[tuple[int, Callable[..., Any]], list[tuple[Expression, Sequence[Expression]]]] = {}
+        groups: dict[tuple[int, Operation], list[tuple[Expression, Sequence[Expression]]]] = {}
         for step in order:
             depths[step] = 1 + max(map(depths.__getitem__, step.operands), default=0)
             if step.operands:
-                call, operands = _call(step)
-                groups.setdefault((depths[step], call), []).append((step, operands))
+                operation, operands = _operation(step)
+                groups.setdefault((depths[step], operation), []).append((step, operands))
         leaves = [step for step in order if not step.operands]
         places = {step: place for place, step in enumerate(leaves)}
         self._calls = []
-        for depth, call in sorted(groups, key=lambda key: key[0]):
-            made, arguments = zip(*groups[depth, call], strict=True)
+        for depth, operation in sorted(groups, key=lambda key: key[0]):
+            made, arguments = zip(*groups[depth, operation], strict=True)
             columns = [np.array([places[operand] for operand in column]) for column in zip(*arguments, strict=True)]
-            self._calls.append((slice(len(places), len(places) + len(made)), call, columns))
+            self._calls.append(
+                (slice(len(places), len(places) + len(made)), operation, function_of(*operation), columns)
+            )
             places.update({step: place for place, step in enumerate(made, len(places))})
+        self._width = len(names)
         self._constants = np.array([_constant(step) for step in leaves[len(names) :]]).reshape(-1, 1)
         self._roots, self._size = np.array([places[root] for root in roots], dtype=np.intp), len(places)
 
@@ -60,13 +66,13 @@ class Program:
         """The expressions along the last axis, from the names along the last axis."""
         count, width = math.prod(arguments.shape[:-1]), arguments.shape[-1]
         rows, results = arguments.reshape(count, width), np.empty((count, len(self._roots)))
-        chunk = 1 + _MOST_VALUES // (1 + self._size)
+        chunk = 1 + MOST_VALUES // (1 + self._size)
         for first in range(0, count, chunk):
             values = np.empty((self._size, min(chunk, count - first)))
             values[:width] = rows[first : first + chunk].T
             values[width : width + len(self._constants)] = self._constants
             with np.errstate(all="ignore"):
-                for made, call, columns in self._calls:
+                for made, _, call, columns in self._calls:
                     values[made] = call(*[values.take(column, axis=0) for column in columns])
             results[first : first + chunk] = values[self._roots].T
         return results.reshape(*arguments.shape[:-1], len(self._roots))
@@ -90,16 +96,27 @@ def _constant(step: Expression) -> float:
         raise RatrealError("a number in the model is too large for floating point. Rescale the model.") from None
 
 
-def _call(step: Expression) -> tuple[Callable[..., Any], Sequence[Expression]]:
+def _inside_absolute(step: Expression) -> Expression | None:
+    is_absolute = step.operation == "sqrt" and (step.operands[0].operation, step.operands[0].detail) == ("^", 2)
+    return step.operands[0].operands[0] if is_absolute else None
+
+
+def _operation(step: Expression) -> tuple[Operation, Sequence[Expression]]:
+    if (inside := _inside_absolute(step)) is not None:
+        return ("abs", None), [inside]
+    if step.operation == "+":
+        for plain, absolute in (step.operands, step.operands[::-1]):
+            if _inside_absolute(absolute) is plain:  # exactly 0 below the kink, which intervals would not see
+                return ("ramp", None), [plain]
     if step.operation == "log" and step.operands[0].operation == "+":
         for one, power in (step.operands[0].operands, step.operands[0].operands[::-1]):
             if one.rational == 1 and power.operation == "exp":  # e^z overflows long before softplus
-                return _function("softplus", None), power.operands
-    return _function(step.operation, step.detail), step.operands
+                return ("softplus", None), power.operands
+    return (step.operation, step.detail), step.operands
 
 
 @lru_cache(maxsize=1024)
-def _function(operation: str, detail: Any) -> Callable[..., Any]:
+def function_of(operation: str, detail: Any) -> Callable[..., Any]:
     if operation == "^":
         return lambda base: base**detail
     if operation == "xi":

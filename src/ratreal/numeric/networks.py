@@ -1,5 +1,6 @@
 """A network in floating point, and its splitting into fields with known flows."""
 
+import copy
 import math
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -17,6 +18,7 @@ from ratreal.numeric.kernels.layout import Splitting
 from ratreal.numeric.tables import FIRST_OCTAVES, tabulate
 
 _NONE = np.zeros((0, 0))
+_NUDGE = 2.0**-40  # large beside rounding, and small beside any curvature
 
 
 def floats(array: Exact) -> Array:
@@ -56,6 +58,40 @@ class FloatNetwork:
             outputs += self.sigma(self.preactivations(x, u)) @ self.H.T
         return np.asarray(outputs)
 
+    def _neuron_terms(self, x: Array, u: Array) -> Array:
+        """Each neuron's size, and what it passes on of the terms of its pre-activation."""
+        z, terms = self.preactivations(x, u), np.abs(x) @ np.abs(self.A.T) + np.abs(u) @ np.abs(self.B.T)
+        values = self.sigma(z)
+        return np.asarray(np.abs(values) + np.abs(self.sigma(z + _NUDGE * terms) - values) / _NUDGE)
+
+    def rate_terms(self, x: Array, u: Array) -> Array:
+        """The summed sizes of the terms of each rate, which may cancel."""
+        neurons = self._neuron_terms(x, u) @ np.abs(self.W.T)
+        return np.asarray(np.abs(x) @ np.abs(self.L.T) + neurons + (np.abs(u) @ np.abs(self.E.T) + np.abs(self.d)))
+
+    def output_terms(self, x: Array, u: Array) -> Array:
+        """Likewise for each output."""
+        terms = np.abs(x) @ np.abs(self.C.T) + (np.abs(u) @ np.abs(self.D.T) + np.abs(self.e))
+        if self._reads_neurons:
+            terms += self._neuron_terms(x, u) @ np.abs(self.H.T)
+        return np.asarray(terms)
+
+    def balanced(self, duration: float) -> "FloatNetwork":
+        """The same network, with the norm of L taken in units of the states that make it small over this time."""
+        system = self.splitting
+        if system.linear_kind != layout.DENSE or not 1 < system.linear_norm * duration < math.inf:
+            return self
+        from scipy.linalg.lapack import dgebal
+
+        # The diagonal keeps a state that only reads, or is only read, from being passed over.
+        units = dgebal(np.abs(system.linear) + np.eye(len(self.L)) / duration, scale=1, permute=0)[3]
+        norm = _classified(system.linear / units[:, None] * units)[1]
+        other = copy.copy(self)
+        for name in ("longest_step", "fastest_rate"):
+            vars(other).pop(name, None)
+        other.splitting = system._replace(linear_norm=min(norm, system.linear_norm))
+        return other
+
     @cached_property
     def splitting(self) -> Splitting:
         with np.errstate(all="ignore"):
@@ -82,11 +118,11 @@ class FloatNetwork:
         is_coupled = linear_kind == layout.SCALAR and 0 < len(A) <= 3 * len(L)
         coupling = scale**2 * floats(self._exact[0] @ self._exact[1]) if is_coupled else _NONE
         matrices = [np.ascontiguousarray(matrix) for matrix in (A, W if is_coupled else W.T, L, coupling)]
-        gains, strengths = np.einsum("ji,ij->j", A, W), np.abs(W).max(axis=0, initial=0)
+        gains = np.einsum("ji,ij->j", A, W)
         drives = np.vstack([inner, outer, A @ outer])
         spans, speeds = _spans(matrices), np.abs(coupling).sum(axis=1)
         read, write, linear, coupling = matrices
-        affine, neurons = (linear_kind, linear_norm), (gains, strengths, speeds)
+        affine, neurons = (linear_kind, linear_norm), (gains, speeds)
         return Splitting(kind, leak, *affine, read, write, linear, coupling, spans, *neurons, drives, table)
 
     @cached_property
@@ -97,15 +133,6 @@ class FloatNetwork:
             return False
         with np.errstate(all="ignore"):
             return bool(gains.max() <= 2 * system.linear_norm + (system.speeds - gains).max())
-
-    @cached_property
-    def damping(self) -> float:
-        """The rate of a scalar leak, or 0 if the neurons' typical gain is over twice that and may well outdo it."""
-        if not self.has_mild_gains:
-            return 0.0
-        rate, coupling = -float(self.L[0, 0]), self.splitting.coupling
-        with np.errstate(all="ignore"):
-            return rate if np.linalg.norm(coupling) <= 2 * rate * math.sqrt(len(coupling)) else 0.0
 
     @cached_property
     def longest_step(self) -> float:

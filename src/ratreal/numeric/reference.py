@@ -1,4 +1,4 @@
-"""SciPy's solvers under a schedule: for ODE models, and as a second opinion on the composition."""
+"""SciPy's solvers under a schedule, as a second opinion on the composition."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -10,8 +10,6 @@ from ratreal.models.rings import Array
 from ratreal.numeric.schedules import Schedule
 
 Field = Callable[[Array, Array], Array]
-TIGHTEST = 3e-14
-SOLVERS = ("DOP853", "LSODA", "Radau", "BDF")
 
 
 def solver_steps(
@@ -37,7 +35,7 @@ def solver_steps(
                 return
             solver = getattr(scipy.integrate, method)(rates, time, state, stop, rtol=tolerance, atol=tolerance / 100)
         while solver.status == "running":
-            if not _step(solver):
+            if not has_stepped(solver):
                 return
             time, state, reached = solver.t, solver.y, times.searchsorted(solver.t, side="right")
             if reached > filled:
@@ -47,7 +45,7 @@ def solver_steps(
             yield time, state.reshape(start.shape)
 
 
-def _step(solver: Any) -> bool:
+def has_stepped(solver: Any) -> bool:
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         try:
             return solver.step() is None and bool(np.isfinite(solver.y).all()) and solver.t > solver.t_old

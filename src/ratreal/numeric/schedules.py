@@ -8,7 +8,7 @@ import numpy as np
 
 from ratreal.errors import RatrealError, located
 from ratreal.models.rings import Array
-from ratreal.numeric.arrays import as_floats
+from ratreal.numeric.arrays import as_floats, check_unlabelled
 from ratreal.text import counted
 
 # Sums of typed decimals miss the times that they mean by about this much, relatively.
@@ -71,6 +71,8 @@ def _pair(segment: Any, number: int) -> tuple[Any, Any]:
 
 
 def _arrays(pairs: list[tuple[Any, Any]], width: int) -> tuple[Array, Array]:
+    for _, value in pairs:
+        check_unlabelled(value)
     durations, values = as_floats([pair[0] for pair in pairs]), as_floats([pair[1] for pair in pairs])
     if durations.ndim != 1 or not 0 <= durations.min(initial=0) <= durations.max(initial=0) < 1e290:
         raise RatrealError("the duration is negative, too large or not one number. Give a time of 0 or more.")

@@ -26,7 +26,11 @@ _PATIENCE = 200_000  # steps, before their pace is taken as typical
 
 
 class Job(NamedTuple):
-    """`tolerance` is shared out among the steps. It is 0 when `step` is fixed."""
+    """`tolerance` is shared out among the steps. It is 0 when `step` is fixed, and otherwise that is the longest.
+
+    A step's error is relative to each state's size, down to `depth` times its largest so far.
+    A `stride` below 1 shortens the steps, so that they end at other times.
+    """
 
     network: FloatNetwork
     schedule: Schedule
@@ -36,31 +40,40 @@ class Job(NamedTuple):
     step: float = math.inf
     threads: int | None = None
     watch: Watch | None = None
+    depth: float = 0.0
+    stride: float = 1.0
 
 
 class Run(NamedTuple):
     states: Array
     steps: int
-    worst_error: float
+    peaks: Array
+    step_errors: float
 
 
-def run_batch(job: Job, starts: Array, shadows: int = 0) -> Run:
-    """The last `shadows` trajectories follow the estimate that each step is checked against."""
+def run_batch(job: Job, starts: Array, floors: Array | None = None, *, is_shadow: bool = False) -> Run:
+    """A shadow follows the estimate that each step is checked against.
+
+    No state counts as smaller than its entry in `floors`. Without them that is 1, and no peaks are kept.
+    """
     states = np.empty((len(starts), len(job.times), starts.shape[1]))
+    peaks = np.empty((len(starts), 0 if floors is None else len(job.times), starts.shape[1]))
     if states.size == 0:
-        return Run(states, 0, 0.0)
-    longest = job.network.longest_step if job.tolerance else job.step
+        return Run(states, 0, peaks, 0.0)
+    longest = min(job.network.longest_step, job.step) if job.tolerance else job.step
     if job.times[-1] > MAX_STEPS * longest:
         raise too_many_steps(job.times[-1] / longest, job)
     inputs = np.ones((len(job.schedule.values), job.schedule.values.shape[1] + 1))
     inputs[:, :-1] = job.schedule.values
     step = min(job.times[-1], 1 / (job.network.fastest_rate + 1e-300)) if job.tolerance else job.step
-    course = Course(job.times, job.schedule.switches, inputs, step, longest, job.tolerance)
+    course = Course(job.times, job.schedule.switches, inputs, step, longest, job.tolerance, job.stride, job.depth)
     # Writable and contiguous, or numba would compile the kernel again for another type of array.
     starts, stopped = np.array(starts, dtype=np.float64, order="C"), threading.Event()
+    least = np.ones_like(starts) if floors is None else np.array(floors, dtype=np.float64, order="C")
 
     def run_part(part: slice) -> Array:
-        return _run_tiles(job, course, Batch(starts[part], states[part], len(starts) - shadows - part.start), stopped)
+        batch = Batch(starts[part], least[part], states[part], peaks[part], is_shadow)
+        return _run_tiles(job, course, batch, stopped)
 
     threads = 1 if len(starts) <= at.WIDTH else job.threads or _default_threads()
     parts = _parts(len(starts), threads, job.network.splitting.kind)
@@ -72,7 +85,7 @@ def run_batch(job: Job, starts: Array, shadows: int = 0) -> Run:
                 clocks = list(pool.map(run_part, parts))
             finally:
                 stopped.set()
-    return Run(states, int(max(c[at.MOST_STEPS] for c in clocks)), float(max(c[at.WORST_OF_ALL] for c in clocks)))
+    return Run(states, int(max(c[at.MOST_STEPS] for c in clocks)), peaks, float(max(c[at.MOST_ERRORS] for c in clocks)))
 
 
 def _default_threads() -> int:

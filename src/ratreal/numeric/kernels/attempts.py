@@ -23,10 +23,11 @@ from ratreal.numeric.kernels.sweeps import compose
 
 _USUAL_GAIN = 50.0  # in accuracy, from one more sequence
 _MOST_DOUBT = 3.0
+_ROUNDING = 4e-16  # two ulps
 
 
 @inner
-def _preactivate(system: Splitting, work: Array, drives: Array, source: int, target: int) -> None:
+def preactivate(system: Splitting, work: Array, drives: Array, source: int, target: int) -> None:
     multiply(system.read, system.spans, at.READ, work, source, target)
     for j in range(len(system.gains)):
         store(work, target, j, load(work, target, j) + drives[j])
@@ -39,7 +40,7 @@ def set_input(system: Splitting, work: Array, drives: Array, inputs: Array, segm
         for column in range(inputs.shape[1]):
             total += number(system.drives, (row, column)) * number(inputs, (segment, column))
         drives[row] = total
-    _preactivate(system, work, drives, int(at.X), int(at.Z))
+    preactivate(system, work, drives, int(at.X), int(at.Z))
 
 
 @inner
@@ -69,14 +70,14 @@ def _weigh(system: Splitting, method: Method, work: Array, recipe: int) -> float
 
 @inner
 def _into_states(system: Splitting, work: Array, target: int) -> float:
-    """Put in `target` the move of the states that SCRATCH stands for. Returns its size, relative where |x| > 1."""
+    """Put in `target` the move of the states that SCRATCH stands for. Returns its size, relative to SIZE."""
     source, size = target if len(system.coupling) else at.SCRATCH, splat(0.0)
     if len(system.coupling):
         multiply(system.write, system.spans, at.WRITE, work, at.SCRATCH, target)
     for i in range(len(system.linear)):
         move = load(work, source, i)
         store(work, target, i, move)
-        size = larger_size(size, move / larger_size(1.0, load(work, at.X, i)))
+        size = larger_size(size, move / load(work, at.SIZE, i))
     return float(largest(size))
 
 
@@ -117,18 +118,32 @@ def run_sequences(
 
 
 @inner
+def _rounding(turn: float, row: int) -> float:
+    """A relative error that rounding might make, with a size and sign that vary from step to step and row to row."""
+    phase = 0.6180339887 * (turn + 1.7) * (row + 1.3 + turn % 7)
+    return _ROUNDING * math.copysign(0.5 + phase * 64 % 1, phase % 1 - 0.5)
+
+
+@inner
 def arrive(
-    system: Splitting, method: Method, work: Array, drives: Array, level: int, step: float
+    system: Splitting, method: Method, work: Array, drives: Array, level: int, step: float, turn: float
 ) -> tuple[float, float]:
-    """Fill NEXT_X and NEXT_Z, and return the sizes of the move and the state. A shadow takes the other estimate."""
+    """Fill NEXT_X and NEXT_Z, and return the sizes of the move and the state.
+
+    A shadow takes the other estimate, and is rounded differently at each `turn`.
+    """
     _weigh(system, method, work, 3 * level)
+    is_shadow = load(work, at.NOTES, at.IS_SHADOW)
+    for j in range(len(system.coupling)):
+        q = load(work, at.SCRATCH, j)
+        store(work, at.SCRATCH, j, fma(is_shadow * _rounding(turn + 0.5, j), q, q))
     moved, rate, size = _into_states(system, work, int(at.NEXT_X)), system.linear[0, 0], splat(0.0)
     span = step * exprel(splat(rate * step)) if len(system.coupling) else splat(0.0)
-    is_shadow = load(work, at.NOTES, at.IS_SHADOW)
     for i in range(len(system.linear)):
         move = fma(span, load(work, at.VELOCITY, i), load(work, at.NEXT_X, i))
-        x = load(work, at.X, i) + (move - is_shadow * load(work, at.ERROR, i))
+        error = fma(_rounding(turn, i), load(work, at.X, i), load(work, at.ERROR, i))
+        x = load(work, at.X, i) + (move - is_shadow * error)
         store(work, at.NEXT_X, i, x)
         size = larger_size(size, x)
-    _preactivate(system, work, drives, int(at.NEXT_X), int(at.NEXT_Z))
+    preactivate(system, work, drives, int(at.NEXT_X), int(at.NEXT_Z))
     return moved, float(largest(size))

@@ -14,12 +14,13 @@ from ratreal.models.rings import Array
 from ratreal.numeric.kernels.compiling import inlined, inner
 from ratreal.numeric.kernels.elementary import GENTLE, TANH_RANGE, tanh
 from ratreal.numeric.kernels.lanes import Lanes, fma, larger_size, largest, load, number, splat, store
-from ratreal.numeric.kernels.layout import HALF_SUMS, SCRATCH, SERIES, Splitting, Z
-from ratreal.numeric.kernels.products import sum_ahead
+from ratreal.numeric.kernels.layout import HALF_SUMS, SCRATCH, SERIES, SIZE, WIDTH, Splitting, Z
+from ratreal.numeric.kernels.products import sum_ahead, written
 
 _MOST_TERMS = 22
 # The columns of the slot SERIES.
 _TERMS, _PUSH, _COEFFICIENTS = range(3)
+_INVERSE_SIZE = WIDTH - 1  # in the row of each state
 # The flow is singular at μ = iπ/2. Term k > 2 is below 0.09 (2μ/π)^k, and the extrapolation leaves little of it.
 _TERM_BOUND = 0.1
 
@@ -40,6 +41,8 @@ _FLOW_SERIES = _flow_series()
 def prepare(system: Splitting, drives: Array, work: Array, step: float, count: float, allowed: float) -> bool:
     """Whether `leapfrogs` can cross this step in `count` substeps or more, with an error well below `allowed`."""
     neurons, rate, size = len(system.gains), system.linear[0, 0], splat(0.0)
+    for i in range(len(system.linear)):
+        work[SERIES, i, _INVERSE_SIZE] = largest(1.0 / load(work, SIZE, i))
     for j in range(neurons):
         # The affine field gives z' = rate z + push.
         push, reach = drives[len(drives) - neurons + j] - rate * drives[j], abs(system.gains[j]) * step / (2 * count)
@@ -47,8 +50,10 @@ def prepare(system: Splitting, drives: Array, work: Array, step: float, count: f
             return False
         size = larger_size(size, abs(load(work, Z, j)) + 2 * step * (abs(push) + system.speeds[j]))
         # With an even number of terms, the first left out is symmetric, and is extrapolated away with the rest.
-        ratio = reach / (math.pi / 2)
-        terms, rest = 2, _TERM_BOUND * step * system.strengths[j] * ratio * ratio * ratio
+        ratio, strength = reach / (math.pi / 2), 0.0
+        for i in range(len(system.linear)):
+            strength = max(strength, abs(written(system, i, j)) * number(work, (SERIES, i, _INVERSE_SIZE)))
+        terms, rest = 2, _TERM_BOUND * step * strength * ratio * ratio * ratio
         while rest > allowed and terms < _MOST_TERMS:
             terms, rest = terms + 2, rest * ratio * ratio
         work[SERIES, j, _TERMS], work[SERIES, j, _PUSH] = terms, push

@@ -5,12 +5,9 @@ import math
 from ratreal.models.rings import Array
 from ratreal.numeric.kernels import layout as at
 from ratreal.numeric.kernels.compiling import inner, spliced
-from ratreal.numeric.kernels.elementary import tanh
-from ratreal.numeric.kernels.lanes import copysign, fma, if_less, larger_size, largest, load, splat, store
+from ratreal.numeric.kernels.lanes import fma, larger_size, largest, load, splat
 from ratreal.numeric.kernels.layout import Course, Method, Splitting
-from ratreal.numeric.kernels.products import multiply
 
-_SATURATED = 18.0
 _SAFETY = 0.85
 _SERIES_SAFETY = 0.92  # these steps are better foreseen, and one more sequence mends a miss
 # Steps of equal error go as 1 / pace near the poles of tanh, and hardly depend on it far from them.
@@ -22,13 +19,9 @@ _CHEAP_STEP = 12  # leapfrogs, beside which measuring the pace would not pay
 @inner
 def _pace(system: Splitting, work: Array) -> float:
     """The greatest speed of a pre-activation, over its distance from the poles of tanh at ±iπ/2."""
-    for j in range(len(system.gains)):
-        z = load(work, at.Z, j)
-        store(work, at.SCRATCH, j, tanh(if_less(abs(z), _SATURATED, z, copysign(_SATURATED, z))))
-    multiply(system.coupling, system.spans, at.COUPLING, work, at.SCRATCH, at.MORE_SCRATCH)
     square = splat(0.0)
     for j in range(len(system.gains)):
-        z, speed = load(work, at.Z, j), load(work, at.Z_VELOCITY, j) + load(work, at.MORE_SCRATCH, j)
+        z, speed = load(work, at.Z, j), load(work, at.SPEED, j)
         square = larger_size(square, speed * speed / fma(z, z, (math.pi / 2) ** 2))
     return math.sqrt(largest(square))
 
@@ -88,30 +81,8 @@ def plan(system: Splitting, method: Method, course: Course, work: Array, clock: 
 
 
 @inner
-def _unseen_error(system: Splitting, work: Array, step: float, level: int) -> float:
-    """No sequence looks at the very ends of a step, so all can miss a neuron that switches there."""
-    error, size, substeps = splat(0.0), splat(1.0), level // at.LEVELS + level % at.LEVELS
-    for i in range(len(system.linear) if system.kind == at.KINKED else 0):
-        size = larger_size(size, load(work, at.X, i))
-    for j in range(len(system.gains)):
-        before, after = load(work, at.Z, j), load(work, at.NEXT_Z, j)
-        nearest, jump = if_less(abs(before), abs(after), abs(before), abs(after)), abs(after - before)
-        if system.kind == at.KINKED:
-            triangle = (0.5 * abs(1 - system.leak)) * nearest * (nearest / jump) / size
-            missed = if_less(before * after, 0.0, triangle, 0.0)
-        else:
-            is_near = if_less(before * after, 0.0, 1.0, if_less(nearest, _SATURATED, 1.0, 0.0))
-            missed = if_less(2 * substeps + 2, jump, is_near, 0.0)
-        error = larger_size(error, missed * system.strengths[j])
-    return step * float(largest(error))
-
-
-@inner
-def is_accepted(
-    system: Splitting, work: Array, clock: Array, step: float, error: float, coarser: float, allowed: float
-) -> bool:
+def is_accepted(clock: Array, step: float, error: float, coarser: float, unseen: float, allowed: float) -> bool:
     """Judge an attempt, and note what the next plan needs. An infinite error stands for any overflow."""
-    unseen = _unseen_error(system, work, step, int(clock[at.LEVEL]))
     if not (error < math.inf and unseen <= max(allowed, error)):
         clock[at.STEP], clock[at.LAST_STEP], clock[at.HAS_FAILED] = 0.3 * step, 0.0, 1.0
         return False
@@ -119,7 +90,5 @@ def is_accepted(
     if error > allowed:
         clock[at.HAS_FAILED] = 1.0
         return False
-    # Elsewhere the move is far better than its check. At a kink it is not, and a shadow errs alike.
-    worst = clock[at.WORST_ERROR]
-    clock[at.WORST_ERROR] = math.hypot(worst, error + unseen) if system.kind == at.KINKED else max(worst, error)
+    clock[at.ERRORS] = math.hypot(clock[at.ERRORS], error)
     return True

@@ -22,12 +22,12 @@ READ, WRITE, LINEAR, COUPLING = range(4)
 # Why `advance` returned.
 FINISHED, PAUSED, OVERFLOWED, STALLED, OFF_TABLE = range(5)
 # The entries of the clock. LEVEL is 0 until a tile has begun.
-TIME, STEP, LEVEL, OUTPUT, SEGMENT, STEPS, WORST_ERROR = range(7)
+TIME, STEP, LEVEL, OUTPUT, SEGMENT, STEPS, ERRORS = range(7)  # the last is the root of the steps' summed squares
 # The latest attempt: its length (0 if it tells nothing), and its errors in units of what was allowed.
 LAST_STEP, LAST_ERROR, LAST_COARSER = range(7, 10)
 PACE, EASE, HAS_FAILED = range(10, 13)
-# These outlast a tile: its first trajectory, and the greatest STEPS and WORST_ERROR so far.
-FIRST, MOST_STEPS, WORST_OF_ALL = range(13, 16)
+# These outlast a tile: its first trajectory, and the greatest STEPS and ERRORS so far.
+FIRST, MOST_STEPS, MOST_ERRORS = range(13, 16)
 CLOCK_SIZE = 16
 
 # The slots of a tile's workspace, each with a row for every state or neuron.
@@ -39,7 +39,10 @@ GROWTH, LEAK_GROWTH = 8, 9  # exprel(μ) of each neuron, and below the kink
 SCRATCH, MORE_SCRATCH = 10, 11
 SERIES = 12  # in place of lanes, the coefficients of each neuron's flow, and what else all lanes share
 NOTES = 13  # its rows are named below
-MOVES = 14  # from here on, how far each sequence has moved
+PEAK, FLOOR, SIZE = 14, 15, 16  # each state's largest size so far, and what its errors are measured against
+SPEED, NEXT_SPEED = 17, 18  # of the pre-activations under the whole field
+UNSEEN = 19  # how far each state may be moved by what no sequence saw
+MOVES = 20  # from here on, how far each sequence has moved
 IS_SHADOW, ARGUMENTS, DURATIONS, TABLEAU, LEFT_TABLE = range(5)
 
 
@@ -60,7 +63,6 @@ class Splitting(NamedTuple):
     coupling: Array
     spans: Array  # for each matrix and row, where its non-zero entries start and stop
     gains: Array  # the diagonal of A W
-    strengths: Array  # the largest weight that each neuron writes with
     speeds: Array  # the sums along the rows of |A W|, if `coupling` is there
     drives: Array  # times (u, 1): B u + b, then E u + d, then A (E u + d)
     table: Array  # σ in polynomial pieces
@@ -94,11 +96,15 @@ class Course(NamedTuple):
     first_step: float
     longest_step: float  # for each substep of the first sequence
     tolerance: float  # 0 for steps of a fixed length
+    stride: float  # the share of its planned length that a step takes, unless it reaches a stop
+    depth: float  # a state's errors are relative to its size, down to this share of its peak
 
 
 class Batch(NamedTuple):
     """Trajectories that are all packed in one tile, or none of them packed."""
 
     starts: Array
+    floors: Array  # the least size that each state's errors are measured against
     states: Array  # [trajectory, time], to be filled
-    first_shadow: int
+    peaks: Array  # likewise, with the largest sizes so far, unless it has no times
+    is_shadow: bool

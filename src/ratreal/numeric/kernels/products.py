@@ -44,6 +44,12 @@ def multiply(matrix: Array, spans: Array, which: int, work: Array, source: int, 
 
 
 @inlined
+def written(system: Splitting, state: int, neuron: int) -> float:
+    """An entry of W."""
+    return float(number(system.write, (state, neuron) if len(system.coupling) else (neuron, state)))
+
+
+@inlined
 def sum_ahead(
     system: Splitting, work: Array, moves: int, turn: int, is_forward: bool, latest: Lanes, near: Lanes, far: Lanes
 ) -> tuple[Lanes, Lanes, Lanes]:

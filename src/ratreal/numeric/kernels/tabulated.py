@@ -12,7 +12,7 @@ _SCALAR_ATTEMPTS = 500
 
 
 @inner
-def _tabulated(table: Array, z: float, piece: int) -> tuple[float, int]:
+def look_up(table: Array, z: float, piece: int) -> tuple[float, int]:
     """σ(z), and the piece that holds z, which is looked for in `piece` first. The outermost pieces are NaN."""
     if not table[piece, 0] <= z < table[piece, 1]:
         piece, beyond = 0, len(table)
@@ -28,12 +28,12 @@ def _tabulated(table: Array, z: float, piece: int) -> tuple[float, int]:
 @inner
 def _midpoint_rule(table: Array, z: float, gain: float, tau: float, work: Array) -> float:
     """Gragg's rule, extrapolated until it settles to rounding error; NaN if it does not."""
-    slope, piece = _tabulated(table, z, len(table) // 2)
+    slope, piece = look_up(table, z, len(table) // 2)
     for level in range(1, _SCALAR_LEVELS + 1):
         substep = tau / (2 * level)
         before, move = 0.0, substep * slope
         for _ in range(2 * level - 1 if gain else 0):
-            value, piece = _tabulated(table, z + gain * move, piece)
+            value, piece = look_up(table, z + gain * move, piece)
             before, move = move, before + 2 * substep * value
         if piece == 0 or piece == len(table) - 1:
             work[NOTES, LEFT_TABLE, 0] = 1.0
