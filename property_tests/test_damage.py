@@ -33,7 +33,7 @@ def test_every_field_is_edited():
     [
         ("twins", "ratreal.analysis.bounds.ledger.check_ties", lambda *_: None),
         ("predator_prey", "ratreal.analysis.ode.verify.holds", lambda *_: True),
-        ("predator_prey", "ratreal.analysis.ode.verify.replayed_rank", lambda *_: 99),
+        ("predator_prey", "ratreal.analysis.ode.lower_bounds.replayed_rank", lambda *_: 99),
     ],
     ids=["ties", "scalings", "ranks"],
 )

@@ -77,9 +77,9 @@ class Subject:
             return None
         truth = {name: max(getattr(ranks, name) for ranks in points) for name in QUESTIONS}
         truth |= {"hidden": frozenset().union(*(ranks.hidden for ranks in points))}
-        if self.is_network:
-            # A network's observability is on its whole state, at a generic point unless x0 picks a region.
-            is_generic = not has_kinks(self.model)
+        if self.is_network or (model.has_x0 and not model.parameters):
+            # Observability is then on the whole state, at a generic point unless a network's x0 picks a region.
+            is_generic = not (self.is_network and has_kinks(self.model))
             with suppress(series.Undefined):
                 anywhere = series.ranks(model, 0, low=-1, effort=effort, generic=is_generic, counts_x0=True)
                 return truth | {"observability": anywhere.observability, "hidden": anywhere.hidden}

@@ -1,10 +1,13 @@
 """The one exception that input can cause."""
 
 import errno
+import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SIGNS_OF_NO_MEMORY = ("allocate memory", "failed to map segment", "bad_alloc", "can't start new thread")
+_WARNING_FILTERS = threading.RLock()
 
 
 class RatrealError(Exception):
@@ -45,6 +48,14 @@ def is_out_of_memory(error: BaseException) -> bool:
 def is_out_of_room(error: BaseException) -> bool:
     """A full disk, a quota, or a limit on the size of files."""
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def without_warnings(message: str = "") -> Iterator[None]:
+    """Those of libraries. The filters are global, so threads take turns, or one would restore another's."""
+    with _WARNING_FILTERS, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message)
+        yield
 
 
 @contextmanager

@@ -1,11 +1,11 @@
 """SciPy's solvers under a schedule, as a second opinion on the composition."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from ratreal.errors import without_warnings
 from ratreal.models.rings import Array
 from ratreal.numeric.schedules import Schedule
 
@@ -46,7 +46,7 @@ def solver_steps(
 
 
 def has_stepped(solver: Any) -> bool:
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+    with np.errstate(all="ignore"), without_warnings():
         try:
             return solver.step() is None and bool(np.isfinite(solver.y).all()) and solver.t > solver.t_old
         except ValueError:  # an implicit method met a NaN

@@ -4,13 +4,13 @@ The integrals are summed over the solver's own steps, so they resolve whatever i
 """
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ratreal.errors import without_warnings
 from ratreal.models.activations import PiecewiseLinear
 from ratreal.models.rings import Array
 from ratreal.numeric import gramians
@@ -184,7 +184,7 @@ class TangentFlow:
 
 def _stepped(solver: Any) -> Any:
     """The interpolant over the solver's next step."""
-    with warnings.catch_warnings(action="ignore"):
+    with without_warnings():
         try:
             if solver.step() is None and np.isfinite(solver.y).all():
                 return solver.dense_output()

@@ -4,7 +4,6 @@ import math
 import pickle
 import secrets
 import time
-import warnings
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -12,7 +11,7 @@ from typing import Protocol
 
 from ratreal.analysis.sweep.guard import Guards
 from ratreal.analysis.sweep.tasks import Row, Task
-from ratreal.errors import RatrealError
+from ratreal.errors import RatrealError, without_warnings
 from ratreal.extras import optional
 
 _CONNECT_SECONDS = 10
@@ -83,8 +82,7 @@ class DaskExecutor:
         return self._slots
 
     def submit(self, batch: Sequence[Task]) -> Future[list[Row]]:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
+        with without_warnings("Sending large graph"):
             try:
                 # As bytes, so that Dask does not search the tasks for futures.
                 future: Future[list[Row]] = self._futures.submit(check_batch, self._sweep, pickle.dumps(batch))

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from ratreal.errors import RatrealError, is_out_of_memory, is_past_limit, located
+from ratreal.errors import RatrealError, is_out_of_memory, is_past_limit, located, without_warnings
 from ratreal.formats.arrays.checkpoints import open_checkpoint
 from ratreal.formats.arrays.entries import Entry, Holding, unreadable
 from ratreal.formats.arrays.matlab import OCTAVE_TEXT, open_mat
@@ -151,7 +150,7 @@ def signed_kind(head: bytes) -> str | None:
 def _damage_reported() -> Iterator[None]:
     """The format libraries raise almost anything on a damaged file."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             yield
     except (RatrealError, MemoryError):
         raise
