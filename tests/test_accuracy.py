@@ -1,9 +1,11 @@
 """`simulate` never claims an accuracy that it misses: against closed forms and tighter runs of SciPy."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
+import sympy
 from scipy.integrate import quad, solve_ivp
 from scipy.optimize import newton
 
@@ -241,3 +243,56 @@ def test_a_state_that_symmetry_keeps_at_zero():
     run = ratreal.simulate(network, times=[5, 10], tolerance=1e-8)
     assert run.states[:, 1] == pytest.approx(np.arcsinh(np.exp([5, 10]) * np.sinh(1)))
     assert "y[0] cannot be told from 0" in run.notes[0]
+
+
+def test_a_narrow_bump_in_an_activation_of_ones_own():
+    activation = ratreal.activations.from_expression(sympy.exp(-((100 * sympy.Symbol("z") - 4130) ** 2)))
+    network = Network(A=[[1, 0]], W=[[0], [100]], d=[1, 0], C=[0, 1], x0=[0, 1], activation=activation)
+    check(ratreal.simulate(network, times=[0, 60]), [1, 1 + math.sqrt(math.pi)])
+
+
+@pytest.mark.parametrize("neurons", [1, 7])
+@pytest.mark.parametrize("activation", ["softplus", "sigmoid", "gelu"])
+@pytest.mark.parametrize("depth", [7, 45])
+def test_a_state_that_only_the_tail_of_an_activation_drives(depth, activation, neurons):
+    arrays = {"A": [[-1, 0]] * neurons, "b": [-depth / (3 if activation == "gelu" else 1)] * neurons, "d": [1, 0]}
+    network = Network(**arrays, W=[[0] * neurons, [1] * neurons], C=[0, 1], x0=[0, 0], activation=activation)
+    sigma = (lambda z: z * math.erfc(-z / math.sqrt(2)) / 2) if activation == "gelu" else SIGMAS[activation]
+    exact = neurons * quad(lambda t: sigma(arrays["b"][0] - t), 0, 5, epsabs=0, epsrel=1e-13)[0]
+    run = ratreal.simulate(network, times=[0, 5])
+    if (depth, activation) == (45, "sigmoid"):
+        assert run.error_estimate > 0.5
+    else:
+        check(run, [0, exact])
+
+
+def random_kinetics(seed):
+    """Saturating reactions and a dose, in random units: the text, the times, the units, and the states without them."""
+    rng = np.random.default_rng(seed)
+    units, second = 10.0 ** rng.integers(-25, 20, 3), 10.0 ** rng.integers(-6, 7)
+    rates, gains, start = 10 ** rng.uniform(-1, 1, 3), rng.uniform(0, 3, 3), rng.random(3) * (rng.random(3) < 0.6)
+    centre, width, times = rng.uniform(2, 6), 10 ** rng.uniform(-4, -1), np.linspace(0, 8, 33)
+    x, lines = [f"(x{i}/{unit})" for i, unit in enumerate(units)], ["y = x2"]
+    for i, unit in enumerate(units):
+        dose = f" + exp(-((t/{second} - {centre})/{width})^2)/{width}" * (i == 0)
+        rate = f"{gains[i]}*{x[i - 1]}^2/(1 + {x[i - 1]}^2) - {rates[i]}*{x[i]}{dose}"
+        lines += [f"x{i}' = {unit}*({rate})/{second}", f"x{i}(0) = {start[i]}*{unit}"]
+
+    def field(t, x):
+        dose = np.array([math.exp(-(((t - centre) / width) ** 2)) / width, 0, 0])
+        return gains * np.roll(x**2 / (1 + x**2), 1) - rates * x + dose
+
+    rows, state = [], start
+    for span in pairwise([0, centre - 8 * width, centre + 8 * width, 8.1]):
+        run = solve_ivp(
+            field, span, state, "DOP853", rtol=3e-14, atol=1e-20, max_step=np.ptp(span) / 50, dense_output=True
+        )
+        rows, state = rows + [run.sol(time) for time in times if span[0] <= time < span[1]], run.y[:, -1]
+    return "\n".join(lines), times * second, units, np.array(rows)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_kinetics_in_random_units(seed):
+    text, times, units, exact = random_kinetics(seed)
+    run = ratreal.simulate(read_ode(text), times=times)
+    assert distance(run.states / units, exact) <= 5 * run.error_estimate <= 5e-8

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ratreal.errors import RatrealError
+from ratreal.models.activations import ACTIVATIONS
 from ratreal.models.rings import Array
 from ratreal.numeric.kernels.layout import KINKED, WIDTH
 from ratreal.numeric.methods import CAUTION
@@ -52,9 +53,10 @@ def at_fixed_step(job: Job, starts: Array, aim: float) -> Estimate:
     def run_part(part: Array) -> Estimate:
         run = run_batch(job, part, np.ones_like(part))
         finer = run_batch(job._replace(step=longest / 2), part, is_shadow=True)
-        scales = state_scales(run.peaks, run.states - finer.states, _terms(job, grid, run.states) * _memory(job))
+        terms = _terms(job, grid, run.states)
+        scales = state_scales(run.peaks, run.states - finer.states, terms * _memory(job))
         errors, vanishing = compared(job.network, grid, run.states, finer.states, scales, aim)
-        error = max(errors.max() / (1 - 0.5**job.scheme.order), ROUNDING)
+        error = max(errors.max() / (1 - 0.5**job.scheme.order), _lost_tails(job, run.peaks, terms).max(), ROUNDING)
         return Estimate(run.states[:, grid.asked], run.steps, error, vanishing.max(axis=0))
 
     return _in_parts(run_part, starts, grid)
@@ -139,12 +141,24 @@ def _with_shadows(job: Job, grid: Grid, starts: Array, floors: Array, aim: float
     least = np.maximum(
         min(CAUTION * run.step_errors, job.tolerance) * np.minimum(overrated, 1 / aim), ROUNDING * run.steps**0.5
     )
-    errors = np.maximum(errors * (1 if job.scheme.sequences == 1 else CAUTION), least)
+    errors = np.maximum(
+        errors * (1 if job.scheme.sequences == 1 else CAUTION), np.maximum(least, _lost_tails(job, run.peaks, terms))
+    )
     first_scales, has_dipped = (
         scales[:, min(1, len(grid.times) - 1)],
         (np.abs(states) < _DIP * run.peaks).max(axis=(1, 2), initial=False),
     )
     return _Trial(states[:, grid.asked], run.steps, errors, vanishing, first_scales, terms, has_dipped)
+
+
+def _lost_tails(job: Job, peaks: Array, terms: Array) -> Array:
+    """The kernel takes the sigmoid as (1 + tanh)/2, so both runs lose the same part of a state that its tail drives."""
+    if job.network.activation != ACTIVATIONS["sigmoid"]:
+        return np.zeros(len(peaks))
+    lost = ROUNDING * np.abs(job.network.W).sum(axis=1) * _memory(job)
+    return np.asarray(
+        (lost / (np.maximum(peaks[:, -1], terms * _memory(job)) + lost + SMALLEST)).max(axis=1, initial=0)
+    )
 
 
 def _terms(job: Job, grid: Grid, states: Array) -> Array:

@@ -23,10 +23,17 @@ def _erf(values: Any) -> Any:
     return erf(values)
 
 
+def _one_plus_erf(values: Any) -> Any:
+    from scipy.special import erfc
+
+    return erfc(-values)
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "atan")},
     **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "erf": _erf},
     "softplus": lambda z: np.logaddexp(0, z),
+    "1 + erf": _one_plus_erf,
     "abs": np.abs,
     "ramp": lambda z: z + np.abs(z),
 }
@@ -105,9 +112,11 @@ def _operation(step: Expression) -> tuple[Operation, Sequence[Expression]]:
     if (inside := _inside_absolute(step)) is not None:
         return ("abs", None), [inside]
     if step.operation == "+":
-        for plain, absolute in (step.operands, step.operands[::-1]):
-            if _inside_absolute(absolute) is plain:  # exactly 0 below the kink, which intervals would not see
+        for plain, other in (step.operands, step.operands[::-1]):
+            if _inside_absolute(other) is plain:  # exactly 0 below the kink, which intervals would not see
                 return ("ramp", None), [plain]
+            if plain.rational == 1 and other.operation == "erf":  # the sum would round its tail away
+                return ("1 + erf", None), other.operands
     if step.operation == "log" and step.operands[0].operation == "+":
         for one, power in (step.operands[0].operands, step.operands[0].operands[::-1]):
             if one.rational == 1 and power.operation == "exp":  # e^z overflows long before softplus

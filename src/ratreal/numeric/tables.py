@@ -4,8 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from ratreal.models.activations import Activation
+from ratreal.models.activations import ACTIVATIONS, Activation
+from ratreal.models.differential import Z
 from ratreal.models.rings import Array
+from ratreal.numeric.enclosures import Enclosure
 from ratreal.numeric.functions import sigma_of
 
 FIRST_OCTAVES = 6
@@ -13,6 +15,9 @@ MOST_OCTAVES = 996
 _DEGREE = 11
 _MOST_PIECES = 2**18
 _MOST_HALVINGS = 24
+_UNDERFLOW = 1e-280  # near the smallest floats, σ has few digits to fit
+_MOST_ENCLOSED = 4096  # pieces at once; more than that are short already, since σ oscillates
+_EVEN_POINTS = np.linspace(0, 1, 9)[:, None]
 # Chebyshev points of [0, 1], without 0: every other one is interpolated, and the rest check the fit.
 _POINTS = np.sin(np.linspace(0, np.pi / 2, 2 * _DEGREE + 1)[1:]) ** 2
 _POWERS = _POINTS[:, None] ** np.arange(_DEGREE, 0, -1)
@@ -28,6 +33,8 @@ def tabulate(activation: Activation, octaves: int) -> Array:
     assert activation.system is not None
     sigma = sigma_of(activation)
     accuracy = 2e-15 if activation.system.closed_forms else 2e-13
+    program = Enclosure([activation.system.sigma(Z)], ["z"]) if activation.system.closed_forms else None
+    may_hide_detail = ACTIVATIONS.get(activation.name) != activation
     edges = np.concatenate([[0], 2.0 ** np.arange(octaves + 1)])
     anchors, widths = (np.concatenate([side, -side]) for side in (edges[:-1], np.diff(edges)))
     scale = np.median(np.nan_to_num(np.abs(sigma(np.linspace(-1, 1, 9)))))
@@ -37,9 +44,15 @@ def tabulate(activation: Activation, octaves: int) -> Array:
             at_anchor = sigma(anchors)[:, None]
             rises = sigma(anchors[:, None] + widths[:, None] * _POINTS) - at_anchor
             fitted = np.linalg.solve(_POWERS[1::2], rises[:, 1::2].T).T
+            # A tail that nothing cancels in is fitted in proportion, since it may be all that drives a state.
+            floor = scale if program is None else np.minimum(scale, program.terms(anchors[:, None])[:, 0]) + _UNDERFLOW
             # Rounding z alone moves σ by |z σ'| ulps.
-            noise = scale + np.abs(at_anchor[:, 0]) + np.abs(rises).max(axis=1) * (1 + np.abs(anchors / widths))
+            noise = floor + np.abs(at_anchor[:, 0]) + np.abs(rises).max(axis=1) * (1 + np.abs(anchors / widths))
             fits = np.abs(fitted @ _POWERS.T - rises).max(axis=1) <= accuracy * noise
+        if program is not None and may_hide_detail and len(anchors) <= _MOST_ENCLOSED:
+            for piece in np.flatnonzero(fits):  # a narrow bump could lie between the points
+                doubt = program.doubt(anchors[piece] + widths[piece] * _EVEN_POINTS, is_grainy=False)[0]
+                fits[piece] = doubt <= accuracy * (scale + noise[piece])
         is_last = halvings == _MOST_HALVINGS or len(anchors) > _MOST_PIECES
         is_done = fits | ~np.isfinite(rises).any(axis=1) | is_last
         coefficients = np.where(fits[:, None], np.hstack([fitted, at_anchor]), np.nan)
