@@ -21,7 +21,7 @@ from pathlib import Path
 import ratreal
 from benchmarks.timing import cpu_seconds, machine, print_table
 from ratreal.examples import example_path
-from ratreal.models.expressions import steps
+from ratreal.expressions.expression import steps
 
 PEERS = ("symident", "strikepy")
 

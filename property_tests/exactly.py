@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.expression import ARITHMETIC, Expression, evaluate, symbol, symbols_in
 from ratreal.models.activations import Activation
-from ratreal.models.expansion import expand
-from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, symbol, symbols_in
 from ratreal.strategies import activations
 
 

@@ -9,7 +9,7 @@ from fractions import Fraction
 import mpmath
 import numpy as np
 
-from ratreal.models.expressions import derivative, evaluate, number, symbol
+from ratreal.expressions.expression import derivative, evaluate, number, symbol
 
 OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 

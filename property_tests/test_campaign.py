@@ -13,9 +13,9 @@ from property_tests.campaign.__main__ import main
 from property_tests.campaign.cases import Case, generate
 from property_tests.campaign.judge import judge
 from property_tests.reference import reference_ranks
-from ratreal.analysis.bounds.ledger import Ledger
-from ratreal.analysis.reduction import steps
 from ratreal.models.network import replaced
+from ratreal.proofs.network.reduction import steps
+from ratreal.proofs.network.subspaces.bounds import UpperBounds
 
 
 def test_the_engines_agree_on_the_first_models(capsys):
@@ -61,7 +61,7 @@ def test_a_rank_that_is_too_high_is_caught_by_the_closure(monkeypatch, capsys):
 
 
 def test_a_bound_that_fools_check_and_verify_alike_is_caught_by_both_other_engines(monkeypatch):
-    monkeypatch.setattr(Ledger, "accessibility", property(lambda ledger: min(ledger.network.states, 1)))
+    monkeypatch.setattr(UpperBounds, "accessibility", property(lambda ledger: min(ledger.network.states, 1)))
     found = " ".join(text for index in range(14) for text in judge(generate(0, index)).disagreements)
     assert "(closure) and at most 1 (fast)" in found
     assert "(balls) and at most 1 (fast)" in found
@@ -90,7 +90,7 @@ def test_the_closure_brackets_the_ranks_in_floating_point(index):
 
 
 def test_the_subspaces_of_large_networks_agree_on_small_ones(monkeypatch):
-    monkeypatch.setattr("ratreal.analysis.bounds.finding._ALWAYS_LIFTED", 0)
-    monkeypatch.setattr("ratreal.analysis.bounds.lifter.Lifter.offer", lambda *_: False)
+    monkeypatch.setattr("ratreal.search.network.subspaces._ALWAYS_LIFTED", 0)
+    monkeypatch.setattr("ratreal.search.network.lifter.Lifter.offer", lambda *_: False)
     outcomes = [judge(generate(1, index)) for index in range(0, 700, 7)]
     assert not [fault for outcome in outcomes for fault in outcome.disagreements]

@@ -31,9 +31,9 @@ def test_every_field_is_edited():
 @pytest.mark.parametrize(
     ("name", "check", "careless"),
     [
-        ("twins", "ratreal.analysis.bounds.ledger.check_ties", lambda *_: None),
-        ("predator_prey", "ratreal.analysis.ode.verify.holds", lambda *_: True),
-        ("predator_prey", "ratreal.analysis.ode.lower_bounds.replayed_rank", lambda *_: 99),
+        ("twins", "ratreal.proofs.network.subspaces.bounds.check_ties", lambda *_: None),
+        ("predator_prey", "ratreal.proofs.ode.verify.holds", lambda *_: True),
+        ("predator_prey", "ratreal.proofs.ode.lower_bounds.replayed_rank", lambda *_: 99),
     ],
     ids=["ties", "scalings", "ranks"],
 )

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 import ratreal
 from property_tests.exactly import abstract_activations, are_identical
 from ratreal import maps
-from ratreal.analysis.dynamics import dynamics_of
-from ratreal.models.balls import enclose
-from ratreal.models.expressions import derivative, number, substitute, symbol
+from ratreal.expressions.enclosures import enclose
+from ratreal.expressions.expression import derivative, number, substitute, symbol
+from ratreal.models.dynamics import dynamics_of
 from ratreal.models.network import replaced
 from ratreal.models.systems import Mode
 from ratreal.strategies import networks

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 import ratreal
 from ratreal import activations
-from ratreal.models.balls import enclose
-from ratreal.models.differential import Z
-from ratreal.models.expressions import derivative
-from ratreal.models.sympy_bridge import from_sympy, to_sympy
+from ratreal.expressions.differential import Z
+from ratreal.expressions.enclosures import enclose
+from ratreal.expressions.expression import derivative
+from ratreal.expressions.sympy_bridge import from_sympy, to_sympy
 
 z, xi = sympy.symbols("z xi")
 ANALYTIC = [name for name, each in activations.shipped().items() if each.system is not None]

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 import ratreal
 from ratreal import maps
 from ratreal.analysis.criteria.weights import has_trivial_kernel
-from ratreal.jets.balls import BallSpan
+from ratreal.expressions.enclosures import enclose
+from ratreal.expressions.expression import derivative, substitute
+from ratreal.jets.network.balls import BallSpan
 from ratreal.models.activations import ACTIVATIONS
-from ratreal.models.balls import enclose
-from ratreal.models.expressions import derivative, substitute
 from ratreal.models.network import replaced
 from ratreal.models.paths import coordinate_subspace
 from ratreal.strategies import networks

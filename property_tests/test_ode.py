@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import ratreal
 from ratreal import OdeModel, RatrealError
+from ratreal.expressions.expression import ARITHMETIC, FUNCTIONS, PI, call, derivative, number, substitute, symbol
 from ratreal.formats.ode import read_ode
 from ratreal.formats.writers.ode_writer import write_ode
-from ratreal.models.expressions import ARITHMETIC, FUNCTIONS, PI, call, derivative, number, substitute, symbol
 from ratreal.models.ode import Mode
 
 NUMBERS = st.builds(Fraction, st.integers(-3, 3), st.integers(1, 2))

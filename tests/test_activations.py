@@ -8,9 +8,9 @@ from sympy import Rational, asinh, cos, erf, exp, log, pi, sin, sqrt, tanh
 
 import ratreal
 from ratreal import activations
+from ratreal.expressions.enclosures import enclose
+from ratreal.expressions.sympy_bridge import from_sympy, to_sympy
 from ratreal.models.activations import find_activation
-from ratreal.models.balls import enclose
-from ratreal.models.sympy_bridge import from_sympy, to_sympy
 from ratreal.symbolic import traits
 
 z, a, b, s, ds, dds = sympy.symbols("z a b s ds dds")

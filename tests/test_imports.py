@@ -9,10 +9,12 @@ SOURCE = Path(__file__).parents[1] / "src"
 # A part imports from itself and from the layers above it. Any other top-level module is in the first.
 LAYERS = [
     set(),
+    {"exact"},
+    {"expressions"},
     {"models"},
-    {"trials"},
-    {"formats", "jets", "numeric", "symbolic"},
-    {"plots"},
+    {"proofs", "formats", "numeric", "symbolic"},
+    {"jets", "plots"},
+    {"search"},
     {"analysis"},
     {"activations", "interop", "maps", "strategies"},
     {""},  # the package itself
@@ -56,13 +58,13 @@ def test_the_reader_sees_hidden_imports_and_the_rule_rejects_them():
     text = "def f():\n    from ratreal.jets import field\nif TYPE_CHECKING:\n    import ratreal.cli\n"
     assert set(imported_by(text, {"ratreal.jets.field"})) == {"ratreal.jets.field", "ratreal.cli"}
     assert runs_backwards("models.network", "formats.load")
-    assert runs_backwards("jets.field", "numeric.flows")
+    assert runs_backwards("proofs.verify", "formats.load")
     assert runs_backwards("text", "models.network")
     assert not runs_backwards("analysis.check", "jets.field")
 
 
 def test_each_part_imports_only_from_earlier_layers():
-    assert GRAPH.has_edge("analysis.check", "analysis.network_check")
+    assert GRAPH.has_edge("analysis.check.network", "search.network.ranks")
     assert [edge for edge in GRAPH.edges if runs_backwards(*edge)] == []
 
 
@@ -70,9 +72,24 @@ def test_no_modules_import_each_other():
     assert [cycle for cycle in nx.strongly_connected_components(GRAPH) if len(cycle) > 1] == []
 
 
-def test_the_verifier_of_networks_never_reaches_the_engine():
-    assert [name for name in nx.descendants(GRAPH, "analysis.network_verify") if name.startswith("jets")] == []
+def trusted_base(graph):
+    """The checkers, and all that they reach at any depth."""
+    checkers = {name for name in graph if name.startswith("proofs")}
+    return checkers.union(*(nx.descendants(graph, name) for name in checkers))
 
 
-def test_the_verifier_of_ode_models_expands_its_own_series():
-    assert not GRAPH.has_edge("analysis.ode.replay", "jets.ode.jet")
+def untrusted_in(modules):
+    allowed = {"proofs", "models", "expressions", "exact"}
+    others = set().union(*LAYERS) - allowed
+    return sorted(name for name in modules if name.partition(".")[0] in others)
+
+
+def test_the_checkers_reach_no_engine_search_or_reader():
+    assert {"proofs.network.ranks.replay", "proofs.ode.replay", "exact.rings"} <= trusted_base(GRAPH)
+    assert untrusted_in(trusted_base(GRAPH)) == []
+
+
+def test_a_path_to_the_engine_is_seen_at_any_depth():
+    graph = GRAPH.copy()
+    graph.add_edge("limits", "jets.echelon")
+    assert "jets.echelon" in untrusted_in(trusted_base(graph))

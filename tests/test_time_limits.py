@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 import ratreal
-from ratreal import pieces, watch
-from ratreal.models.balls import Balls
-from ratreal.models.exact import View
-from ratreal.models.rings import Rationals, Residues
+from ratreal import watch
+from ratreal.exact import pieces
+from ratreal.exact.arrays import View
+from ratreal.exact.rings import Rationals, Residues
+from ratreal.expressions.enclosures import Balls
 from tests.support import dense_network, known_networks
 
 NETWORKS = {name: path for name, path, _ in known_networks() if "small" in path.parts}
@@ -69,7 +70,7 @@ def test_large_exact_arrays_are_the_same_in_pieces(monkeypatch):
     network = dense_network(5, activation="sin")
     whole = ratreal.check(network, seed=1), (network.A @ network.A * network.x0 + network.A @ network.x0).fractions()
     monkeypatch.setattr(pieces, "OBJECT_TERMS", 7)
-    monkeypatch.setattr("ratreal.models.balls._BLOCK_BITS", 2**13)
+    monkeypatch.setattr("ratreal.expressions.enclosures._BLOCK_BITS", 2**13)
     report = ratreal.check(network, seed=1)
     assert report == whole[0]
     assert ratreal.verify(network, report.certificate())

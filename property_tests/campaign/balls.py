@@ -1,8 +1,8 @@
 """Lower bounds from the jets in ball arithmetic, whatever the activation. No upper bound ends the search."""
 
-from ratreal.jets.points import Points
-from ratreal.jets.search import JetSource, Search
-from ratreal.jets.sensitivities import Columns, Rows
+from ratreal.jets.network.points import Points
+from ratreal.jets.network.sensitivities import Columns, Rows
+from ratreal.search.network.orders import JetSource, OrderSearch
 from ratreal.watch import Watch
 
 
@@ -26,6 +26,6 @@ def _source(system, rng):
 
 
 def _span(source, side):
-    search = Search(source, side, source.system.network.states, Watch())
+    search = OrderSearch(source, side, source.system.network.states, Watch())
     search.run()
     return search.span

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import numpy as np
 
 import ratreal
-from ratreal.models.rings import Residues
+from ratreal.exact.rings import Residues
 from ratreal.models.shapes import AXES
 
 STATES = {1: 12, 2: 33, 3: 33, 4: 20, 5: 2}
@@ -48,8 +48,8 @@ class Case:
             if self.is_compiled:
                 stack.enter_context(patch("ratreal.jets.field.COMPILE_FROM", 0))
             if not self.takes_shortcuts:
-                stack.enter_context(patch("ratreal.analysis.ranks.RankFinder.glance", lambda *_: False))
-                stack.enter_context(patch("ratreal.models.saturation.Saturation._held", None))
+                stack.enter_context(patch("ratreal.search.network.ranks.RankFinder.glance", lambda *_: False))
+                stack.enter_context(patch("ratreal.proofs.network.ranks.saturation.Saturation._held", None))
             yield used
 
     def __str__(self):

@@ -11,12 +11,12 @@ from functools import cache
 import numpy as np
 from flint import fmpq, nmod_mat
 
+from ratreal.expressions.differential import xi_name
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.polynomials import polynomial_ring
+from ratreal.expressions.rational import RationalFunction
 from ratreal.models.activations import Logistic, PiecewiseLinear
-from ratreal.models.differential import xi_name
-from ratreal.models.expansion import expand
 from ratreal.models.network import has_kinks
-from ratreal.models.polynomials import polynomial_ring
-from ratreal.models.rational import RationalFunction
 from ratreal.symbolic.lie import Derivation
 
 PRIME = 4611686018427377339  # (p - 1) / 2 is prime too

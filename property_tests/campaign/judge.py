@@ -17,9 +17,9 @@ from property_tests.campaign.cases import generate
 from property_tests.campaign.causes import cause_of
 from property_tests.campaign.regions import sampled_bounds
 from property_tests.campaign.steps import Stepper
-from ratreal.analysis.report import QUESTIONS
 from ratreal.models.activations import Logistic, PiecewiseLinear
 from ratreal.models.network import has_kinks, replaced
+from ratreal.proofs.verdicts import QUESTIONS
 
 _WORD_LENGTH = 3
 

@@ -5,8 +5,8 @@ from fractions import Fraction
 import numpy as np
 
 from property_tests.campaign import closure
-from ratreal.analysis.regions import far_inputs
 from ratreal.models.network import replaced
+from ratreal.proofs.network.regions import far_inputs
 
 _SCALES = (1, 1, 3, 3, 10, 1000)
 # Beyond the ratio of any two generated weights.

@@ -9,12 +9,12 @@ import numpy as np
 
 import ratreal
 from property_tests.stress import models, series
-from ratreal.analysis.ode.certificate import fingerprint as ode_fingerprint
-from ratreal.analysis.report import QUESTIONS
 from ratreal.formats.ode import read_ode
-from ratreal.models.fingerprint import fingerprint
+from ratreal.models.kinks import is_off_kinks
 from ratreal.models.network import has_kinks, replaced
-from ratreal.models.regions import is_off_kinks
+from ratreal.proofs.network.fingerprint import fingerprint
+from ratreal.proofs.ode.certificate import fingerprint as ode_fingerprint
+from ratreal.proofs.verdicts import QUESTIONS
 from tests.support import DATA, dense_network
 
 # Generated models seldom need these parts of a certificate: a moved point, and powers that start from 0.

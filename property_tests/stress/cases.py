@@ -7,9 +7,9 @@ from itertools import combinations, product
 
 import ratreal
 from property_tests.stress import models, series
-from ratreal.analysis.report import QUESTIONS
 from ratreal.formats.ode import read_ode
 from ratreal.models.network import ARRAY_NAMES, replaced
+from ratreal.proofs.verdicts import QUESTIONS
 
 _SECONDS = 20
 

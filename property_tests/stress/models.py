@@ -7,8 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from ratreal import Network
+from ratreal.exact.primes import safe_primes, word_primes
 from ratreal.models.network import replaced
-from ratreal.primes import safe_primes, word_primes
 
 ODE_KINDS = ("sparse", "linear", "tied", "resting", "primes", "extreme", "functions", "kinks", "kinks", "starts")
 NETWORK_KINDS = ("dense", "sparse", "singular", "tied", "resting", "primes", "extreme")

@@ -11,8 +11,8 @@ from fractions import Fraction
 
 from flint import arb, arb_mat, arb_series, ctx, fmpq
 
+from ratreal.expressions.expression import ARITHMETIC, derivative, evaluate, is_atom, steps, symbol
 from ratreal.formats.ode import read_ode
-from ratreal.models.expressions import ARITHMETIC, derivative, evaluate, is_atom, steps, symbol
 
 
 class Undefined(Exception):

@@ -8,23 +8,23 @@ from ratreal.errors import RatrealError as RatrealError
 if TYPE_CHECKING:
     from ratreal.analysis.algebra import algebra as algebra
     from ratreal.analysis.check import check as check
-    from ratreal.analysis.claims import Verification as Verification
+    from ratreal.analysis.check.report import Report as Report
     from ratreal.analysis.compare import compare as compare
     from ratreal.analysis.criteria import criteria as criteria
     from ratreal.analysis.crosscheck import crosscheck as crosscheck
     from ratreal.analysis.embed import embed as embed
     from ratreal.analysis.reduce import reduce as reduce
-    from ratreal.analysis.report import Report as Report
     from ratreal.analysis.sensors import sensors as sensors
     from ratreal.analysis.simulate import simulate as simulate
     from ratreal.analysis.spectrum import spectrum as spectrum
     from ratreal.analysis.sweep import random_network as random_network
     from ratreal.analysis.sweep import sweep as sweep
-    from ratreal.analysis.verify import verify as verify
     from ratreal.formats.load import load as load
     from ratreal.formats.writers.saving import save as save
     from ratreal.models.network import Network as Network
     from ratreal.models.ode import OdeModel as OdeModel
+    from ratreal.proofs.claims import Verification as Verification
+    from ratreal.proofs.verify import verify as verify
 
 __version__ = "0.2.0"
 
@@ -41,16 +41,16 @@ _ANALYSES = (
     "simulate",
     "spectrum",
     "sweep",
-    "verify",
 )
 _HOMES = {name: f"analysis.{name}" for name in _ANALYSES} | {
     "Network": "models.network",
     "OdeModel": "models.ode",
-    "Report": "analysis.report",
-    "Verification": "analysis.claims",
+    "Report": "analysis.check.report",
+    "Verification": "proofs.claims",
     "load": "formats.load",
     "random_network": "analysis.sweep",
     "save": "formats.writers.saving",
+    "verify": "proofs.verify",
 }
 _MODULES = ("activations", "interop", "maps", "strategies", "symbolic")
 

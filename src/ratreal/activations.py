@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from ratreal.errors import RatrealError, located
+from ratreal.expressions.derivation import check_size, system_of
+from ratreal.expressions.differential import DifferentialSystem, Z, xi_name
+from ratreal.expressions.enclosures import enclose
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.expression import Expression, flattened, number, steps, substitute, symbol, symbols_in
+from ratreal.expressions.ranges import MayBeSingular
+from ratreal.expressions.rational import RationalFunction, as_quotient
+from ratreal.expressions.sympy_bridge import as_expressions, to_sympy
 from ratreal.models.activations import ACTIVATIONS, Activation, as_activation
-from ratreal.models.balls import enclose
-from ratreal.models.derivation import check_size, system_of
-from ratreal.models.differential import DifferentialSystem, Z, xi_name
-from ratreal.models.expansion import expand
-from ratreal.models.expressions import Expression, flattened, number, steps, substitute, symbol, symbols_in
-from ratreal.models.ranges import Singular
-from ratreal.models.rational import RationalFunction, as_quotient
-from ratreal.models.sympy_bridge import as_expressions, to_sympy
-from ratreal.models.variables import as_list, as_variables, for_each_state, name_of, symbols_of
 from ratreal.precision import working_precision
 from ratreal.symbolic import traits
 from ratreal.symbolic.equations import (
@@ -26,6 +25,7 @@ from ratreal.symbolic.equations import (
     is_regular,
     system_of_equation,
 )
+from ratreal.variables import as_list, as_variables, for_each_state, name_of, symbols_of
 
 __all__ = [
     "Activation",
@@ -82,7 +82,7 @@ def from_expression(expression: Any, *, name: str = "custom", assume_analytic: b
     formula = substitute(formulas, {variables[0]: Z})[0]
     try:
         traits.formula_range(formula)
-    except Singular as doubt:
+    except MayBeSingular as doubt:
         if not assume_analytic:
             raise RatrealError(
                 f"{doubt.step!r:.80} is not proved analytic for every real z: a divisor, or the argument of a root "

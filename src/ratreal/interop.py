@@ -6,10 +6,10 @@ from typing import Any
 from flint import fmpq_mpoly, fmpq_mpoly_ctx, fmpz_mpoly
 
 from ratreal.errors import RatrealError
-from ratreal.models.exact import Exact
-from ratreal.models.polynomials import polynomial_ring
-from ratreal.models.rational import RationalFunction, quotient
-from ratreal.models.variables import as_variables
+from ratreal.exact.arrays import Exact
+from ratreal.expressions.polynomials import polynomial_ring
+from ratreal.expressions.rational import RationalFunction, quotient
+from ratreal.variables import as_variables
 
 __all__ = ["flint_ring", "from_flint", "sympy_matrix"]
 

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from ratreal.analysis.check import check
-from ratreal.analysis.dynamics import Inputs, Model, dynamics_of
 from ratreal.analysis.maps.coefficients import ClosedFormCoefficients, Coefficients, LieCoefficients, Word
 from ratreal.analysis.maps.hankel import Hankel, LieRank
 from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError, located
-from ratreal.models.expressions import Expression
+from ratreal.expressions.expression import Expression
+from ratreal.expressions.sympy_bridge import to_sympy
+from ratreal.models.dynamics import Inputs, Model, dynamics_of
+from ratreal.models.input_values import Value, distinct_values
 from ratreal.models.kinds import require_model
 from ratreal.models.network import Network
-from ratreal.models.sympy_bridge import to_sympy
-from ratreal.models.values import Value, distinct_values
-from ratreal.models.variables import as_list
 from ratreal.seeds import resolve_seed
+from ratreal.variables import as_list
 from ratreal.watch import Watch
 
 __all__ = ["InputOutputMap", "LieRank", "from_closed_form", "from_model"]

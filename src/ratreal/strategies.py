@@ -10,11 +10,11 @@ import numpy as np
 
 from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError
+from ratreal.exact.rings import Array
+from ratreal.exact.scalars import integer_ratio
 from ratreal.extras import optional
 from ratreal.models.activations import ACTIVATIONS, Activation, as_activation
 from ratreal.models.network import Network
-from ratreal.models.rings import Array
-from ratreal.models.scalars import integer_ratio
 from ratreal.models.shapes import AXES
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""The questions: bounds, verdicts and certificates."""
+"""One module or package for each command."""

@@ -6,8 +6,8 @@ from typing import Any
 
 from ratreal.arguments import checked_choice
 from ratreal.errors import RatrealError
+from ratreal.expressions.expression import Expression
 from ratreal.formats.writers.exports import WRITERS, as_json, as_summary
-from ratreal.models.expressions import Expression
 from ratreal.models.kinds import require_network
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel

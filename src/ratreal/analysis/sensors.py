@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ratreal.analysis.bounds.finding import Finder
-from ratreal.analysis.bounds.ledger import Ledger
-from ratreal.analysis.bounds.lifter import Lifter
 from ratreal.analysis.check import check
-from ratreal.analysis.report import ObservabilityResult, Report
+from ratreal.analysis.check.report import ObservabilityResult, Report
 from ratreal.errors import RatrealError
-from ratreal.models.decisions import is_scalar, nonzero_pattern
-from ratreal.models.exact import identity
+from ratreal.exact.arrays import identity
+from ratreal.exact.decisions import is_scalar, nonzero_pattern
+from ratreal.exact.rings import Array
 from ratreal.models.kinds import require_network
 from ratreal.models.network import Network, replaced, state_name
-from ratreal.models.rings import Array
+from ratreal.proofs.network.subspaces.bounds import UpperBounds
+from ratreal.search.network.lifter import Lifter
+from ratreal.search.network.subspaces import Finder
 from ratreal.seeds import resolve_seed
 from ratreal.text import counted, filled, listed
 from ratreal.watch import Watch
@@ -106,7 +106,7 @@ def sensors(model: Network, *, seed: int | None = None, progress: Callable[[str]
 
 def _first_choice(network: Network, rng: np.random.Generator, watch: Watch) -> tuple[set[int], int]:
     """A start, and a lower bound: from the states that feed no others, and the directions that no neuron reads."""
-    ledger = Ledger(network, watch.tick)
+    ledger = UpperBounds(network, watch.tick)
     Finder(ledger, rng, watch).find_ties()
     merged = ledger.network
     reads = nonzero_pattern(merged.W).astype(np.float32) @ nonzero_pattern(merged.A).astype(np.float32)
@@ -114,7 +114,7 @@ def _first_choice(network: Network, rng: np.random.Generator, watch: Watch) -> t
     chosen, lower_bound = set(), len(components)
     if is_scalar(merged.L):
         # Everything observed then lies in the span of the recorded axes and the rows of A.
-        all_neurons = Ledger(replaced(merged, C=None, D=None, e=None, H=identity(merged.neurons)), watch.tick)
+        all_neurons = UpperBounds(replaced(merged, C=None, D=None, e=None, H=identity(merged.neurons)), watch.tick)
         Finder(all_neurons, rng, watch).find_observed()
         lower_bound = max(lower_bound, merged.states - all_neurons.observability)
         lifter = Lifter(max(merged.A.shape), rng, watch.tick)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from ratreal.analysis.report import QUESTIONS
 from ratreal.cli.memory import collector_paused
 from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import complain
@@ -17,6 +16,7 @@ from ratreal.formats.files import check_destination, write_whole
 from ratreal.formats.load import Loaded, load_with_files
 from ratreal.formats.signatures import CERTIFICATE
 from ratreal.formats.streams import FORMATS, load_stream
+from ratreal.proofs.verdicts import QUESTIONS
 
 FAILED = 1
 _MODEL_HELP = "a .rnn{} or weight file, a name from 'ratreal examples', or - for standard input"

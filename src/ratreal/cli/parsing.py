@@ -5,7 +5,7 @@ import re
 from typing import Any, NoReturn
 
 from ratreal.errors import RatrealError
-from ratreal.models.scalars import MINUS_SIGNS, PLAIN_MINUS
+from ratreal.exact.scalars import MINUS_SIGNS, PLAIN_MINUS
 
 
 class _Layout(argparse.RawDescriptionHelpFormatter):

@@ -10,6 +10,7 @@ from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
 
 from ratreal.errors import PastLimit, RatrealError, limits_only
+from ratreal.expressions.expression import PI, Expression, number, steps, symbol
 from ratreal.formats.grammar import syntax
 from ratreal.formats.grammar.diagnosis import LEIBNIZ
 from ratreal.formats.grammar.parser import parse
@@ -19,7 +20,6 @@ from ratreal.formats.ode_spelling import check_euler, check_spelling
 from ratreal.formats.ode_time import without_time_arguments
 from ratreal.formats.scalar import name_of, scalar
 from ratreal.limits import check_input_count, check_variables
-from ratreal.models.expressions import PI, Expression, number, steps, symbol
 from ratreal.models.ode import Mode, OdeModel, domain_names, why_no_domain, with_clock
 from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES, unlisted_remedy
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from fractions import Fraction
 
 from ratreal.errors import RatrealError
+from ratreal.expressions.expression import ARITHMETIC, FUNCTIONS, PI, Expression, number, symbol
+from ratreal.expressions.functions import REWRITTEN, absolute, power, real_call
 from ratreal.formats.grammar import syntax
 from ratreal.formats.grammar.syntax import Node, TextError
 from ratreal.models.activations import ACTIVATIONS, PiecewiseLinear, find_activation
-from ratreal.models.expressions import ARITHMETIC, FUNCTIONS, PI, Expression, number, symbol
-from ratreal.models.functions import REWRITTEN, absolute, power, real_call
 from ratreal.models.ode_names import PI_NAMES
 
 _SPELLED_OUT: dict[str, Callable[[Expression], Expression]] = {

@@ -12,7 +12,7 @@ from itertools import chain, filterfalse
 from typing import Any
 
 from ratreal.errors import RatrealError
-from ratreal.models.scalars import MINUS_SIGNS, parse_number
+from ratreal.exact.scalars import MINUS_SIGNS, parse_number
 
 # A line's number, and its cells.
 Row = tuple[int, list[str]]

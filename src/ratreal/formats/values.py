@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import RatrealError
+from ratreal.exact.rings import Array
+from ratreal.exact.scalars import parse_number
 from ratreal.formats.arrays.outlines import check_numbers, outline
 from ratreal.formats.arrays.weights import npy_header
 from ratreal.formats.files import file_size, unique_keys
 from ratreal.formats.grammar.syntax import QUOTES
 from ratreal.formats.json_text import json_bytes, parse_json
-from ratreal.models.rings import Array
-from ratreal.models.scalars import parse_number
 
 MAX_TIMES = 10**7
 _SQUARE_BRACKETS = str.maketrans("(){}", "[][]")

@@ -1,1 +1,1 @@
-"""The fast engine: power series and ranks modulo a prime."""
+"""Fast power series and their ranks, modulo a prime or in balls."""

@@ -4,9 +4,9 @@ from typing import Protocol
 
 import numpy as np
 
-from ratreal.models.exact import View
-from ratreal.models.rings import Array, Ring
-from ratreal.trials import Batch
+from ratreal.exact.arrays import View
+from ratreal.exact.rings import Array, Ring
+from ratreal.proofs.network.trials import Batch
 
 
 class RowSpace(Protocol):

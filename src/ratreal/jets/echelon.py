@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 
 _DIRECT_ROWS = 16
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ratreal.exact.arrays import View
+from ratreal.exact.pieces import product
+from ratreal.exact.rings import EXACT_TERMS, Array, Residues
 from ratreal.jets.arithmetic import Arithmetic
 from ratreal.jets.echelon import Echelon
-from ratreal.models.exact import View
-from ratreal.models.rings import EXACT_TERMS, Array, Residues
-from ratreal.pieces import product
 
 # Below this many states and neurons, loading numba costs more time than it saves.
 COMPILE_FROM = 160

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ratreal.compiling import compiled
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 
 _TILE = 256
 _TAPS = 8

@@ -1,1 +1,1 @@
-"""What is analysed: exact arrays, activations and networks. Immutable, and without I/O."""
+"""What is analysed: networks, ODE models and rational systems. They are immutable, and do no I/O."""

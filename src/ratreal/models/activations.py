@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from ratreal.errors import RatrealError
-from ratreal.models.differential import DifferentialSystem, Z, from_closed_forms, xi_name
-from ratreal.models.expressions import PI, call, symbol
-from ratreal.models.scalars import parse_number
+from ratreal.exact.scalars import parse_number
+from ratreal.expressions.differential import DifferentialSystem, Z, from_closed_forms, xi_name
+from ratreal.expressions.expression import PI, call, symbol
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,10 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from ratreal.models.conversion import as_exact
-from ratreal.models.exact import Exact, Zeros, identity
+from ratreal.exact.arrays import Exact, Zeros, identity
+from ratreal.exact.conversion import as_exact
+from ratreal.exact.rings import Array
 from ratreal.models.network import Network
-from ratreal.models.rings import Array
 
 
 def first_input(network: Network) -> Exact:

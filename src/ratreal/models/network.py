@@ -7,13 +7,13 @@ from functools import cached_property
 from typing import Any
 
 from ratreal.errors import located
+from ratreal.exact.arrays import Exact, Zeros, identity
+from ratreal.exact.conversion import as_exact
+from ratreal.exact.decisions import is_zero
 from ratreal.models.activations import Activation, PiecewiseLinear, as_activation
-from ratreal.models.conversion import as_exact
-from ratreal.models.decisions import is_zero
-from ratreal.models.exact import Exact, Zeros, identity
 from ratreal.models.shapes import AXES, complete
-from ratreal.models.variables import is_set
 from ratreal.text import counted
+from ratreal.variables import is_set
 
 ARRAY_NAMES = (*AXES, "inputs")
 

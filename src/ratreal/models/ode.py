@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ratreal.errors import RatrealError, located
-from ratreal.models.assumptions import assumed_domain
-from ratreal.models.expressions import Expression, call, number, steps, substitute, symbol, symbols_in
+from ratreal.expressions.expression import Expression, call, number, steps, substitute, symbol, symbols_in
+from ratreal.expressions.sympy_bridge import from_sympy, name_of
+from ratreal.models.input_values import Value, distinct_values
 from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES, likely_slips, unlisted_remedy
-from ratreal.models.sympy_bridge import from_sympy, name_of
-from ratreal.models.values import Value, distinct_values
-from ratreal.models.variables import symbols_of, with_symbols
+from ratreal.models.sympy_domains import assumed_domain
 from ratreal.text import counted
+from ratreal.variables import symbols_of, with_symbols
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """ODE models to and from rational systems."""
 
 from ratreal.errors import RatrealError
+from ratreal.expressions.expression import first_irrational, number, symbol
+from ratreal.expressions.notation import unused_name
 from ratreal.models import systems
-from ratreal.models.expressions import first_irrational, number, symbol
-from ratreal.models.notation import unused_name
 from ratreal.models.ode import Mode, OdeModel
 from ratreal.models.systems import RationalSystem
-from ratreal.models.variables import symbols_of, with_symbols
+from ratreal.variables import symbols_of, with_symbols
 
 
 def from_system(system: RationalSystem) -> OdeModel:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
 
-from ratreal.models.expressions import Expression, steps, symbols_in
+from ratreal.expressions.expression import Expression, steps, symbols_in
 
 TIME_NAMES = ("t", "time")
 PI_NAMES = ("pi", "π")

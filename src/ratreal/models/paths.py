@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ratreal.models.decisions import nonzero_pattern
+from ratreal.exact.decisions import nonzero_pattern
 from ratreal.models.network import Network
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from ratreal.errors import RatrealError
+from ratreal.exact.arrays import Exact, Zeros, identity
 from ratreal.limits import check_input_count, shape_text
-from ratreal.models.exact import Exact, Zeros, identity
 
 AXES = {
     "A": ("neurons", "states"),

@@ -9,22 +9,22 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from ratreal.errors import RatrealError, located
-from ratreal.models.expansion import expand
-from ratreal.models.expressions import Expression, first_irrational, not_rational, steps, substitute, symbol, symbols_in
-from ratreal.models.notation import write
-from ratreal.models.rational import RationalFunction
-from ratreal.models.sympy_bridge import as_expressions, to_sympy
-from ratreal.models.values import Value, as_value
-from ratreal.models.variables import (
-    as_list,
-    as_variables,
-    for_each_state,
-    is_dictionary,
-    is_set,
-    symbols_of,
-    with_symbols,
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.expression import (
+    Expression,
+    first_irrational,
+    not_rational,
+    steps,
+    substitute,
+    symbol,
+    symbols_in,
 )
+from ratreal.expressions.notation import write
+from ratreal.expressions.rational import RationalFunction
+from ratreal.expressions.sympy_bridge import as_expressions, to_sympy
+from ratreal.models.input_values import Value, as_value
 from ratreal.text import counted
+from ratreal.variables import as_list, as_variables, for_each_state, is_dictionary, is_set, symbols_of, with_symbols
 
 Item = TypeVar("Item")
 Functions = tuple[RationalFunction, ...]

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ratreal.errors import RatrealError
+from ratreal.exact.rings import Array
 from ratreal.models.activations import ACTIVATIONS
-from ratreal.models.rings import Array
 from ratreal.numeric.kernels.layout import KINKED, WIDTH
 from ratreal.numeric.methods import CAUTION
 from ratreal.numeric.scales import ROUNDING, SMALLEST, Estimate, Grid, compared, state_scales, with_checkpoints

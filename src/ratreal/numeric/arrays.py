@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import RatrealError
-from ratreal.models.rings import Array
-from ratreal.models.scalars import integer_ratio
+from ratreal.exact.rings import Array
+from ratreal.exact.scalars import integer_ratio
 
 
 def check_unlabelled(value: Any) -> None:

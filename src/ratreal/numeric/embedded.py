@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ratreal.models.expressions import Expression, derivative, symbol
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
+from ratreal.expressions.expression import Expression, derivative, symbol
 from ratreal.models.systems import RationalSystem
-from ratreal.numeric.functions import Program, constants, joined, slope_of
+from ratreal.numeric.functions import FloatProgram, constants, joined, slope_of
 from ratreal.numeric.networks import FloatNetwork
 
 
@@ -23,16 +23,16 @@ class FloatEmbedding:
     ) -> None:
         names = (*system.states, *system.inputs)
         modes = system.modes if len(system.modes) > 1 else (system.programs(),)
-        self._modes = [(Program(mode.field, names), Program(mode.outputs, names)) for mode in modes]
+        self._modes = [(FloatProgram(mode.field, names), FloatProgram(mode.outputs, names)) for mode in modes]
         self._values = np.array(system.input_values, dtype=np.float64) if len(modes) > 1 else None
         velocities = {f"x{index + 1}": symbol(f"dx{index + 1}") for index in range(network_states)}
-        self.lift = Program(lift, list(velocities))
-        self._pushed = Program(derivative(lift, velocities), [*velocities, *(f"d{name}" for name in velocities)])
+        self.lift = FloatProgram(lift, list(velocities))
+        self._pushed = FloatProgram(derivative(lift, velocities), [*velocities, *(f"d{name}" for name in velocities)])
         self.initial = None if system.initial is None else constants(system.initial)
-        self.integrals = Program([function for function, _ in integrals], system.states)
+        self.integrals = FloatProgram([function for function, _ in integrals], system.states)
         self.levels = constants([value for _, value in integrals])
 
-    def _mode(self, u: Array) -> tuple[Program, Program]:
+    def _mode(self, u: Array) -> tuple[FloatProgram, FloatProgram]:
         return self._modes[0 if self._values is None else int(np.abs(self._values - u).sum(axis=1).argmin())]
 
     def field(self, v: Array, u: Array) -> Array:

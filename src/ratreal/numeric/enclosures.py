@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from ratreal.models.rings import Array
-from ratreal.numeric.functions import MOST_VALUES, Operation, Program
+from ratreal.exact.rings import Array
+from ratreal.numeric.functions import MOST_VALUES, FloatProgram, Operation
 
 Interval = tuple[Array, Array]
 # Even a solver that sees only the ends of a step then sees a seventh of any peak inside it.
@@ -27,7 +27,7 @@ _NUDGE = 2.0**-46  # large beside rounding, and small beside any curvature
 _XI_SAMPLES = np.linspace(0, 1, 33)[:, None, None]
 
 
-class Enclosure(Program):
+class Enclosure(FloatProgram):
     def is_polynomial(self, moving: int) -> bool:
         """Whether nothing could be unresolved, if only the first so many names change."""
         variable = np.arange(self._size) < moving

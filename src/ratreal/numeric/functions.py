@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import RatrealError
+from ratreal.exact.rings import Array
+from ratreal.expressions.differential import DifferentialSystem, Z, xi_name
+from ratreal.expressions.expression import Expression, steps, substitute, symbol
 from ratreal.models.activations import TANH, Activation, PiecewiseLinear
-from ratreal.models.differential import DifferentialSystem, Z, xi_name
-from ratreal.models.expressions import Expression, steps, substitute, symbol
-from ratreal.models.rings import Array
 
 _MOST_SOLVER_STEPS = 20_000
 MOST_VALUES = 2**22
@@ -40,7 +40,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 Operation = tuple[str, Any]  # a name, and the detail of a power or a ξ
 
 
-class Program:
+class FloatProgram:
     """Expressions as a function of the values of `names`, which may be arrays. What is undefined comes out NaN.
 
     Steps that do the same thing at the same depth are one NumPy call, so a dense network takes few.
@@ -93,7 +93,7 @@ def joined(states: Array, others: Array) -> Array:
 
 
 def constants(expressions: Sequence[Expression]) -> Array:
-    return Program(expressions, ())(np.empty(0))
+    return FloatProgram(expressions, ())(np.empty(0))
 
 
 def _constant(step: Expression) -> float:
@@ -139,7 +139,7 @@ class _Solved:
     def __init__(self, system: DifferentialSystem) -> None:
         from scipy.integrate import DOP853
 
-        field = Program(system.derivatives, [xi_name(index) for index in range(system.size)])
+        field = FloatProgram(system.derivatives, [xi_name(index) for index in range(system.size)])
         self._start = constants(system.at_zero)
         self._solvers = {
             sign: DOP853(lambda _, xi: field(xi), 0.0, self._start, sign * np.inf, rtol=3e-14, atol=1e-17)
@@ -184,5 +184,5 @@ def slope_of(activation: Activation) -> Callable[[Array], Array]:
 
 
 def _of_z(expression: Expression) -> Callable[[Array], Array]:
-    program = Program([expression], ["z"])
+    program = FloatProgram([expression], ["z"])
     return lambda z: np.asarray(program(z[..., None])[..., 0])

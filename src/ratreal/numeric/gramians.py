@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ratreal.exact.rings import Array
 from ratreal.models.activations import IDENTITY, Logistic, PiecewiseLinear
-from ratreal.models.rings import Array
 from ratreal.numeric.functions import slope_of
 from ratreal.numeric.networks import FloatNetwork
 

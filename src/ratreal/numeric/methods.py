@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.kernels.layout import LEVELS, MOST_SEQUENCES, PACKED_WIDTH, WIDTH, Method
 from ratreal.numeric.networks import FloatNetwork
 from ratreal.numeric.schemes import Scheme

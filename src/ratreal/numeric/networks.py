@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ratreal.errors import RatrealError
+from ratreal.exact.arrays import Exact
+from ratreal.exact.rings import Array
 from ratreal.models.activations import IDENTITY, Logistic, PiecewiseLinear
-from ratreal.models.exact import Exact
 from ratreal.models.network import Network
-from ratreal.models.rings import Array
 from ratreal.numeric.functions import sigma_of
 from ratreal.numeric.kernels import layout
 from ratreal.numeric.kernels.layout import Splitting

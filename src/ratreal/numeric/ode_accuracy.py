@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import RatrealError
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.functions import joined
 from ratreal.numeric.ode_steps import Settings, TooStiff, Walk
 from ratreal.numeric.odes import FloatOde

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ratreal.errors import RatrealError
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.functions import joined
 from ratreal.numeric.odes import FloatOde
 from ratreal.numeric.reference import has_stepped

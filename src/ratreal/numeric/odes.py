@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import RatrealError, located
+from ratreal.exact.rings import Array
 from ratreal.models.ode import OdeModel
-from ratreal.models.rings import Array
 from ratreal.numeric.arrays import as_floats
 from ratreal.numeric.enclosures import Enclosure
-from ratreal.numeric.functions import Program, joined
+from ratreal.numeric.functions import FloatProgram, joined
 
 
 class FloatOde:
@@ -43,7 +43,7 @@ class FloatOde:
 
     def initial_state(self, given: Mapping[str, float]) -> Array:
         known = {name: value for name, value in zip(self.model.states, self.model.initial, strict=True) if value}
-        computed = Program(list(known.values()), self.model.parameters)(self._parameters)
+        computed = FloatProgram(list(known.values()), self.model.parameters)(self._parameters)
         values = {**dict(zip(known, computed, strict=True)), **given}
         if missing := [name for name in self.states if name not in values]:
             raise RatrealError(

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ratreal.errors import RatrealError
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.networks import FloatNetwork
 from ratreal.numeric.reference import Field, solver_steps
 from ratreal.numeric.schedules import constant, random_schedule
@@ -34,7 +34,7 @@ _SAMPLES = np.array([0, 1 / 4096, 1 / 256, 1 / 16, 1 / 4, 1 / 2, 1])
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class ProbeComparison:
     """The sample whose `discrepancy` came nearest to its `tolerance`. Both are relative for values above 1."""
 
     subject: str
@@ -80,13 +80,13 @@ class Tally:
         if discrepancies.size:
             self._samples.setdefault((subject, claim), []).append((discrepancies.ravel(), tolerances.ravel()))
 
-    def comparisons(self) -> Iterator[Comparison]:
+    def comparisons(self) -> Iterator[ProbeComparison]:
         for (subject, claim), samples in self._samples.items():
             discrepancies, tolerances = map(np.concatenate, zip(*samples, strict=True))
             counts = np.isfinite(discrepancies) & (tolerances < _USELESS)
             pairs = np.column_stack([discrepancies, tolerances])[counts]
             discrepancy, tolerance = pairs[(pairs[:, 0] / pairs[:, 1]).argmax()] if len(pairs) else (0.0, _USELESS)
-            yield Comparison(
+            yield ProbeComparison(
                 subject=subject,
                 claim=claim,
                 discrepancy=float(discrepancy),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import without_warnings
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.schedules import Schedule
 
 Field = Callable[[Array, Array], Array]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.gramians import GramianRoots, OutOfReach
 
 _AGREEMENT = 1e-3  # three digits are printed, and they come from the finer computation

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 
 ROUNDING = float(np.finfo(np.float64).eps)
 SMALLEST = 1e-300  # a size that errors can still be divided by

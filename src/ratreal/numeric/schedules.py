@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ratreal.errors import RatrealError, located
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.arrays import as_floats, check_unlabelled
 from ratreal.text import counted
 

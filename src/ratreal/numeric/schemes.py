@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from ratreal.errors import PastLimit, RatrealError, located
-from ratreal.models.scalars import integer_ratio
+from ratreal.exact.scalars import integer_ratio
 from ratreal.numeric.kernels.layout import MOST_SEQUENCES
 
 _MOST_YOSHIDA_ORDER = 20

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from ratreal.exact.rings import Array
+from ratreal.expressions.differential import Z
 from ratreal.models.activations import ACTIVATIONS, Activation
-from ratreal.models.differential import Z
-from ratreal.models.rings import Array
 from ratreal.numeric.enclosures import Enclosure
 from ratreal.numeric.functions import sigma_of
 

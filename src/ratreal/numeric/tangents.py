@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import without_warnings
+from ratreal.exact.rings import Array
 from ratreal.models.activations import PiecewiseLinear
-from ratreal.models.rings import Array
 from ratreal.numeric import gramians
 from ratreal.numeric.gramians import GramianRoots, OutOfReach, gauss_rule, root_of, slopes
 from ratreal.numeric.networks import FloatNetwork

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ratreal.errors import RatrealError
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.kernels import layout as at
-from ratreal.numeric.kernels.layout import Batch, Course
+from ratreal.numeric.kernels.layout import Course, LaneBatch
 from ratreal.numeric.methods import method_for
 from ratreal.numeric.networks import FloatNetwork
 from ratreal.numeric.schedules import Schedule
@@ -72,7 +72,7 @@ def run_batch(job: Job, starts: Array, floors: Array | None = None, *, is_shadow
     least = np.ones_like(starts) if floors is None else np.array(floors, dtype=np.float64, order="C")
 
     def run_part(part: slice) -> Array:
-        batch = Batch(starts[part], least[part], states[part], peaks[part], is_shadow)
+        batch = LaneBatch(starts[part], least[part], states[part], peaks[part], is_shadow)
         return _run_tiles(job, course, batch, stopped)
 
     threads = 1 if len(starts) <= at.WIDTH else job.threads or _default_threads()
@@ -103,7 +103,7 @@ def _parts(count: int, threads: int, kind: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(edges) if start < stop]
 
 
-def _run_tiles(job: Job, course: Course, batch: Batch, stopped: threading.Event) -> Array:
+def _run_tiles(job: Job, course: Course, batch: LaneBatch, stopped: threading.Event) -> Array:
     from ratreal.numeric.kernels.stepping import advance
 
     system, is_packed = job.network.splitting, len(batch.starts) <= at.PACKED_WIDTH

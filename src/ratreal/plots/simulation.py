@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.plots import new_figure
 
 _MOST_LINES = 600
@@ -14,7 +14,7 @@ _MOST_APART, _UNLIKE = 6, 20
 _DASHES = ("solid", "dashed", "dotted", "dashdot")
 
 
-class Panel(NamedTuple):
+class TimePanel(NamedTuple):
     """`values` is (time, name), or (trajectory, time, name)."""
 
     title: str
@@ -24,7 +24,7 @@ class Panel(NamedTuple):
     is_stepped: bool = False
 
 
-def draw_simulation(title: str, panels: Sequence[Panel]) -> Any:
+def draw_simulation(title: str, panels: Sequence[TimePanel]) -> Any:
     panels = [part for panel in panels for part in _by_scale(panel)]
     heights = [1 if panel.is_stepped or len(panels) > 3 else 2 for panel in panels]
     figure = new_figure(8, 1 + 1.4 * sum(heights))
@@ -37,7 +37,7 @@ def draw_simulation(title: str, panels: Sequence[Panel]) -> Any:
     return figure
 
 
-def _by_scale(panel: Panel) -> list[Panel]:
+def _by_scale(panel: TimePanel) -> list[TimePanel]:
     """A few lines of unlike sizes, such as a voltage and its gates, get a panel each."""
     if not 1 < len(panel.names) <= _MOST_APART:
         return [panel]
@@ -47,7 +47,7 @@ def _by_scale(panel: Panel) -> list[Panel]:
     return [panel._replace(names=[name], values=panel.values[..., [c]]) for c, name in enumerate(panel.names)]
 
 
-def _draw(axes: Any, panel: Panel) -> None:
+def _draw(axes: Any, panel: TimePanel) -> None:
     title, names, times, values, is_stepped = panel
     values = values if values.ndim == 3 else values[None]
     shown = values[: max(1, _MOST_LINES // max(1, len(names))), :, :_MOST_LINES]

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.plots import new_figure
 from ratreal.text import bounds_text
 
 _FLOOR = 1e-16
 
 
-class Panel(NamedTuple):
+class SpectrumPanel(NamedTuple):
     kind: str
     values: Array
     resolution: float
@@ -23,7 +23,7 @@ class Panel(NamedTuple):
 
 
 def draw_spectrum(
-    panels: Sequence[Panel], noise: float, names: Sequence[str], visibility: Array, faintest: Sequence[str]
+    panels: Sequence[SpectrumPanel], noise: float, names: Sequence[str], visibility: Array, faintest: Sequence[str]
 ) -> Any:
     figure = new_figure(10, 7)
     figure.suptitle("Numerical singular values; only the marked ranks are exact")
@@ -42,7 +42,7 @@ def draw_spectrum(
     return figure
 
 
-def _draw_values(axes: Any, panel: Panel, noise: float) -> None:
+def _draw_values(axes: Any, panel: SpectrumPanel, noise: float) -> None:
     largest, resolved = panel.values.max(initial=0) or panel.resolution or 1, np.count_nonzero(panel.values)
     indices = np.arange(1, len(panel.values) + 1)
     label = f"exact {panel.rank_name} {bounds_text(panel.rank, panel.upper_bound)}"

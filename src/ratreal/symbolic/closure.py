@@ -12,12 +12,12 @@ from itertools import groupby
 from random import Random
 
 from ratreal.errors import TooLarge
-from ratreal.models.polynomials import coefficient_words
-from ratreal.models.rational import RationalFunction
+from ratreal.expressions.polynomials import coefficient_words
+from ratreal.expressions.rational import RationalFunction
 from ratreal.symbolic.circuits import Circuits
 from ratreal.symbolic.letters import Alphabet, closed
 from ratreal.symbolic.lie import Derivation
-from ratreal.symbolic.points import Point
+from ratreal.symbolic.points import JacobianPoint
 from ratreal.watch import Watch
 
 PRODUCTS_PER_TERM = 50
@@ -63,7 +63,7 @@ class Closure:
 
     def __init__(self, alphabet: Alphabet, reach: Sequence[int], budget: int, rng: Random, watch: Watch) -> None:
         self.alphabet, self._watch = alphabet, watch
-        self.point = Point(alphabet.states, alphabet.constants, rng, watch.tick)
+        self.point = JacobianPoint(alphabet.states, alphabet.constants, rng, watch.tick)
         self.generators: list[Generator] = []
         self.basis: list[Generator] = []
         self.skipped = 0

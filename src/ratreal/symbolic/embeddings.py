@@ -8,15 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from ratreal.errors import RatrealError
-from ratreal.models.decisions import is_zero
-from ratreal.models.differential import DifferentialSystem
-from ratreal.models.exact import Diagonal, Exact, Stored, View, Zeros
-from ratreal.models.expressions import Expression, number, substitute, symbol, symbols_in
+from ratreal.exact.arrays import Diagonal, Exact, Stored, View, Zeros
+from ratreal.exact.decisions import is_zero
+from ratreal.exact.rings import Array, Rationals, Support
+from ratreal.expressions.differential import DifferentialSystem
+from ratreal.expressions.expression import Expression, number, substitute, symbol, symbols_in
+from ratreal.expressions.sums import total
+from ratreal.models.input_values import Value
 from ratreal.models.network import Network
-from ratreal.models.rings import Array, Rationals, Support
-from ratreal.models.sums import total
 from ratreal.models.systems import Mode, RationalSystem
-from ratreal.models.values import Value
 from ratreal.symbolic.laws import laws_of, shift_name
 
 KINDS = ("full", "aux", "reduced")

@@ -9,12 +9,12 @@ from typing import Any
 from flint import fmpq_mat
 
 from ratreal.errors import RatrealError
-from ratreal.models.balls import enclose
-from ratreal.models.differential import DifferentialSystem, xi_name
-from ratreal.models.expansion import expand
-from ratreal.models.expressions import Expression, substitute, symbol
-from ratreal.models.rational import RationalFunction, from_polynomial
-from ratreal.models.sympy_bridge import to_sympy
+from ratreal.expressions.differential import DifferentialSystem, xi_name
+from ratreal.expressions.enclosures import enclose
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.expression import Expression, substitute, symbol
+from ratreal.expressions.rational import RationalFunction, from_polynomial
+from ratreal.expressions.sympy_bridge import to_sympy
 from ratreal.precision import working_precision
 from ratreal.symbolic.lie import Derivation
 from ratreal.symbolic.products import Products, Samples, growing

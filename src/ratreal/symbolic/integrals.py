@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
-from ratreal.models.differential import DifferentialSystem
-from ratreal.models.expressions import Expression, call, number
+from ratreal.expressions.differential import DifferentialSystem
+from ratreal.expressions.expression import Expression, call, number
 from ratreal.models.systems import FirstIntegral
 from ratreal.symbolic.embeddings import Builder, Vector
 from ratreal.symbolic.laws import laws_of

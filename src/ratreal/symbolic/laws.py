@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
 
+from ratreal.exact.scalars import rational_root
+from ratreal.expressions.differential import DifferentialSystem, xi_name
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.expression import PI, Expression, call, symbol
+from ratreal.expressions.rational import RationalFunction
 from ratreal.models.activations import ACTIVATIONS
-from ratreal.models.differential import DifferentialSystem, xi_name
-from ratreal.models.expansion import expand
-from ratreal.models.expressions import PI, Expression, call, symbol
-from ratreal.models.rational import RationalFunction
-from ratreal.models.scalars import rational_root
 
 
 def shift_name(index: int) -> str:

@@ -8,14 +8,14 @@ from operator import or_
 from typing import Any
 
 from ratreal.errors import TooLarge
-from ratreal.models.expansion import expand
-from ratreal.models.expressions import Expression, Operand, as_expression, evaluate, steps, substitute, symbol
-from ratreal.models.notation import unused_name, write
-from ratreal.models.polynomials import polynomial_ring
-from ratreal.models.rational import RationalFunction, quotient
-from ratreal.models.sums import product
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.expression import Expression, Operand, as_expression, evaluate, steps, substitute, symbol
+from ratreal.expressions.notation import unused_name, write
+from ratreal.expressions.polynomials import polynomial_ring
+from ratreal.expressions.rational import RationalFunction, quotient
+from ratreal.expressions.sums import product
 from ratreal.models.systems import Mode, RationalSystem, by_mode, substituted
-from ratreal.models.variables import symbols_of, with_symbols
+from ratreal.variables import symbols_of, with_symbols
 from ratreal.watch import Watch
 
 Functions = Sequence[RationalFunction]

@@ -6,10 +6,10 @@ from typing import Any
 from flint import fmpq_mpoly
 
 from ratreal.errors import RatrealError
-from ratreal.models.expansion import as_functions
-from ratreal.models.polynomials import multiply
-from ratreal.models.rational import RationalFunction, from_polynomial, quotient
-from ratreal.models.variables import as_variables, for_each_state, symbols_of, with_symbols
+from ratreal.expressions.expansion import as_functions
+from ratreal.expressions.polynomials import multiply
+from ratreal.expressions.rational import RationalFunction, from_polynomial, quotient
+from ratreal.variables import as_variables, for_each_state, symbols_of, with_symbols
 
 Field = Sequence[Any] | Mapping[Any, Any]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from flint import nmod_mat
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 
 PRIME_BITS = 31
 # A limb times a residue, summed over up to 2^11 columns, is exact in float64.
@@ -16,7 +16,7 @@ _LIMB_BITS = 11
 _SPARE_BITS = 16
 
 
-class RowSpace:
+class StepwiseEchelon:
     """The reduced echelon form of the rows so far. `pivots[i]` is the first column in which `rows[i]` is not 0."""
 
     def __init__(self, columns: int, prime: int) -> None:

@@ -13,9 +13,9 @@ from random import Random
 from flint import fmpq, fmpq_mpoly, fmpz
 
 from ratreal.errors import TooLarge
-from ratreal.models.expansion import expand
-from ratreal.models.expressions import ARITHMETIC, Expression, evaluate, first_irrational, steps, symbols_in
-from ratreal.models.rational import RationalFunction
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.expression import ARITHMETIC, Expression, evaluate, first_irrational, steps, symbols_in
+from ratreal.expressions.rational import RationalFunction
 
 COORDINATE_BITS = 80
 _PRIME_BITS = 128
@@ -26,7 +26,7 @@ _LONGEST = 2**48
 _WAVES = ("exp", "tanh", "sin", "cos")
 
 
-class Point:
+class JacobianPoint:
     """Values for the `states`, and then for the `constants`. A pole raises ZeroDivisionError: draw again."""
 
     def __init__(

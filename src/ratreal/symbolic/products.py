@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mpoly
 
-from ratreal.models.polynomials import multiply, polynomial_ring
-from ratreal.models.rational import RationalFunction
-from ratreal.models.rings import Array
-from ratreal.symbolic.modular import PRIME_BITS, RowSpace, integer_vector
+from ratreal.exact.rings import Array
+from ratreal.expressions.polynomials import multiply, polynomial_ring
+from ratreal.expressions.rational import RationalFunction
+from ratreal.symbolic.modular import PRIME_BITS, StepwiseEchelon, integer_vector
 from ratreal.symbolic.points import random_prime
 from ratreal.watch import Watch
 
@@ -124,11 +124,11 @@ class Products:
                 self._samples.renew()
                 self._space = self._row_space(self._products)
 
-    def _row_space(self, products: Sequence[Monomial]) -> RowSpace:
+    def _row_space(self, products: Sequence[Monomial]) -> StepwiseEchelon:
         """Of the table with a row for each point and a column for each product, modulo a new prime."""
         exponents, most = np.array(products), len(products) + _SPARE_POINTS
         while True:
-            space = RowSpace(len(products), random_prime(PRIME_BITS, self._samples.rng))
+            space = StepwiseEchelon(len(products), random_prime(PRIME_BITS, self._samples.rng))
             with suppress(ZeroDivisionError):
                 for start in range(0, most, _POINTS_AT_ONCE):
                     stop = min(start + _POINTS_AT_ONCE, most)

@@ -7,7 +7,7 @@ from random import Random
 
 from flint import fmpq_mpoly
 
-from ratreal.models.rational import RationalFunction
+from ratreal.expressions.rational import RationalFunction
 from ratreal.symbolic.products import Products, Samples, growing
 from ratreal.watch import Watch
 

@@ -7,10 +7,10 @@ from typing import Any
 from flint import arb, fmpq_poly
 
 from ratreal.errors import RatrealError, TooLarge
-from ratreal.models.balls import enclose, taylor_terms
-from ratreal.models.differential import DifferentialSystem, Z, xi_name
-from ratreal.models.expansion import expand
-from ratreal.models.expressions import (
+from ratreal.expressions.differential import DifferentialSystem, Z, xi_name
+from ratreal.expressions.enclosures import enclose, taylor_terms
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.expression import (
     Expression,
     derivative,
     evaluate,
@@ -20,8 +20,8 @@ from ratreal.models.expressions import (
     symbol,
     symbols_in,
 )
-from ratreal.models.ranges import LINE, POSITIVE, End, Range, Singular, between, ranges
-from ratreal.models.rational import RationalFunction, from_polynomial
+from ratreal.expressions.ranges import LINE, POSITIVE, End, MayBeSingular, Range, between, ranges
+from ratreal.expressions.rational import RationalFunction, from_polynomial
 from ratreal.precision import working_precision
 from ratreal.symbolic.equations import expanded
 
@@ -33,7 +33,7 @@ _MOST_ROOTS = 64
 
 @working_precision(PRECISION)
 def formula_range(formula: Expression) -> Range:
-    """Bounds on a formula in z over the real line. Raises `Singular` unless it is proved analytic there."""
+    """Bounds on a formula in z over the real line. Raises `MayBeSingular` unless it is proved analytic there."""
     signs = {}
     for step in steps([formula]):
         if step.operation in "+-" and first_irrational([step]) is None and symbols_in([step]):
@@ -75,7 +75,7 @@ def exists_on_the_line(system: DifferentialSystem) -> bool:
     box, roots = xi_ranges(system), [system.value, *system.derivatives]
     try:
         divisors = ranges([step.operands[1] for step in steps(roots) if step.operation == "/"], box)
-    except Singular:
+    except MayBeSingular:
         return False
     if not all(divisor.is_away_from_zero for divisor in divisors):
         return False
@@ -115,7 +115,7 @@ def slope_range(system: DifferentialSystem) -> Range:
         else:
             box = xi_ranges(system)
         return ranges([system.slope], box)[0]
-    except Singular:
+    except MayBeSingular:
         return LINE
 
 

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from random import Random
 
 from ratreal.analysis.check import check
+from ratreal.analysis.check.ode import check_ode
 from ratreal.analysis.criteria.auxiliary import auxiliary_findings, why_absent
 from ratreal.analysis.criteria.lemmas import lemma_findings
 from ratreal.analysis.criteria.network import NetworkCriteria
 from ratreal.analysis.criteria.results import Criteria, Finding, LemmaFindings, SystemFindings
 from ratreal.analysis.criteria.system import SystemCriteria, from_check
-from ratreal.analysis.dynamics import Model, dynamics_of
 from ratreal.analysis.maps.sampling import clear_of_poles
-from ratreal.analysis.ode.check import check_ode
 from ratreal.errors import RatrealError
+from ratreal.models.dynamics import Model, dynamics_of
 from ratreal.models.kinds import require_model
 from ratreal.models.network import Network, describe
 from ratreal.models.ode import OdeModel

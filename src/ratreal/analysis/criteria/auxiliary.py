@@ -9,15 +9,15 @@ from ratreal.analysis.criteria.results import Finding, SystemFindings
 from ratreal.analysis.criteria.system import NEEDS_FULL_DEGREE, SystemCriteria, refutation_of_span
 from ratreal.analysis.criteria.vanishing import Vanishing
 from ratreal.analysis.criteria.weights import MAX_EXACT, kernel_vector
-from ratreal.analysis.dynamics import Dynamics, dynamics_of
 from ratreal.analysis.embed import Embedding, embed, has_free_inputs
-from ratreal.models.decisions import is_zero
-from ratreal.models.differential import DifferentialSystem
-from ratreal.models.expansion import expand
-from ratreal.models.expressions import Expression, substitute, symbol, symbols_in
+from ratreal.exact.decisions import is_zero
+from ratreal.expressions.differential import DifferentialSystem
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.expression import Expression, substitute, symbol, symbols_in
+from ratreal.expressions.rational import as_quotient
+from ratreal.expressions.sums import product, total
+from ratreal.models.dynamics import Dynamics, dynamics_of
 from ratreal.models.network import Network
-from ratreal.models.rational import as_quotient
-from ratreal.models.sums import product, total
 from ratreal.symbolic.equations import expanded
 from ratreal.symbolic.laws import laws_of
 from ratreal.watch import Watch

@@ -8,7 +8,7 @@ from typing import Any
 from flint import fmpq, fmpq_mat, nmod_mat
 
 from ratreal.analysis.criteria.results import Finding
-from ratreal.models.rational import RationalFunction
+from ratreal.expressions.rational import RationalFunction
 from ratreal.symbolic.letters import Alphabet
 from ratreal.watch import Watch
 

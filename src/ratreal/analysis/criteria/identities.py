@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from random import Random
 
-from ratreal.models.notation import write
-from ratreal.models.rational import RationalFunction, from_polynomial
+from ratreal.expressions.notation import write
+from ratreal.expressions.rational import RationalFunction, from_polynomial
 from ratreal.symbolic.closure import word_label
 from ratreal.symbolic.letters import Alphabet
 from ratreal.symbolic.lie import Derivation

@@ -8,12 +8,12 @@ from random import Random
 import numpy as np
 from flint import arb, arb_poly
 
-from ratreal.analysis.dynamics import Dynamics
 from ratreal.analysis.maps.sampling import Enclosures
-from ratreal.jets.balls import BallSpan
-from ratreal.models.balls import OnlineSeries
-from ratreal.models.expressions import Expression, first_irrational, symbol, symbols_in
-from ratreal.models.sums import total
+from ratreal.expressions.enclosures import OnlineSeries
+from ratreal.expressions.expression import Expression, first_irrational, symbol, symbols_in
+from ratreal.expressions.sums import total
+from ratreal.jets.network.balls import BallSpan
+from ratreal.models.dynamics import Dynamics
 from ratreal.precision import working_precision
 from ratreal.symbolic.products import monomials
 from ratreal.watch import Watch

@@ -5,8 +5,8 @@ from fractions import Fraction
 from functools import cached_property
 from random import Random
 
-from ratreal.analysis.bounds.ledger import replay
-from ratreal.analysis.certificate import Evidence
+from ratreal.analysis.check.network.directions import vanishing_forms
+from ratreal.analysis.check.report import Report
 from ratreal.analysis.criteria import vanishing
 from ratreal.analysis.criteria.independence import Independence, independence
 from ratreal.analysis.criteria.results import Finding, NetworkFindings
@@ -20,14 +20,14 @@ from ratreal.analysis.criteria.system import (
     without_relation,
 )
 from ratreal.analysis.criteria.vanishing import Vanishing
-from ratreal.analysis.directions import vanishing_forms
-from ratreal.analysis.dynamics import dynamics_of
 from ratreal.analysis.embed import embed
-from ratreal.analysis.report import Report
-from ratreal.models.expressions import Expression, substitute, symbol
+from ratreal.expressions.expression import Expression, substitute, symbol
+from ratreal.expressions.sums import total
+from ratreal.models.dynamics import dynamics_of
 from ratreal.models.network import Network, has_kinks, replaced, state_name
 from ratreal.models.paths import coordinate_subspace
-from ratreal.models.sums import total
+from ratreal.proofs.network.certificate import NetworkEvidence
+from ratreal.proofs.network.subspaces.bounds import replay
 from ratreal.text import bounds_text, listed
 from ratreal.watch import Watch
 
@@ -40,7 +40,7 @@ class NetworkCriteria:
     """`report` is that of `check`, with accessibility and minimality."""
 
     def __init__(self, network: Network, report: Report, rng: Random, watch: Watch) -> None:
-        assert isinstance(report._evidence, Evidence)
+        assert isinstance(report._evidence, NetworkEvidence)
         assert report.accessibility is not None
         assert report.minimality is not None
         self.network, self._rng, self._watch = network, rng, watch

@@ -8,20 +8,20 @@ from random import Random
 import numpy as np
 
 from ratreal.analysis.algebra import algebra
+from ratreal.analysis.check.ode import check_ode
+from ratreal.analysis.check.report import MinimalityResult, RankResult
 from ratreal.analysis.criteria import vanishing
 from ratreal.analysis.criteria.equilibria import refutations
 from ratreal.analysis.criteria.identities import Identities
 from ratreal.analysis.criteria.independence import Independence, independence
 from ratreal.analysis.criteria.results import Finding, SystemFindings
 from ratreal.analysis.criteria.vanishing import Vanishing
-from ratreal.analysis.dynamics import Dynamics
 from ratreal.analysis.maps.coefficients import LieCoefficients
 from ratreal.analysis.maps.hankel import Hankel
-from ratreal.analysis.ode.check import check_ode
-from ratreal.analysis.report import MinimalityResult, RankResult
 from ratreal.errors import TooLarge
-from ratreal.models.expansion import expand
-from ratreal.models.expressions import symbol
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.expression import symbol
+from ratreal.models.dynamics import Dynamics
 from ratreal.models.ode_conversion import from_system
 from ratreal.models.systems import Mode, RationalSystem
 from ratreal.symbolic.letters import Alphabet, alphabet_of

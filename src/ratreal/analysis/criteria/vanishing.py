@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
 
-from ratreal.analysis.dynamics import Dynamics
 from ratreal.analysis.maps.coefficients import PRECISION
 from ratreal.errors import RatrealError
-from ratreal.models.balls import enclose
-from ratreal.models.expressions import Expression, substitute, symbol, symbols_in
-from ratreal.models.notation import write
-from ratreal.models.polynomials import polynomial_ring
-from ratreal.models.rational import RationalFunction, from_polynomial
+from ratreal.expressions.enclosures import enclose
+from ratreal.expressions.expression import Expression, substitute, symbol, symbols_in
+from ratreal.expressions.notation import write
+from ratreal.expressions.polynomials import polynomial_ring
+from ratreal.expressions.rational import RationalFunction, from_polynomial
+from ratreal.models.dynamics import Dynamics
 from ratreal.precision import working_precision
 from ratreal.symbolic.letters import Alphabet
 from ratreal.symbolic.lie import Derivation

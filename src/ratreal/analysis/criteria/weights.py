@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from flint import fmpq, fmpq_mat, fmpz
 
+from ratreal.exact.arrays import Exact
+from ratreal.exact.primes import word_primes
+from ratreal.exact.rings import UnusablePrime
 from ratreal.jets.echelon import echelon_of
 from ratreal.jets.field import field_for
-from ratreal.models.exact import Exact
-from ratreal.models.rings import UnusablePrime
-from ratreal.primes import word_primes
 
 MAX_EXACT = 64
 _PRIMES_TRIED = 3

@@ -7,15 +7,15 @@ from typing import Any, Protocol
 
 from flint import arb
 
-from ratreal.analysis.dynamics import Dynamics, Inputs
 from ratreal.analysis.maps.sampling import clear_of_poles
 from ratreal.errors import RatrealError, TooLarge, located
-from ratreal.models.balls import enclose
-from ratreal.models.expressions import Expression, derivative, number, steps, substitute, symbols_in
-from ratreal.models.sympy_bridge import as_expressions, to_sympy
-from ratreal.models.values import Value
-from ratreal.models.variables import Symbols, symbols_of, with_symbols
+from ratreal.expressions.enclosures import enclose
+from ratreal.expressions.expression import Expression, derivative, number, steps, substitute, symbols_in
+from ratreal.expressions.sympy_bridge import as_expressions, to_sympy
+from ratreal.models.dynamics import Dynamics, Inputs
+from ratreal.models.input_values import Value
 from ratreal.precision import hosts_precision, working_precision
+from ratreal.variables import Symbols, symbols_of, with_symbols
 
 Word = tuple[Value, ...]
 

@@ -12,9 +12,9 @@ from flint import arb
 from ratreal.analysis.maps.coefficients import PRECISION, Word
 from ratreal.analysis.maps.sampling import Enclosures
 from ratreal.errors import TooLarge
-from ratreal.jets.balls import BallSpan
-from ratreal.models.expressions import Expression, steps, symbols_in
-from ratreal.models.values import Value
+from ratreal.expressions.expression import Expression, steps, symbols_in
+from ratreal.jets.network.balls import BallSpan
+from ratreal.models.input_values import Value
 from ratreal.precision import working_precision
 from ratreal.text import counted, filled
 from ratreal.watch import Watch

@@ -7,12 +7,12 @@ from fractions import Fraction
 
 from flint import arb
 
-from ratreal.analysis.dynamics import Dynamics, Inputs
 from ratreal.errors import RatrealError
-from ratreal.models.balls import enclose
-from ratreal.models.differential import DifferentialSystem
-from ratreal.models.expressions import Expression, evaluate, substitute, symbol
-from ratreal.models.values import Value
+from ratreal.expressions.differential import DifferentialSystem
+from ratreal.expressions.enclosures import enclose
+from ratreal.expressions.expression import Expression, evaluate, substitute, symbol
+from ratreal.models.dynamics import Dynamics, Inputs
+from ratreal.models.input_values import Value
 from ratreal.precision import working_precision
 
 _SHIFTS = (Fraction(0), Fraction(2, 7), Fraction(31, 101), Fraction(3571, 10007))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ratreal.analysis.sweep.tasks import Draw, Settings, Task
+from ratreal.analysis.sweep.tasks import FamilyMember, Settings, Task
 from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError
 from ratreal.limits import check_shape
@@ -50,7 +50,7 @@ class Family:
             for sparsity in self.sparsities:
                 for seed in self.seeds:
                     name = f"random_network({size}, sparsity={sparsity}, seed={seed}{suffix})"
-                    yield Task(name, Draw(size, sparsity, seed, self.activation), settings)
+                    yield Task(name, FamilyMember(size, sparsity, seed, self.activation), settings)
 
 
 def family_of(sizes: object, sparsity: object, seeds: object, activation: object) -> Family:

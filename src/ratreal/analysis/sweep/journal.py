@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from ratreal.analysis.report import QUESTIONS, VERDICTS
 from ratreal.analysis.sweep.tasks import Row, Task, digest_and_slot
 from ratreal.errors import RatrealError, located
 from ratreal.formats.files import rewrite
+from ratreal.proofs.verdicts import QUESTIONS, VERDICTS
 
 _OPENING = b'{"format": 1, "model": '
 _MAX_LINE_BYTES = 2**26

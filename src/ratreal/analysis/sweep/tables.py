@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ratreal.analysis.report import QUESTIONS, VERDICTS
 from ratreal.analysis.sweep.tasks import Row
 from ratreal.formats.writers.tables import inert
+from ratreal.proofs.verdicts import QUESTIONS, VERDICTS
 from ratreal.text import counted, spaced, wrapped
 
 _LINES_SHOWN = 5

@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import Any
 
 from ratreal import __version__
-from ratreal.analysis.report import QUESTIONS
+from ratreal.proofs.verdicts import QUESTIONS
 
 Row = dict[str, Any]
 
@@ -40,7 +40,7 @@ class Files:
 
 
 @dataclass(frozen=True)
-class Draw:
+class FamilyMember:
     """The arguments of `random_network`."""
 
     size: int
@@ -63,7 +63,7 @@ class Task:
     """
 
     name: str
-    source: Files | Draw | Unreadable
+    source: Files | FamilyMember | Unreadable
     settings: Settings
     origin: tuple[str, str | None] | None = None
     folder: str = "."
@@ -108,7 +108,7 @@ class Task:
         head = {"format": 1, "model": self.name, "digest": f"{digest}-{self.slot}"}
         if self.folder != ".":
             head["folder"] = self.folder
-        return head | ({"sparsity": self.source.sparsity} if isinstance(self.source, Draw) else {})
+        return head | ({"sparsity": self.source.sparsity} if isinstance(self.source, FamilyMember) else {})
 
 
 def digest_and_slot(row: Row) -> tuple[str, str | None]:

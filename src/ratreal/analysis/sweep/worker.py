@@ -19,7 +19,7 @@ from pathlib import Path
 
 from ratreal.analysis.check import check
 from ratreal.analysis.sweep.family import random_network
-from ratreal.analysis.sweep.tasks import Draw, Files, Row, Task, Unreadable
+from ratreal.analysis.sweep.tasks import FamilyMember, Files, Row, Task, Unreadable
 from ratreal.errors import RatrealError, is_out_of_memory
 from ratreal.formats.load import load_file
 from ratreal.jets.field import COMPILE_FROM
@@ -27,10 +27,10 @@ from ratreal.models.network import Network, has_kinks
 from ratreal.models.ode import OdeModel
 
 
-def _model(source: Files | Draw | Unreadable) -> Network | OdeModel:
+def _model(source: Files | FamilyMember | Unreadable) -> Network | OdeModel:
     if isinstance(source, Unreadable):
         raise RatrealError(source.error)
-    if isinstance(source, Draw):
+    if isinstance(source, FamilyMember):
         return random_network(source.size, sparsity=source.sparsity, seed=source.seed, activation=source.activation)
     try:
         for name, data in source.contents:
@@ -90,9 +90,9 @@ def _memory_limited(mebibytes: float | None) -> Iterator[None]:
         resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
-def _load_libraries(source: Files | Draw | Unreadable) -> None:
+def _load_libraries(source: Files | FamilyMember | Unreadable) -> None:
     """Importing and compiling are not charged to whichever model happens to come first."""
-    is_small = isinstance(source, Draw) and source.size < COMPILE_FROM
+    is_small = isinstance(source, FamilyMember) and source.size < COMPILE_FROM
     _load_engines(COMPILE_FROM - 1 if is_small else COMPILE_FROM)
     for name, _ in source.contents if isinstance(source, Files) else ():
         if name.lower().endswith((".pt", ".pth", ".pkl", ".ckpt", ".tar", ".bin")):
@@ -105,7 +105,7 @@ def _load_libraries(source: Files | Draw | Unreadable) -> None:
 @cache
 def _load_engines(size: int) -> None:
     check(random_network(size), seed=0)
-    import_module("ratreal.analysis.ode.check")
+    import_module("ratreal.analysis.check.ode")
 
 
 def _leave(folder: str) -> None:

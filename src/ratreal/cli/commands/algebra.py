@@ -3,8 +3,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ratreal.analysis.algebra import BUDGET, TIME_LIMIT, algebra, checked_budget
-from ratreal.analysis.algebra_export import TARGETS
-from ratreal.analysis.dependences import split_label
+from ratreal.analysis.algebra.export import TARGETS
+from ratreal.analysis.algebra.result import split_label
 from ratreal.cli.common import add_model, add_seed, add_time_limit, as_json, load_model, save, show
 from ratreal.cli.exporting import add_export, chosen_target, print_json
 from ratreal.cli.terminal import progress_line

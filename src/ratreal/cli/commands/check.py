@@ -2,7 +2,6 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 import ratreal
-from ratreal.analysis.report import QUESTIONS
 from ratreal.cli.common import (
     FAILED,
     add_certificate,
@@ -18,6 +17,7 @@ from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import complain, progress_line
 from ratreal.errors import located
 from ratreal.limits import checked_experiments
+from ratreal.proofs.verdicts import QUESTIONS
 
 HELP_EXAMPLES = (
     "check flipflop --certificate proof.json",

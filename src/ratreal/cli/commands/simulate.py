@@ -4,17 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from ratreal.analysis.simulate import check_samples, simulate
-from ratreal.analysis.simulation import Simulation, columns, summary, table
+from ratreal.analysis.simulate.result import Simulation, columns, summary, table
 from ratreal.cli.common import add_model, as_json, load_model, model_name, save
 from ratreal.cli.terminal import complain, progress_line
 from ratreal.errors import RatrealError, limits_only, located
+from ratreal.exact.scalars import parse_number
 from ratreal.formats.files import check_destination, file_size
 from ratreal.formats.schedules import ScheduleColumns, ScheduleFile, read_schedule
 from ratreal.formats.values import evenly_spaced, names_a_file, read_values, time_count, typed_values
 from ratreal.formats.writers.tables import csv_text, npz_bytes
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
-from ratreal.models.scalars import parse_number
 from ratreal.numeric.schedules import as_schedule
 from ratreal.numeric.schemes import SCHEMES, as_scheme
 from ratreal.numeric.tiles import MAX_STEPS

@@ -19,11 +19,11 @@ from typing import IO, Any, ClassVar, Self
 import numpy as np
 
 from ratreal.errors import RatrealError
+from ratreal.exact.arrays import Shape
 from ratreal.extras import optional
 from ratreal.formats.arrays.entries import Entry
 from ratreal.formats.arrays.trees import TreeEntry
 from ratreal.limits import MAX_ARCHIVE_BYTES, check_bytes
-from ratreal.models.exact import Shape
 
 _WANTED = "its weights with torch.save(model.state_dict(), path)"
 _FOREIGN = "is damaged, or torch.save did not write it"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from ratreal.errors import RatrealError
-from ratreal.models.exact import Shape
+from ratreal.exact.arrays import Shape
 
 # "parts" is a struct, or a list that is not one array. "nothing" is JSON's null or Python's None.
 Holding = Literal["numbers", "parts", "nothing", "other"]

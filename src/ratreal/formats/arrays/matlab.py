@@ -10,9 +10,9 @@ from typing import IO, Any
 import numpy as np
 
 from ratreal.errors import RatrealError
+from ratreal.exact.arrays import Shape
 from ratreal.formats.arrays.entries import Entry, Holding, unreadable
 from ratreal.formats.arrays.trees import check_keys
-from ratreal.models.exact import Shape
 
 OCTAVE_TEXT = rb"(#[^\n]*\n\s*)?# name: [^\n]*\n# type: "
 # What `save` writes with other options, by its first bytes.

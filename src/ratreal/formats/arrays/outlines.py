@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import PastLimit, RatrealError, limits_only
+from ratreal.exact.arrays import Shape
+from ratreal.exact.scalars import integer_ratio
 from ratreal.formats.arrays.trees import check_keys
 from ratreal.formats.extremes import extreme_numbers
 from ratreal.formats.json_text import TOO_NESTED, parse_json
 from ratreal.limits import MAX_AXES, MAX_DIMENSION, TOO_LONG
-from ratreal.models.exact import Shape
-from ratreal.models.scalars import integer_ratio
 
 # A file up to this size is parsed too, so that bad syntax is named before any shape is.
 SHORT = 2**20

@@ -8,11 +8,11 @@ from numbers import Number
 from typing import Any, Self
 
 from ratreal.errors import PastLimit, RatrealError
+from ratreal.exact.arrays import Shape
+from ratreal.exact.scalars import parse_number
 from ratreal.formats.arrays.entries import Entry, Holding
 from ratreal.formats.files import unique_keys
 from ratreal.limits import MAX_AXES, MAX_KEYS, MAX_NESTING
-from ratreal.models.exact import Shape
-from ratreal.models.scalars import parse_number
 
 
 class TreeEntry(Entry):

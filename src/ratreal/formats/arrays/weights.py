@@ -13,6 +13,8 @@ from typing import IO, Any
 import numpy as np
 
 from ratreal.errors import RatrealError, is_out_of_memory, is_past_limit, located, without_warnings
+from ratreal.exact.arrays import Exact, Shape
+from ratreal.exact.conversion import as_exact
 from ratreal.formats.arrays.checkpoints import open_checkpoint
 from ratreal.formats.arrays.entries import Entry, Holding, unreadable
 from ratreal.formats.arrays.matlab import OCTAVE_TEXT, open_mat
@@ -21,8 +23,6 @@ from ratreal.formats.arrays.trees import TreeEntry, check_keys
 from ratreal.formats.files import file_size, unique_keys
 from ratreal.formats.json_text import json_bytes, parse_json
 from ratreal.limits import MAX_ARCHIVE_BYTES, MAX_KEYS, MAX_NESTING, check_bytes, check_shape, shape_text
-from ratreal.models.conversion import as_exact
-from ratreal.models.exact import Exact, Shape
 from ratreal.models.network import ARRAY_NAMES
 
 NETWORK_KEYS = (*ARRAY_NAMES, "activation")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 
 from ratreal.errors import RatrealError
+from ratreal.exact.arrays import Shape
 from ratreal.formats.arrays.weights import Weights
 from ratreal.formats.equations.drafts import draft_equations
 from ratreal.formats.equations.roles import NoDraft, is_record
 from ratreal.formats.equations.statements import DISCRETE_TIME
 from ratreal.models.activations import as_activation
-from ratreal.models.exact import Shape
 
 _ACTIVATION = re.compile(r"(.*\.)?(activation|non_?linearity|act|phi)(_?(fn|func|function|name))?", re.IGNORECASE)
 # By the number of blocks that the recurrent matrix stacks.

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Mapping
 
 from ratreal.errors import RatrealError
+from ratreal.exact.arrays import Shape, Zeros
 from ratreal.formats.equations.roles import NoDraft, StoredWeight, stored_weights
 from ratreal.limits import check_shape, shape_text
-from ratreal.models.exact import Shape, Zeros
 from ratreal.models.network import ARRAY_NAMES
 from ratreal.models.shapes import AXES, complete
 

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import RatrealError
+from ratreal.exact.arrays import Exact, Stored
+from ratreal.exact.conversion import as_exact
+from ratreal.exact.scalars import rational_root
 from ratreal.formats.arrays.weights import Weights
 from ratreal.formats.equations import signals
 from ratreal.formats.equations.signals import Signal, Value
@@ -16,9 +19,6 @@ from ratreal.formats.grammar import syntax
 from ratreal.formats.grammar.syntax import Node, TextError, pointing_at
 from ratreal.limits import check_shape, shape_text
 from ratreal.models.activations import ACTIVATIONS, Activation, find_activation, leaky_relu
-from ratreal.models.conversion import as_exact
-from ratreal.models.exact import Exact, Stored
-from ratreal.models.scalars import rational_root
 
 _PRODUCTS = {"*": signals.multiply, "/": signals.divide, "@": signals.matmul}
 _MOST_REHEARSED = 64

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from ratreal.errors import limits_only
+from ratreal.exact.arrays import Exact, Zeros, concatenate
+from ratreal.exact.conversion import as_exact
 from ratreal.formats.arrays.weights import Weights
 from ratreal.formats.equations import signals
 from ratreal.formats.equations.evaluation import Evaluator
@@ -15,8 +17,6 @@ from ratreal.formats.grammar import syntax
 from ratreal.formats.grammar.syntax import Node, TextError, names_in, pointing_at
 from ratreal.limits import check_input_count, check_shape, shape_text
 from ratreal.models.activations import IDENTITY
-from ratreal.models.conversion import as_exact
-from ratreal.models.exact import Exact, Zeros, concatenate
 from ratreal.models.network import Network
 
 Columns = Sequence[tuple[Source, int]]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 
-from ratreal.models.exact import Shape
+from ratreal.exact.arrays import Shape
 
 
 class NoDraft(Exception):

@@ -9,11 +9,11 @@ from fractions import Fraction
 import numpy as np
 
 from ratreal.errors import PastLimit, RatrealError
+from ratreal.exact.arrays import Exact, Zeros, concatenate, identity
+from ratreal.exact.conversion import as_exact
+from ratreal.exact.scalars import check_bits
 from ratreal.formats.equations.unread import is_unread
 from ratreal.limits import check_exponent, check_shape, shape_text
-from ratreal.models.conversion import as_exact
-from ratreal.models.exact import Exact, Zeros, concatenate, identity
-from ratreal.models.scalars import check_bits
 
 # "x", "u", or the number of a layer of neurons.
 Source = str | int

@@ -1,8 +1,8 @@
 """Stand-ins for arrays whose numbers have not been read, over which an equation is rehearsed to check its limits."""
 
 from ratreal.errors import RatrealError
-from ratreal.models.exact import Exact, Shape
-from ratreal.models.rings import Array, Ring
+from ratreal.exact.arrays import Exact, Shape
+from ratreal.exact.rings import Array, Ring
 
 # Depth passes from operands to results, so one beyond all others marks whatever is computed from a stand-in.
 _DEPTH = 2**62

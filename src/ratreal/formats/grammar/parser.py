@@ -9,12 +9,12 @@ from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 from lark.lark import PostLex
 
 from ratreal.errors import RatrealError
+from ratreal.exact.scalars import MINUS_SIGNS, parse_number
 from ratreal.formats.grammar import syntax, terminals
 from ratreal.formats.grammar.commas import check_commas
 from ratreal.formats.grammar.diagnosis import explained
 from ratreal.formats.grammar.survey import Survey
 from ratreal.formats.grammar.syntax import QUOTES, Node, TextError
-from ratreal.models.scalars import MINUS_SIGNS, parse_number
 
 _GRAMMAR = r"""
 start: _statement? (_END _statement?)*

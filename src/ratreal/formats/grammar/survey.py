@@ -7,11 +7,11 @@ import re
 import unicodedata
 
 from ratreal.errors import RatrealError
+from ratreal.exact.scalars import parse_number
 from ratreal.formats.grammar.nesting import checked_statements
 from ratreal.formats.grammar.syntax import QUOTES, pointing_at
 from ratreal.formats.grammar.tokens import Tokens
 from ratreal.limits import check_exponent
-from ratreal.models.scalars import parse_number
 
 _LARGE_POWER = re.compile(r"\^(?:[-+]*+N|\([-+]*+N\))(?!\n*+[(\[r'^])")
 

@@ -10,8 +10,8 @@ from fractions import Fraction
 from functools import cached_property, lru_cache
 
 from ratreal.errors import RatrealError
+from ratreal.exact.scalars import parse_number
 from ratreal.limits import MAX_NESTING
-from ratreal.models.scalars import parse_number
 
 QUOTES = "\"'“”„‘’«»"
 TOO_DEEP = f"the nesting is past the limit of {MAX_NESTING} operations, one inside another. Name some of the parts."

@@ -1,7 +1,7 @@
 """The words of model text, as regular expressions. Signs and quotes may be typographic, as pasted from a paper."""
 
+from ratreal.exact.scalars import MINUS_SIGNS
 from ratreal.limits import MAX_DIMENSION
-from ratreal.models.scalars import MINUS_SIGNS
 
 # Accents and vowel signs, which belong to a name though \w leaves them out.
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0eff\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\u3099\u309a"

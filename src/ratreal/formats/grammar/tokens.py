@@ -13,9 +13,9 @@ import re
 from collections.abc import Iterator
 from itertools import compress
 
+from ratreal.exact.scalars import PLAIN_MINUS
 from ratreal.formats.grammar import terminals
 from ratreal.limits import MAX_EXPONENT
-from ratreal.models.scalars import PLAIN_MINUS
 
 _BLANKS = f"(?:{terminals.BLANK})*+"
 _UNLESS_A_PRIME = rf"(?<![\w)\]\"'’”»])(?!{terminals.PRIME}\s*=)"

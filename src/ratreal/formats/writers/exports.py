@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from ratreal.expressions.notation import PLAIN
 from ratreal.formats.writers.latex import write_latex
 from ratreal.formats.writers.listing import TITLES, Embedded, list_embedding
 from ratreal.formats.writers.ode_writer import write_system
@@ -12,7 +13,6 @@ from ratreal.formats.writers.scripts.julia import write_julia
 from ratreal.formats.writers.scripts.macaulay2 import write_macaulay2
 from ratreal.formats.writers.scripts.maple import write_maple
 from ratreal.formats.writers.scripts.singular import write_singular
-from ratreal.models.notation import PLAIN
 from ratreal.text import aside, counted, wrapped
 
 _SHOWN_STATES = 16

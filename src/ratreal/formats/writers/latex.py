@@ -2,8 +2,8 @@
 
 import re
 
+from ratreal.expressions.notation import POWER, Notation, Piece, split_name
 from ratreal.formats.writers.listing import Embedded, list_embedding
-from ratreal.models.notation import POWER, Notation, Piece, split_name
 
 _LINE = 160
 _FUNCTIONS = {"atan": r"\arctan", "erf": r"\operatorname{erf}"}

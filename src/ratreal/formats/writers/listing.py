@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from ratreal.models.expressions import Expression, number
-from ratreal.models.notation import Notation, name_repeats, write, write_with_definitions
+from ratreal.expressions.expression import Expression, number
+from ratreal.expressions.notation import Notation, name_repeats, write, write_with_definitions
+from ratreal.models.input_values import value_text
 from ratreal.models.systems import FirstIntegral, RationalSystem, by_mode
-from ratreal.models.values import value_text
 
 TITLES = {
     "full": "The rational system R(Σ)",

@@ -6,10 +6,10 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ratreal.errors import RatrealError
+from ratreal.expressions.expression import Expression, evaluate, steps, symbol, symbols_in
+from ratreal.expressions.notation import fresh_names
 from ratreal.formats.ode_spelling import could_be_notation
 from ratreal.limits import MAX_EXPONENT, MAX_TEXT_BYTES, check_bytes
-from ratreal.models.expressions import Expression, evaluate, steps, symbol, symbols_in
-from ratreal.models.notation import fresh_names
 from ratreal.models.ode import OdeModel
 from ratreal.models.ode_conversion import from_system
 from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES

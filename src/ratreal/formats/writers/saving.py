@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import RatrealError, located
+from ratreal.exact.arrays import Exact, Zeros
+from ratreal.exact.conversion import as_exact
+from ratreal.exact.decisions import is_zero, nonzero_entries
+from ratreal.exact.rings import Array
+from ratreal.exact.scalars import fraction_text
 from ratreal.formats.files import check_destination, write_whole
 from ratreal.formats.signatures import NETWORK
 from ratreal.formats.writers.tables import npz_bytes
 from ratreal.limits import MAX_DIGITS, MAX_JSON_BYTES
 from ratreal.models.activations import PiecewiseLinear, find_activation
-from ratreal.models.conversion import as_exact
-from ratreal.models.decisions import is_zero, nonzero_entries
-from ratreal.models.exact import Exact, Zeros
 from ratreal.models.kinds import require_network
 from ratreal.models.network import ARRAY_NAMES, Network, has_unit_W
-from ratreal.models.rings import Array
-from ratreal.models.scalars import fraction_text
 
 SUFFIXES = (".json", ".npz", ".mat")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 
 
 def inert(cell: object) -> object:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from ratreal.jets.ode.points import Point, Singular
-from ratreal.jets.ode.program import Program
-from ratreal.models.balls import raised
-from ratreal.models.expressions import Expression, steps, symbol
+from ratreal.expressions.enclosures import raised
+from ratreal.expressions.expression import Expression, steps, symbol
+from ratreal.proofs.ode.program import Program
+from ratreal.proofs.ode.trials import Singular, Start
 
 Gradient = dict[str, Any]
 
@@ -17,7 +17,7 @@ _STEPS_A_TICK = 64
 class Jet:
     """The series of every step, right in their first `length` terms. Raises `Singular` where there are none."""
 
-    def __init__(self, program: Program, point: Point, tick: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, program: Program, point: Start, tick: Callable[[], None] = lambda: None) -> None:
         self.program, self.point, self.tick = program, point, tick
         self.length = 1
         self._seeds = point.seeds(program)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ratreal.jets.ode.points import Point
+from ratreal.proofs.ode.trials import Start
 
 
 class Span:
@@ -12,7 +12,7 @@ class Span:
     A vector is held as a polynomial, which makes a row operation one call of FLINT.
     """
 
-    def __init__(self, point: Point, columns: Sequence[str]) -> None:
+    def __init__(self, point: Start, columns: Sequence[str]) -> None:
         self._point, self.columns = point, columns
         self._rows: dict[int, Any] = {}
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.kernels.compiling import inlined, inner
 from ratreal.numeric.kernels.elementary import GENTLE, TANH_RANGE, tanh
 from ratreal.numeric.kernels.lanes import Lanes, fma, larger_size, largest, load, number, splat, store

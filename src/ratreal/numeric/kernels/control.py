@@ -2,7 +2,7 @@
 
 import math
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.kernels import layout as at
 from ratreal.numeric.kernels.compiling import inner, spliced
 from ratreal.numeric.kernels.lanes import fma, larger_size, largest, load, splat

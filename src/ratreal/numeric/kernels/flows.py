@@ -6,7 +6,7 @@ sinh(z + κ δ) = e^μ sinh(z) (Moreau and Vandewalle), rearranged here so that 
 
 import math
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.kernels.compiling import inlined, inner
 from ratreal.numeric.kernels.elementary import ATANH_TERMS, LN2_HIGH, LN2_LOW, ROUNDER, atanh_ratio, exponentials
 from ratreal.numeric.kernels.lanes import Lanes, copysign, fma, from_exponent, if_less, load, sqrt, store, to_exponent

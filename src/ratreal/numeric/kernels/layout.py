@@ -6,7 +6,7 @@ has eight lanes, in which the sequences of an extrapolation run side by side.
 
 from typing import NamedTuple
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 
 WIDTH = 32
 PACKED_WIDTH = 4
@@ -100,7 +100,7 @@ class Course(NamedTuple):
     depth: float  # a state's errors are relative to its size, down to this share of its peak
 
 
-class Batch(NamedTuple):
+class LaneBatch(NamedTuple):
     """Trajectories that are all packed in one tile, or none of them packed."""
 
     starts: Array

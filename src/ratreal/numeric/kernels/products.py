@@ -1,6 +1,6 @@
 """Products of a matrix with the vectors in a slot, skipping the zeros at both ends of each row."""
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.kernels.compiling import inlined, inner
 from ratreal.numeric.kernels.lanes import Lanes, fma, has_wide_registers, load, number, splat, store
 from ratreal.numeric.kernels.layout import COUPLING, Splitting

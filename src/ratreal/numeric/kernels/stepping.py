@@ -2,13 +2,13 @@
 
 import math
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.kernels import attempts
 from ratreal.numeric.kernels import layout as at
 from ratreal.numeric.kernels.compiling import entry, inner, spliced
 from ratreal.numeric.kernels.control import is_accepted, plan
 from ratreal.numeric.kernels.lanes import fma, larger_size, load, number, store
-from ratreal.numeric.kernels.layout import Batch, Course, Method, Splitting
+from ratreal.numeric.kernels.layout import Course, LaneBatch, Method, Splitting
 from ratreal.numeric.kernels.switching import set_speeds, unseen_error
 
 OVERFLOW = 1e300
@@ -66,7 +66,7 @@ def _take_step(
 
 
 @inner
-def _begin_tile(method: Method, course: Course, work: Array, clock: Array, batch: Batch, first: int) -> None:
+def _begin_tile(method: Method, course: Course, work: Array, clock: Array, batch: LaneBatch, first: int) -> None:
     """Spare lanes repeat trajectories."""
     count = min(len(batch.starts) - first, at.WIDTH)
     for lane in range(at.WIDTH):
@@ -86,7 +86,7 @@ def advance(
     system: Splitting,
     method: Method,
     course: Course,
-    batch: Batch,
+    batch: LaneBatch,
     work: Array,
     drives: Array,
     clock: Array,

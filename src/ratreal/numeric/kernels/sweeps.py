@@ -5,7 +5,7 @@ Only the move away from the start of the step is carried, so that rounding error
 
 import math
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.kernels import flows
 from ratreal.numeric.kernels.compiling import inlined, inner
 from ratreal.numeric.kernels.elementary import GENTLE, exprel, gentle_exprel

@@ -5,7 +5,7 @@ the points that its tangents there reach by the middle. If σ does more over tha
 resolve, the neuron's whole effect counts as error, without credit for others that might cancel it.
 """
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.kernels import layout as at
 from ratreal.numeric.kernels.compiling import inlined, inner
 from ratreal.numeric.kernels.elementary import tanh

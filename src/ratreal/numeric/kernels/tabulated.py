@@ -2,7 +2,7 @@
 
 import math
 
-from ratreal.models.rings import Array
+from ratreal.exact.rings import Array
 from ratreal.numeric.kernels.compiling import inner
 from ratreal.numeric.kernels.lanes import Lanes, load, splat, store
 from ratreal.numeric.kernels.layout import ARGUMENTS, DURATIONS, LEFT_TABLE, NOTES, TABLEAU, WIDTH

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from flint import fmpq_mpoly
 
 from ratreal.errors import TooLarge
+from ratreal.exact.scalars import fraction_text
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.expression import Expression, first_irrational, symbols_in
+from ratreal.expressions.notation import PLAIN, Notation, write
+from ratreal.expressions.polynomials import MAX_DEGREE
+from ratreal.expressions.rational import RationalFunction
 from ratreal.formats.writers.listing import Embedded
 from ratreal.formats.writers.scripts.names import safe_names, string
-from ratreal.models.expansion import expand
-from ratreal.models.expressions import Expression, first_irrational, symbols_in
-from ratreal.models.notation import PLAIN, Notation, write
-from ratreal.models.polynomials import MAX_DEGREE
-from ratreal.models.rational import RationalFunction
-from ratreal.models.scalars import fraction_text
 from ratreal.models.systems import FirstIntegral, RationalSystem
 
 Functions = Sequence[RationalFunction]

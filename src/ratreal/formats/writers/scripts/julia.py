@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
+from ratreal.expressions.notation import fresh_names
+from ratreal.expressions.rational import RationalFunction
 from ratreal.formats.writers.scripts.content import Content, Spelling, expanded_modes, header, listed, mode_labels
 from ratreal.formats.writers.scripts.names import string
-from ratreal.models.notation import fresh_names
-from ratreal.models.rational import RationalFunction
 from ratreal.models.systems import RationalSystem
 
 _ALL_ANSWERS = ["println(assess_local_identifiability(ode))"]

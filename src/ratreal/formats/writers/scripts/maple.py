@@ -1,8 +1,8 @@
 """Maple, which holds tanh(1/2) and logarithms exactly, and sums of fractions without expanding them."""
 
+from ratreal.expressions.expression import Expression
+from ratreal.expressions.notation import ATOM, POWER, Piece, name_repeats, write, write_with_definitions
 from ratreal.formats.writers.scripts.content import Content, Spelling, header, listed
-from ratreal.models.expressions import Expression
-from ratreal.models.notation import ATOM, POWER, Piece, name_repeats, write, write_with_definitions
 from ratreal.models.systems import by_mode
 
 # The derivative, Euler's number in old releases, the imaginary unit, the order term, and time.

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from ratreal.expressions.expansion import expand
+from ratreal.expressions.expression import Expression, evaluate, number, steps, substitute, symbol
+from ratreal.expressions.notation import fresh_names
+from ratreal.expressions.rational import RationalFunction
+from ratreal.expressions.sums import total
 from ratreal.formats.writers.scripts.content import Content
-from ratreal.models.expansion import expand
-from ratreal.models.expressions import Expression, evaluate, number, steps, substitute, symbol
-from ratreal.models.notation import fresh_names
-from ratreal.models.rational import RationalFunction
-from ratreal.models.sums import total
 from ratreal.models.systems import FirstIntegral, Mode
 
 MOST_DIVISORS = 8

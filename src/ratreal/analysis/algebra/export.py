@@ -1,0 +1,56 @@
+"""An observation algebra as input for another algebra system."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ratreal.analysis.embed import embed
+from ratreal.errors import RatrealError
+from ratreal.expressions.expression import Expression, symbol
+from ratreal.formats.writers.exports import SCRIPTS
+from ratreal.formats.writers.scripts.content import Content, Element, system_content
+from ratreal.models.network import Network
+from ratreal.models.ode import OdeModel
+from ratreal.models.ode_conversion import to_system
+from ratreal.models.systems import FirstIntegral, RationalSystem
+from ratreal.symbolic.closure import Generator
+from ratreal.symbolic.letters import Alphabet
+
+TARGETS = ("json", *SCRIPTS)
+_PARTIAL = "The generators and the basis are partial: the budget of terms or the time limit ended the closure."
+_EMPTY = "There are no generators and no basis here: the budget of terms or the time limit came before the first."
+
+
+def algebra_content(
+    model: object, kind: str, alphabet: Alphabet | None, generators: Sequence[Generator], *, is_whole: bool
+) -> Content:
+    integrals: tuple[FirstIntegral, ...] = ()
+    if isinstance(model, Network):
+        embedding = embed(model, kind=kind)
+        system, integrals = embedding.system, embedding.first_integrals
+    elif isinstance(model, OdeModel | RationalSystem):
+        system = to_system(model) if isinstance(model, OdeModel) else model
+    else:
+        raise RatrealError("a list of functions has no system to export. Use each generator's to_sympy().")
+    title = "The observation algebra of a system" if is_whole else "Part of the observation algebra of a system"
+    notes = [] if is_whole else [_PARTIAL if generators else _EMPTY]
+    if alphabet is None:
+        return replace(system_content(title, system, integrals), notes=notes)
+    return Content(
+        title=title,
+        system=system,
+        variables=(*system.states, *alphabet.constants),
+        letters=(list(alphabet.fields.values()), list(alphabet.outputs.values())),
+        field_labels=[f"L{letter} is along {alphabet.meanings[letter]}" for letter in alphabet.fields],
+        output_labels=list(alphabet.outputs),
+        initial=_initial(model) if isinstance(model, OdeModel) else system.initial or (),
+        meanings=alphabet.constants,
+        integrals=integrals,
+        notes=notes,
+        generators=[Element(item.label, item.function, item.circuit is None) for item in generators],
+    )
+
+
+def _initial(model: OdeModel) -> list[Expression]:
+    """A value that is not given is the variable itself."""
+    given = {name: value for name, value in zip(model.states, model.initial, strict=True) if value is not None}
+    return [given.get(name, symbol(name)) for name in (*model.states, *model.parameters)] if given else []

@@ -1,1 +1,0 @@
-"""Upper bounds from invariant subspaces: residues propose them, and exact arithmetic accepts them."""

@@ -1,0 +1,59 @@
+"""Is this model observable, accessible, minimal?"""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from ratreal.analysis.check.report import Report
+from ratreal.errors import RatrealError
+from ratreal.models.kinds import require_network
+from ratreal.models.network import Network
+from ratreal.models.ode import OdeModel
+from ratreal.proofs.verdicts import QUESTIONS
+from ratreal.seeds import resolve_seed
+from ratreal.watch import Watch
+
+
+def check(
+    model: Network | OdeModel,
+    *,
+    only: str | Iterable[str] | None = None,
+    observe: Iterable[int] | None = None,
+    experiments: int = 1,
+    seed: int | None = None,
+    time_limit: float | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Report:
+    """Decide observability (generic and at x0), accessibility from x0, and minimality.
+
+    `only` names the questions to answer, by their attributes in the report. `observe` replaces a
+    network's outputs by those states. `experiments` counts runs of an ODE model that share its
+    parameters. `seed` fixes the primes and jets; a proved or refuted verdict holds whatever it is.
+    After `time_limit` seconds the bounds reached so far are returned. `progress` is called often
+    with a line of status.
+
+    >>> network = Network(A=[[1, 1], [2, 0]], B=[-1, 1], C=[-1, 1], inputs=[0, 1], x0=[0, 0])
+    >>> check(network, seed=7).minimality.verdict
+    'proved'
+    """
+    questions, seed, watch = asked_questions(only), resolve_seed(seed), Watch(time_limit, progress)
+    # Each kind of model imports only its own engine: start-up is most of the time of a small check.
+    if isinstance(model, OdeModel):
+        from ratreal.analysis.check.ode import check_ode
+
+        if observe is not None:
+            raise RatrealError("observe numbers a network's states. In an ODE model, write a line: outputs: NAMES")
+        return check_ode(model, questions=questions, seed=seed, watch=watch, experiments=experiments)
+    from ratreal.analysis.check.network import check_network
+
+    if experiments != 1:
+        raise RatrealError("experiments share the unknown parameters of an ODE model, and a network has none.")
+    return check_network(require_network(model, "check"), questions, observe, seed, watch)
+
+
+def asked_questions(only: str | Iterable[str] | None) -> set[str]:
+    if only is None:
+        return set(QUESTIONS)
+    asked: list[Any] = list(only) if isinstance(only, Iterable) and not isinstance(only, str | Mapping) else [only]
+    if not asked or any(question not in QUESTIONS for question in asked):
+        raise RatrealError(f"{only!r:.60} does not name a question. Choose among: {', '.join(QUESTIONS)}.")
+    return set(asked)

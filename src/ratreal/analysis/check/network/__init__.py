@@ -1,0 +1,78 @@
+"""The course of a network's check: upper bounds, then ranks, then what else could decide."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from ratreal.analysis.check.network.verdicts import NetworkVerdicts
+from ratreal.analysis.check.report import Report
+from ratreal.errors import RatrealError
+from ratreal.models.activations import Logistic
+from ratreal.models.network import Network, describe, has_kinks
+from ratreal.models.recording import observing, recorded_states
+from ratreal.proofs.network.regions import needs_every_region
+from ratreal.proofs.network.subspaces.bounds import UpperBounds
+from ratreal.proofs.verdicts import QUESTIONS
+from ratreal.search.network.deficiency import chance_of_higher_rank
+from ratreal.search.network.ranks import RankFinder
+from ratreal.search.network.reduction import smallest_of_its_form
+from ratreal.search.network.region_ranks import ranks_in_every_region
+from ratreal.search.network.sizes import SizeFinder
+from ratreal.search.network.subspaces import Finder
+from ratreal.watch import TimeUp, Watch
+
+_FOOTNOTE = "These verdicts concern the differential equation, not the Euler steps that may have trained it."
+
+
+def check_network(
+    model: Network, questions: set[str], observe: Iterable[int] | None, seed: int, watch: Watch
+) -> Report:
+    if model.x0 is None and not (questions := questions - {"observability_at_x0"}):
+        raise RatrealError("observability_at_x0 needs an initial state. Give x0, or ask for observability.")
+    recorded = None if observe is None else recorded_states(model, observe)
+    network, rng = observing(model, recorded), np.random.default_rng(seed)
+    upper = UpperBounds(network, watch.tick)
+    ranks = RankFinder(upper, rng, watch)
+    found = NetworkVerdicts(ranks.found, upper)
+    try:
+        with watch.running():
+            if not ranks.glance(questions):
+                watch.begin("invariant subspaces")
+                outputs, from_x0 = bool(questions - {"accessibility"}), bool(questions - {"observability"})
+                Finder(upper, rng, watch).find(outputs=outputs, x0=from_x0)
+            may_shrink = upper.lie_rank < network.states or (has_kinks(network) and upper.witness.ties_from_x0.links)
+            if "minimality" in questions and may_shrink:
+                found.take_reduction(*smallest_of_its_form(upper, rng, watch))
+            if needs_every_region(network):
+                found.lower = ranks_in_every_region(upper, questions, rng, watch)
+            else:
+                ranks.find(questions)
+                found.lower = ranks.in_other_regions(questions)
+            if found.lower.kink is not None and "observability" in questions:
+                # The generic rank does not depend on where x0 lies.
+                everywhere = ranks_in_every_region(upper, {"observability"}, rng, watch)
+                found.lower = replace(everywhere, kink=found.lower.kink)
+            if "minimality" in questions:
+                SizeFinder(upper, found.size, rng, watch).find(found.lower, found.minimal_size)
+            is_open = found.lower.observability < upper.observability == network.states
+            if "observability" in questions and is_open and isinstance(network.activation, Logistic):
+                found.error_bound = chance_of_higher_rank(upper.network, found.lower.observability, rng, watch)
+    except TimeUp:
+        found.timed_out = True
+
+    return Report(
+        seed=seed,
+        parameters=0,
+        parameter_names=(),
+        warnings=model.warnings,
+        states=network.states,
+        neurons=network.neurons,
+        equation=network.equation,
+        timed_out=found.timed_out,
+        **{question: getattr(found, question)() if question in questions else None for question in QUESTIONS},
+        _summary=describe(network) + (", no x0" if network.x0 is None else ""),
+        _footnote=_FOOTNOTE,
+        _counts_time=False,
+        _evidence=found.evidence(model, recorded),
+    )

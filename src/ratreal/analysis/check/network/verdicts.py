@@ -1,0 +1,208 @@
+"""From bounds to verdicts, each with a reason in this network's terms."""
+
+from dataclasses import dataclass, field
+
+from ratreal.analysis.check.network.directions import conserved_quantities, unseen_directions
+from ratreal.analysis.check.report import MinimalityResult, ObservabilityResult, RankResult
+from ratreal.models.network import Network, has_kinks, state_name
+from ratreal.proofs.claims import IN_ONE_REGION
+from ratreal.proofs.network.certificate import NetworkEvidence
+from ratreal.proofs.network.reduction.recipe import Recipe, Reducer
+from ratreal.proofs.network.subspaces.bounds import UpperBounds
+from ratreal.proofs.network.subspaces.witnesses import Basis
+from ratreal.proofs.verdicts import Verdict, verdict_of
+from ratreal.search.network.ranks import LowerBounds
+from ratreal.search.network.sizes import SizeBound
+from ratreal.text import counted, listed
+
+_EVERY_REGION = "every linear region"
+_SIZE_REASONS = {
+    "start": "the output is not zero",
+    "hankel": "the output's Hankel matrix has full rank",
+    "distinct": "the response to the input tells the neurons apart",
+    "poles": "the output's time scales are independent",
+    "count": "the output's derivatives are too independent",
+}
+
+
+@dataclass
+class NetworkVerdicts:
+    lower: LowerBounds
+    upper: UpperBounds
+    error_bound: float | None = None
+    timed_out: bool = False
+    recipe: Recipe | None = None
+    smaller: Network | None = None
+    size: SizeBound = field(default_factory=SizeBound)
+
+    def take_reduction(self, reducer: Reducer, recipe: Recipe) -> None:
+        if reducer.minimal_size < self._network.states:
+            self.recipe, self.smaller = recipe, reducer.network
+
+    def evidence(self, model: Network, observe: tuple[int, ...] | None) -> NetworkEvidence:
+        lower = self.lower
+        parts = model, observe, tuple(lower.trials), self.upper.witness, self.recipe
+        return NetworkEvidence(*parts, input_values=lower.input_values, regions=lower.regions, **self.size.evidence)
+
+    @property
+    def minimal_size(self) -> int:
+        return min((self.smaller or self._network).states, self.upper.size_from_any_start)
+
+    @property
+    def _network(self) -> Network:
+        return self.upper.original
+
+    @property
+    def _scope(self) -> str | None:
+        if not has_kinks(self._network):
+            return None
+        return _EVERY_REGION if self._network.x0 is None else "linear region"
+
+    @property
+    def _start(self) -> str:
+        return "almost every state" if self._network.x0 is None else "x0"
+
+    def _verdict(self, least: int, most: int) -> Verdict:
+        return verdict_of(least, most, self._network.states)
+
+    def observability(self) -> ObservabilityResult:
+        rank, most, states = self.lower.observability, self.upper.observability, self._network.states
+        verdict = "likely_false" if self.error_bound is not None else self._verdict(rank, most)
+        is_rank_known = rank == most or verdict == "likely_false"
+        hidden = sorted({*self.upper.unseen_states, *(self.lower.hidden if is_rank_known else ())})
+        names = tuple(map(state_name, hidden))
+        scope = self._scope if self.lower.regions is None else _EVERY_REGION
+        if verdict == "proved":
+            where = "In the linear region that holds x0" if scope == "linear region" else "Near almost every state"
+            reason = f"{where}, the outputs determine the whole state."
+        elif verdict == "refuted":
+            reason = self._unseen(names, states - most)
+        elif verdict == "likely_false":
+            reason = (
+                f"The outputs do not determine {listed(names)}, unless a chance below {self.error_bound:.1g} "
+                "came up. No fixed direction is to blame, so there is no exact witness."
+            )
+        elif self._scope and self.upper.observability_at_x0 < most and not self.timed_out:
+            reason = "The rank falls short near x0, but may be full from a start at which more neurons fire."
+        else:
+            reason = self._gap("A further output would help.")
+        return ObservabilityResult(
+            verdict=verdict,
+            rank=rank,
+            upper_bound=most,
+            unobservable=names,
+            error_bound=self.error_bound,
+            reason=reason,
+            scope=scope,
+            assumes=(IN_ONE_REGION,) if verdict == "proved" and scope == "linear region" else (),
+        )
+
+    def _unseen(self, names: tuple[str, ...], missing: int) -> str:
+        span = self.upper.witness.observed
+        if isinstance(span, Basis) and not span.entries:
+            return f"No output ever depends on {listed(names)}."
+        if directions := unseen_directions(span, self._network.states):
+            return f"No output ever changes when the state is shifted along {listed(directions, 3)}."
+        involved = f", which involve {listed(names, 6)}" if names else ""
+        return f"No output ever sees {counted(missing, 'direction')} of the state{involved}."
+
+    def observability_at_x0(self) -> RankResult:
+        rank, most = self.lower.observability_at_x0, self.upper.observability_at_x0
+        verdict = self._verdict(rank, most)
+        if verdict == "proved":
+            reason = "The outputs tell x0 apart from every state near it."
+        elif verdict == "undecided":
+            reason = self._gap("Another x0, or a further output, would help.")
+        elif most == self.upper.observability:
+            reason = "What the outputs miss at every state, they miss at x0."
+        else:
+            states = self._network.states
+            directions = unseen_directions(self.upper.witness.observed_from_x0, states)
+            which = listed(directions, 3) if directions else counted(states - most, "direction")
+            if self._scope:
+                reason = f"From x0 and the states near it some neurons never fire, so no output ever sees {which}."
+            else:
+                reason = f"From x0 some neurons stay in step or at rest. To first order, no output sees {which}."
+        return RankResult(verdict=verdict, rank=rank, upper_bound=most, reason=reason, scope=self._scope)
+
+    def accessibility(self) -> RankResult:
+        rank, most = self.lower.accessibility, self.upper.accessibility
+        verdict = self._verdict(rank, most)
+        if verdict == "proved":
+            reason = f"From {self._start}, the states that can be reached include an open set."
+        elif verdict == "undecided":
+            reason = self._gap("Another x0, or further input values, would help.")
+        else:
+            reason = self._confined(most)
+        return RankResult(verdict=verdict, rank=rank, upper_bound=most, reason=reason, scope=self._scope)
+
+    def _confined(self, most: int) -> str:
+        upper, states = self.upper, self._network.states
+        if most == 0:
+            return f"The state never moves: {self._start} is an equilibrium for every input."
+        if upper.steered_bound == 0:
+            return "No choice of input changes the dynamics, so the state follows a single curve."
+        if most < min(upper.reached_bound, upper.steered_bound + 1):
+            return "Several neurons read the input alone, and its few values cannot move them independently."
+        if most < upper.reached_bound:
+            blind = conserved_quantities(upper.witness.steered, states)
+            example = f" No input affects {listed(blind, 4)}." if blind else ""
+            return f"The inputs steer only {counted(most - 1, 'dimension')}, and time adds one.{example}"
+        constant = conserved_quantities(upper.witness.reached, states)
+        example = f"No input changes {listed(constant, 4)}." if constant else "The weights drive it no other way."
+        return f"From {self._start}, the state stays in a flat subspace of dimension {most}. {example}"
+
+    def minimality(self) -> MinimalityResult:
+        rank, most, network = self.lower.lie_rank, self.minimal_size, self._network
+        least = max(rank, self.size.least)
+        verdict = self._verdict(least, most)
+        kind = " of the form x' = σ(Ax + Bu), y = Cx" if network.is_paper_form else ""
+        if rank == network.states:
+            reason = f"The Lie rank is full: no network with fewer states has this input-output map{self._from}."
+        elif verdict == "proved":
+            short = f"The Lie rank is only {rank}" if rank == self.upper.lie_rank else "No full Lie rank was found"
+            reason = (
+                f"{short}, but {_SIZE_REASONS[self.size.method]}: "
+                f"no smaller {network.activation.name} network{kind} has this input-output map{self._from}."
+            )
+        elif most < (self.smaller or network).states:
+            reason = (
+                f"From any one start, a network of {counted(most, 'state')} has the same input-output map. "
+                "Give x0, and 'ratreal reduce' finds it."
+            )
+        elif verdict == "refuted":
+            reason = f"A network of {counted(most, 'state')} has the same input-output map. See 'ratreal reduce'."
+        elif rank == self.upper.lie_rank and not self.timed_out:
+            reason = f"The Lie rank is {rank}, which is only a lower bound, and no smaller network{kind} is known."
+            if self.upper.accessibility == 1 and not self._scope:
+                reason += " The state follows a single curve, so an input that steers it would help."
+        else:
+            reason = self._gap("Only a full Lie rank or a smaller network would decide.")
+        return MinimalityResult(
+            verdict=verdict,
+            lower_bound=least,
+            upper_bound=most,
+            lie_rank=rank,
+            reason=reason,
+            scope=self._scope,
+            witness=self.smaller,
+        )
+
+    @property
+    def _from(self) -> str:
+        return " from almost any start" if self._network.x0 is None else ""
+
+    def _gap(self, help_: str) -> str:
+        """Why a rank is neither full nor proved short."""
+        if self.timed_out:
+            return "The time limit ended the search at these bounds. Allow more time."
+        if self._scope == _EVERY_REGION:
+            if self.lower.regions is None:
+                return "There are too many linear regions, kinks or input values to test. Give x0 to choose a region."
+            return "In some linear regions no full rank was found, but others may make up for it. Give x0."
+        if self.lower.kink is not None:
+            neurons = f"neuron{'s' * (len(self.lower.kink) > 1)} {listed([str(j) for j in self.lower.kink], 4, 'and')}"
+            return f"x0 is on the kink of {neurons}, where no rank exists. Move x0 off it, as x(0) = 0.01 may."
+        if self._scope:
+            return "The rank falls short in the linear region that holds x0, but other regions may make up for it."
+        return f"Jets to order {self.lower.highest_order} found no more, yet no subspace proves a shortfall. {help_}"

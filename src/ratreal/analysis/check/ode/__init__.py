@@ -1,0 +1,105 @@
+"""Is this ODE model observable and identifiable, accessible, minimal?"""
+
+import random
+from collections.abc import Iterable
+from contextlib import suppress
+
+from ratreal.analysis.check.ode.verdicts import OdeVerdicts
+from ratreal.analysis.check.report import Report
+from ratreal.errors import RatrealError
+from ratreal.expressions.expression import steps
+from ratreal.jets.ode import measures as ranks
+from ratreal.models.ode import OdeModel
+from ratreal.proofs.ode.certificate import OdeEvidence
+from ratreal.proofs.ode.problems import Problems
+from ratreal.proofs.ode.trials import Singular
+from ratreal.proofs.ode.witnesses import Weights, upper_bound
+from ratreal.proofs.ode.zero import is_proved_zero
+from ratreal.proofs.verdicts import QUESTIONS
+from ratreal.search.ode.ranks import OdeRankSearch, Outcome, modular_jet
+from ratreal.search.ode.scalings import find_witnesses
+from ratreal.text import counted
+from ratreal.watch import TimeUp, Watch
+
+MEASURES = dict(zip(QUESTIONS, (ranks.unknown_rows, ranks.start_rows, ranks.columns, ranks.pairing), strict=True))
+
+
+def check_ode(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Watch, experiments: int = 1) -> Report:
+    """Of `questions`, those that do not apply to the model are left out, unless that is all of them."""
+    problems, wanted = Problems(model, experiments), set(questions)
+    asked = [question for question in QUESTIONS if question in wanted & problems.applicable]
+    if not asked:
+        need = (
+            "initial values. Add lines such as x(0) = 1"
+            if "accessibility" in problems.applicable
+            else "states. Ask for observability"
+        )
+        raise RatrealError(f"{min(wanted)} needs {need}.")
+    rng = random.Random(seed)
+    witnesses: dict[str, list[Weights]] = {}
+    outcomes, finished = {question: Outcome() for question in asked}, set()
+    with suppress(TimeUp):
+        watch.begin("the start")
+        problems.prepare(watch.tick)
+        if not problems.is_analytic("observability"):
+            _refuse_if_undefined(problems, watch)
+        # What is hidden with x0 known bounds the rank at x0 too.
+        for question in dict.fromkeys(["observability"] * ("observability_at_x0" in asked) + asked):
+            watch.begin("scalings and conserved sums")
+            with suppress(Singular):
+                witnesses[question] = find_witnesses(question, problems[question], rng, watch)
+        for question in asked:
+            watch.begin(question.replace("_", " "))
+            most = upper_bound(question, problems, witnesses)
+            if most and (program := problems.for_jets(question)) is not None:
+                search = OdeRankSearch(program, MEASURES[question], most, rng, watch)
+                outcomes[question] = search.outcome
+                with suppress(Singular):
+                    search.run(wants_error_bound=question != "minimality" and problems.is_analytic(question))
+            finished.add(question)
+
+    findings = OdeVerdicts(problems, witnesses, outcomes, finished)
+    trials = {question: trial for question in asked if (trial := outcomes[question].proved.trial) is not None}
+    assumes = {question: findings.proof_assumes(question) for question in asked}
+    return Report(
+        seed=seed,
+        states=len(model.states) - bool(model.clock),
+        neurons=0,
+        parameters=len(model.parameters),
+        parameter_names=model.parameters,
+        warnings=model.warnings,
+        equation=_equation(model),
+        timed_out=len(finished) < len(asked),
+        **{question: getattr(findings, question)() if question in asked else None for question in QUESTIONS},
+        _summary=model.summary + (f"; {counted(experiments, 'experiment')}" if experiments > 1 else ""),
+        _footnote=findings.advice(asked),
+        _counts_time=bool(model.clock),
+        _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes),
+    )
+
+
+def _refuse_if_undefined(problems: Problems, watch: Watch) -> None:
+    """Raises `RatrealError`, with the line if there is one, for a divisor that is always 0."""
+    with suppress(Singular):
+        modular_jet(problems.whole, random.Random(0), watch)
+        return
+    divisions = (step for step in steps(problems.whole.roots) if step.operation == "/")
+    if (division := next((step for step in divisions if is_proved_zero(step.operands[1], watch.tick)), None)) is None:
+        return
+    message = f"the divisor {division.operands[1]!r:.60} is always 0. Correct it."
+    if problems.model.source is None:
+        raise RatrealError(message)
+    from ratreal.formats.ode import error_at
+
+    raise error_at(problems.model.source, division, message)
+
+
+def _equation(model: OdeModel) -> str:
+    if model.source is not None:
+        return model.source
+    from ratreal.formats.writers.ode_writer import write_ode
+
+    try:
+        return write_ode(model).rstrip()
+    except RatrealError:
+        return "(the equations have no form as text)"

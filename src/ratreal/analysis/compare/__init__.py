@@ -1,0 +1,142 @@
+"""Do two networks have the same input-output map?"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ratreal.analysis.compare.difference import Difference, DifferenceSearch
+from ratreal.analysis.compare.equality import prove_equal
+from ratreal.errors import RatrealError
+from ratreal.exact.scalars import fraction_text
+from ratreal.models.kinds import require_network
+from ratreal.models.network import Network, has_kinks, replaced
+from ratreal.proofs.network.reduction.correspondence import Correspondence
+from ratreal.proofs.verdicts import Verdict
+from ratreal.seeds import resolve_seed
+from ratreal.text import counted, wrapped
+from ratreal.watch import TimeUp, Watch
+
+_QUICK_ORDER = 2
+_HIGHEST_ORDER = 256
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Comparison:
+    """The verdict on "same input-output map".
+
+    Proved: `correspondence` ties the first network's state x to the second's z. Refuted: hold each
+    input of `word` for its entry of `durations` times t, and `output` differs at `order` in t.
+    """
+
+    verdict: Verdict
+    reason: str
+    seed: int
+    correspondence: Correspondence | None = None
+    word: tuple[tuple[Fraction, ...], ...] | None = None
+    durations: tuple[int, ...] | None = None
+    order: int | None = None
+    output: int | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """What `ratreal compare --json` prints."""
+        return {
+            "format": 1,
+            "seed": self.seed,
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "correspondence": self.correspondence and self.correspondence.to_json(),
+            "word": self.word and [list(map(fraction_text, value)) for value in self.word],
+            "durations": self.durations and list(self.durations),
+            "order": self.order,
+            "output": self.output,
+        }
+
+    def __repr__(self) -> str:
+        lines = [f"Same input-output map: {self.verdict}", *wrapped(self.reason)]
+        return "\n".join([*lines, repr(self.correspondence) if self.correspondence else ""]).rstrip()
+
+
+def compare(
+    first: Network,
+    second: Network,
+    *,
+    seed: int | None = None,
+    time_limit: float | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Comparison:
+    """Decide whether two networks, each from its own x0, give the same output for every input.
+
+    >>> from ratreal import load, reduce
+    >>> twins = load("twins")
+    >>> compare(twins, reduce(twins, measure=False).network).verdict
+    'proved'
+    """
+    first, second = (require_network(model, "compare") for model in (first, second))
+    first, second = (network if network.states else replaced(network, x0=[]) for network in (first, second))
+    _check_comparable(first, second)
+    seed = resolve_seed(seed)
+    rng, watch = np.random.default_rng(seed), Watch(time_limit, progress)
+    try:
+        with watch.running():
+            return _compared(first, second, seed, rng, watch)
+    except TimeUp:
+        return Comparison(verdict="undecided", reason="The time limit ended the search. Allow more time.", seed=seed)
+
+
+def _compared(first: Network, second: Network, seed: int, rng: np.random.Generator, watch: Watch) -> Comparison:
+    search = DifferenceSearch(first, second, rng, watch)
+    # Two orders modulo a prime cost less than the search for a proof, and in balls they cost more.
+    difference, order = (None, _QUICK_ORDER // 2) if search.in_balls else (search.up_to(_QUICK_ORDER), _QUICK_ORDER)
+    if difference is None and (correspondence := prove_equal(first, second, rng, watch)):
+        reason = "The outputs are equal for every input."
+        reason += " The first's state x and the second's z stay related:" * bool(repr(correspondence))
+        return Comparison(verdict="proved", reason=reason, seed=seed, correspondence=correspondence)
+    size = first.states + first.neurons + second.states + second.neurons
+    while difference is None and order < min(2 * size + 8, _HIGHEST_ORDER):
+        difference = search.up_to(order := 2 * order)
+    if difference is None:
+        return Comparison(verdict="undecided", reason=_undecided(first, second, search), seed=seed)
+    return Comparison(verdict="refuted", reason=_refuted(difference), seed=seed, **vars(difference))
+
+
+def _check_comparable(first: Network, second: Network) -> None:
+    def mismatch(what: str, left: str, right: str, remedy: str) -> RatrealError:
+        return RatrealError(f"the {what} do not match: the first network has {left}, and the second {right}. {remedy}")
+
+    for noun in ("input", "output"):
+        left, right = (counted(getattr(network, f"{noun}_count"), noun) for network in (first, second))
+        if left != right:
+            raise mismatch(f"{noun}s", left, right, "Give both the same.")
+    sets = [None if n.inputs is None else set(map(tuple, n.inputs.fractions())) for n in (first, second)]
+    if sets[0] != sets[1] and first.input_count:
+        left, right = ("free inputs" if values is None else counted(len(values), "input value") for values in sets)
+        odd = "" if sets[0] is None or sets[1] is None else f"Only one has {_vector(min(sets[0] ^ sets[1]))}. "
+        raise mismatch("inputs", left, right, f"{odd}Give both the same values.")
+    for place, network in (("first", first), ("second", second)):
+        if network.x0 is None:
+            raise RatrealError(f"the {place} network has no x0, and an input-output map starts from one. Give x0.")
+
+
+def _vector(value: tuple[Fraction, ...]) -> str:
+    entries = [f"{fraction_text(entry):.24}" for entry in value[:8]] + ["…"] * (len(value) > 8)
+    return entries[0] if len(entries) == 1 else f"[{', '.join(entries)}]"
+
+
+def _refuted(difference: Difference) -> str:
+    word, output = difference.word, f"y[{difference.output}]"
+    under = f" under u = {_vector(word[-1])}" if word[-1] else ""
+    if difference.order == 0:
+        return f"{output} differs at the start{under}."
+    if len(word) == 1:
+        return f"{output} first differs in its derivative of order {difference.order}{under}."
+    held = (f"u = {_vector(u)} for {'' if d == 1 else d}t" for u, d in zip(word, difference.durations, strict=True))
+    return f"After {', then '.join(held)}, {output} first differs at order {difference.order} in t."
+
+
+def _undecided(first: Network, second: Network, search: DifferenceSearch) -> str:
+    found = f"No difference showed up to order {search.highest_order}"
+    found += " in the linear regions at x0" if has_kinks(first) or has_kinks(second) else ""
+    return f"{found}, and no linear correspondence between the states proves them equal."

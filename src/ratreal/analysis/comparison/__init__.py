@@ -1,1 +1,0 @@
-"""The two ways to settle a comparison: an invariant subspace, or one Taylor coefficient."""

@@ -1,1 +1,0 @@
-"""The questions for ODE models: bounds, verdicts and certificates."""

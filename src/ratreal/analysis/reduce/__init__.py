@@ -1,0 +1,128 @@
+"""The smaller network with the same input-output map."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ratreal.analysis.reduce.measurement import output_difference
+from ratreal.analysis.reduce.removals import REASONS, Removal, removals
+from ratreal.models.kinds import require_network
+from ratreal.models.network import Network, state_name
+from ratreal.proofs.network.reduction.correspondence import Correspondence
+from ratreal.proofs.network.reduction.recipe import Recipe
+from ratreal.proofs.network.subspaces.witnesses import Basis
+from ratreal.search.network.reduction import shrink
+from ratreal.seeds import resolve_seed
+from ratreal.text import counted, listed, wrapped
+from ratreal.watch import Watch
+
+_NEEDS_BIAS = (
+    "The result needs a bias that no shift of the state absorbs, so it is not of the form x' = σ(Ax + Bu), y = Cx."
+)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Reduction:
+    """`network` has exactly the original's input-output map. `map` ties its state z to the original's x.
+
+    `output_difference` is the largest seen in a floating-point simulation of both, or None if there was none.
+    """
+
+    network: Network
+    original_states: int
+    original_neurons: int
+    removals: tuple[Removal, ...]
+    map: Correspondence
+    needs_bias: bool
+    output_difference: float | None
+    seed: int
+
+    def to_json(self) -> dict[str, Any]:
+        """What `ratreal reduce --json` prints."""
+        return {
+            "format": 1,
+            "seed": self.seed,
+            "before": {"states": self.original_states, "neurons": self.original_neurons},
+            "after": {"states": self.network.states, "neurons": self.network.neurons},
+            "paper_form": self.network.is_paper_form,
+            "needs_bias": self.needs_bias,
+            "removals": [
+                {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(removal).items()}
+                for removal in self.removals
+            ],
+            "map": self.map.to_json(),
+            "output_difference": self.output_difference,
+        }
+
+    def __repr__(self) -> str:
+        after = self.network
+        lines = [f"States {self.original_states} -> {after.states}, neurons {self.original_neurons} -> {after.neurons}"]
+        if not self.removals:
+            return f"{lines[0]}\nNothing can be removed by the reductions that ratreal knows."
+        for removal in self.removals:
+            lines += wrapped(_removal_text(removal), 2, hanging=2)
+        lines += wrapped(_NEEDS_BIAS) if self.needs_bias else []
+        lines += ["The new state z and the old state x:", repr(self.map)] if repr(self.map) else []
+        if self.output_difference is not None:
+            lines.append(f"In simulation the outputs differ by {self.output_difference:.1e}; exactly, they are equal.")
+        return "\n".join(lines)
+
+
+def _removal_text(removal: Removal) -> str:
+    parts = [counted(removal.states, "state dimension")] if removal.states else []
+    if removal.neurons:
+        names = [str(neuron) for neuron in removal.neurons]
+        if removal.follows:
+            names = [f"{name} (as {leader})" for name, leader in zip(names, removal.follows, strict=True)]
+        parts.append(f"neuron{'s' * (len(names) > 1)} {listed(names, 6 if removal.follows else 14, 'and')}")
+    return f"{REASONS[removal.reason]}: {', with '.join(parts)}"
+
+
+def reduce(
+    model: Network,
+    *,
+    keep_form: bool = True,
+    measure: bool = True,
+    seed: int | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Reduction:
+    """Remove every state and neuron that provably does not matter to the input-output map from x0.
+
+    A network of the form x' = σ(Ax + Bu), y = Cx stays in it where it can, unless `keep_form` is
+    false. Without x0, only what no output sees is removed. `measure` also simulates both networks.
+
+    >>> from ratreal import load
+    >>> reduce(load("lowrank"), measure=False).network
+    <Network: 4 states, 128 tanh neurons, 2 free inputs, 2 outputs>
+    """
+    network, seed = require_network(model, "reduce"), resolve_seed(seed)
+    rng, watch = np.random.default_rng(seed), Watch(None, progress)
+    paper_form = keep_form and network.is_paper_form
+    reducer, recipe = shrink(network, rng, watch, paper_form=paper_form)
+    needs_bias = paper_form and not reducer.network.is_paper_form
+    if needs_bias:  # the form is lost anyway, so every reduction is open
+        reducer, recipe = shrink(network, rng, watch, paper_form=False)
+    smaller = reducer.network
+    is_measured = measure and smaller is not network
+    parameters = _parameters(recipe, reducer.restricted.states)
+    return Reduction(
+        network=smaller,
+        original_states=network.states,
+        original_neurons=network.neurons,
+        removals=removals(reducer, recipe),
+        map=Correspondence(parameters, reducer.old_state, reducer.new_state),
+        needs_bias=needs_bias,
+        output_difference=output_difference(network, smaller, reducer.new_state, rng, watch) if is_measured else None,
+        seed=seed,
+    )
+
+
+def _parameters(recipe: Recipe, count: int) -> tuple[str, ...]:
+    """The names of the state between the two steps, which is often part of the old state or all of the new."""
+    span = recipe.reached
+    if span is None or isinstance(span, Basis):
+        return tuple(map(state_name, range(count) if span is None else span.pivots))
+    letter = "z" if recipe.observed is None and recipe.shift is None else "s"
+    return tuple(f"{letter}[{index}]" for index in range(count))

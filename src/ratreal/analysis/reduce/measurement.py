@@ -1,0 +1,48 @@
+"""A floating-point look at two networks that are exactly equal: a check on the exact algebra, not a proof."""
+
+import numpy as np
+
+from ratreal.errors import RatrealError
+from ratreal.exact.rings import Array
+from ratreal.models.network import Network
+from ratreal.proofs.network.reduction.correspondence import Affine
+from ratreal.watch import Watch
+
+_SEGMENTS = 4
+_TOLERANCE = 1e-9
+
+
+def output_difference(
+    original: Network, smaller: Network, new_state: Affine, rng: np.random.Generator, watch: Watch
+) -> float | None:
+    """The largest gap between the outputs under random switching, or None if floats cannot follow them."""
+    from ratreal.analysis.simulate import simulate
+
+    watch.begin("simulating")
+    with np.errstate(all="ignore"):
+        # About one time constant a segment: long enough to move, too short for chaos to part the two.
+        speed = _norm(original.L.floats()) + _norm(original.W.floats()) * _norm(original.A.floats())
+        duration = 1 / speed if 0 < speed < np.inf else 1.0
+        if original.inputs is None:
+            values = rng.uniform(-1, 1, (_SEGMENTS, original.input_count))
+        else:
+            values = original.inputs.floats()[np.arange(_SEGMENTS) % len(original.inputs)]
+        starts: list[Array | None] = [None, None]
+        if original.x0 is None:
+            start = rng.uniform(-1, 1, original.states)
+            starts = [start, new_state.matrix.floats() @ start]
+    times = np.arange(2 * _SEGMENTS) * duration / 2
+    schedule = [(duration, value) for value in values]
+    try:
+        first, second = (
+            simulate(network, times=times, schedule=schedule, x0=start, tolerance=_TOLERANCE).outputs
+            for network, start in zip((original, smaller), starts, strict=True)
+        )
+    except RatrealError:
+        return None
+    return float(np.abs(first - second).max(initial=0))
+
+
+def _norm(matrix: Array) -> float:
+    """The root mean square of the singular values."""
+    return float(np.linalg.norm(matrix) / np.sqrt(max(min(matrix.shape), 1)))

@@ -1,0 +1,1 @@
+"""Scalar formulas: straight-line programs, their enclosures, and rational functions."""

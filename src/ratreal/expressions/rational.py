@@ -1,0 +1,289 @@
+"""Rational functions over Q: a FLINT numerator and denominator in lowest terms."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+
+from flint import fmpq, fmpq_mpoly
+
+from ratreal.errors import RatrealError, TooLarge
+from ratreal.exact.scalars import integer_ratio
+from ratreal.expressions.expression import ARITHMETIC, Expression, evaluate, not_rational, number, symbol, symbols_in
+from ratreal.expressions.notation import PLAIN, write
+from ratreal.expressions.polynomials import MAX_DEGREE, as_fraction, multiply, polynomial_ring
+from ratreal.expressions.sums import product, total
+from ratreal.expressions.sympy_bridge import as_expressions, to_sympy
+from ratreal.variables import Variables, as_variables, by_name, name_of, symbols_of, with_symbols
+
+_SHOWN_TERMS = 40
+
+
+class RationalFunction:
+    """An element of Q(`variables`), with the operators of a field. Equal functions compare and hash alike.
+
+    >>> x, y = RationalFunction.generators(["x", "y"])
+    >>> (x**2 - y**2) / (2 * x + 2 * y)
+    1/2*x - 1/2*y
+    >>> (x / y).derivative("y")
+    -x/y^2
+    """
+
+    __slots__ = ("denominator", "numerator", "variables")
+    __array_ufunc__ = None
+
+    def __init__(self, variables: tuple[str, ...], numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> None:
+        """For coprime parts with a monic denominator. Start from `generators` or `from_sympy` instead."""
+        self.variables, self.numerator, self.denominator = variables, numerator, denominator
+
+    @staticmethod
+    def generators(variables: Sequence[Any]) -> tuple[RationalFunction, ...]:
+        """The variables themselves, from a list of names or SymPy symbols."""
+        names = as_variables(variables)
+        return tuple(from_polynomial(names, generator) for generator in polynomial_ring(len(names)).gens())
+
+    @staticmethod
+    def constant(value: Any, variables: Sequence[Any] = ()) -> RationalFunction:
+        return _constant(value, as_variables(variables, any_order=True))
+
+    @staticmethod
+    def from_sympy(expression: Any, variables: Sequence[Any] | None = None) -> RationalFunction:
+        """`variables` are symbols or names: by default those of the expression, sorted."""
+        programs = as_expressions([expression])
+        given = as_variables(sorted(symbols_in(programs)) if variables is None else variables, any_order=True)
+        names = with_symbols(given, symbols_of(expression, given))
+
+        def rule(step: Expression, operands: list[RationalFunction]) -> RationalFunction:
+            if step.operation == "symbol":
+                return RationalFunction.generators([step.detail])[0].over(names)
+            return applied(step, operands) if step.rational is None else _constant(step.detail, names)
+
+        return evaluate(programs, rule)[0]
+
+    def to_sympy(self) -> Any:
+        """In the very symbols that the function was made from."""
+        return to_sympy([self.expression()], symbols_of(self))[0]
+
+    def expression(self) -> Expression:
+        """The function as a straight-line program."""
+        return self._program(self.numerator) / self._program(self.denominator)
+
+    def _program(self, polynomial: fmpq_mpoly) -> Expression:
+        return total(
+            number(coefficient) * product(symbol(name) ** power for name, power in powers.items())
+            for powers, coefficient in self.terms(polynomial)
+        )
+
+    def terms(self, polynomial: fmpq_mpoly) -> Iterator[tuple[dict[str, int], Fraction]]:
+        """The powers and the coefficient of each term of the numerator or of the denominator."""
+        for powers, coefficient in polynomial.terms():
+            named = {name: int(power) for name, power in zip(self.variables, powers, strict=True) if power}
+            yield named, as_fraction(coefficient)
+
+    @property
+    def size(self) -> int:
+        """The number of terms."""
+        return len(self.numerator) + (0 if self.is_polynomial else len(self.denominator))
+
+    @property
+    def degree(self) -> int:
+        """The larger total degree of the two parts."""
+        return int(max(self.numerator.total_degree(), self.denominator.total_degree()))
+
+    @property
+    def is_polynomial(self) -> bool:
+        return self.denominator.is_one()
+
+    @property
+    def support(self) -> tuple[str, ...]:
+        """The variables that occur."""
+        degrees = zip(self.variables, self.numerator.degrees(), self.denominator.degrees(), strict=True)
+        return tuple(name for name, above, below in degrees if above > 0 or below > 0)
+
+    def over(self, variables: Sequence[Any]) -> RationalFunction:
+        """The same function in other variables, which must hold its support."""
+        if variables is self.variables:
+            return self
+        names = _joined(as_variables(variables, any_order=True), self.variables)
+        if names == self.variables:
+            return RationalFunction(names, self.numerator, self.denominator)
+        places = {name: place for place, name in enumerate(names)}
+        if missing := [name for name in self.support if name not in places]:
+            raise RatrealError(f"{missing[0]} occurs, and is not among the variables. Add it to them.")
+        ring = polynomial_ring(len(names))
+        moves: dict[Any, Any] = {old: places[name] for old, name in enumerate(self.variables) if name in places}
+        parts = [self.numerator, self.denominator]
+        if len(names) == len(self.variables):
+            # FLINT ignores the moves of a projection into the polynomial's own ring, so go by way of a wider one.
+            kept: dict[Any, Any] = {place: place for place in range(len(names))}
+            parts = [part.project_to_context(polynomial_ring(len(names) + 1), kept) for part in parts]
+        above, below = (part.project_to_context(ring, moves) for part in parts)
+        return _monic(names, above, below)
+
+    def derivative(self, variable: Any) -> RationalFunction:
+        """With respect to a SymPy symbol, or to the name of one of `variables`."""
+        symbols_of(self, variable)
+        if (name := name_of(variable)) not in self.variables:
+            if isinstance(variable, str):
+                raise RatrealError(f"{name!r:.40} is not among the variables. Correct it, or add it with .over(...).")
+            return _constant(0, self.variables)
+        place, above, below = self.variables.index(name), self.numerator, self.denominator
+        if self.is_polynomial:
+            return RationalFunction(self.variables, above.derivative(place), below)
+        top = multiply(above.derivative(place), below) - multiply(above, below.derivative(place))
+        return quotient(self.variables, top, multiply(below, below))
+
+    def at(self, point: Mapping[Any, Any]) -> Fraction:
+        """The exact value where each variable that occurs has the given rational value."""
+        point = by_name(point, self.variables)
+        if missing := [name for name in self.support if name not in point]:
+            raise RatrealError(f"{missing[0]} has no value. Give it one.")
+        values = [fmpq(*integer_ratio(point.get(name, 0))) for name in self.variables]
+        if (below := self.denominator(*values)) == 0:
+            raise RatrealError("the function has a pole at this point. Choose another.")
+        return as_fraction(self.numerator(*values) / below)
+
+    def _partner(self, other: Any) -> RationalFunction:
+        """`other` in the same variables. It has the symbols of both, so results take its `variables`."""
+        if hasattr(other, "free_symbols"):
+            return RationalFunction.from_sympy(other, self.variables)
+        if not isinstance(other, RationalFunction):
+            return _constant(other, self.variables)
+        if other.variables is self.variables:
+            return other
+        if other.variables != self.variables:
+            raise RatrealError("the two functions have different variables. Move one with .over(variables).")
+        return RationalFunction(_joined(self.variables, other.variables), other.numerator, other.denominator)
+
+    def __add__(self, other: Any) -> RationalFunction:
+        other = self._partner(other)
+        if self.denominator == other.denominator:
+            return quotient(other.variables, self.numerator + other.numerator, self.denominator)
+        common = self.denominator.gcd(other.denominator)
+        own, others = self.denominator / common, other.denominator / common
+        above = multiply(self.numerator, others) + multiply(other.numerator, own)
+        # Only a factor of both denominators can cancel (Henrici, 1956).
+        cancelled = above.gcd(common)
+        return _monic(other.variables, above / cancelled, multiply(own, other.denominator / cancelled))
+
+    def __mul__(self, other: Any) -> RationalFunction:
+        other = self._partner(other)
+        if self.is_polynomial and other.is_polynomial:
+            return RationalFunction(other.variables, multiply(self.numerator, other.numerator), self.denominator)
+        first = quotient(self.variables, self.numerator, other.denominator)
+        second = quotient(self.variables, other.numerator, self.denominator)
+        above, below = multiply(first.numerator, second.numerator), multiply(first.denominator, second.denominator)
+        return RationalFunction(other.variables, above, below)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> RationalFunction:
+        return RationalFunction(self.variables, -self.numerator, self.denominator)
+
+    def __sub__(self, other: Any) -> RationalFunction:
+        return self + -self._partner(other)
+
+    def __rsub__(self, other: Any) -> RationalFunction:
+        return -(self - self._partner(other))
+
+    def __truediv__(self, other: Any) -> RationalFunction:
+        return self.__mul__(self._partner(other).__pow__(-1))
+
+    def __rtruediv__(self, other: Any) -> RationalFunction:
+        return self.__pow__(-1).__mul__(other)
+
+    def __pow__(self, exponent: int) -> RationalFunction:
+        if not isinstance(exponent, numbers.Integral):
+            raise RatrealError(f"the power {exponent!r:.40} is not rational. Use an integer exponent.")
+        exponent = int(exponent)
+        if exponent < 0:
+            if not self:
+                raise RatrealError("this divides by a function that is zero. Correct the divisor.")
+            return _monic(self.variables, self.denominator, self.numerator) ** -exponent
+        if exponent > MAX_DEGREE:
+            raise TooLarge(f"an exponent is past the limit of {MAX_DEGREE:,}. Use a smaller one.")
+        if exponent < 2:
+            return self if exponent else self._partner(1)
+        half = self ** (exponent // 2)
+        above, below = multiply(half.numerator, half.numerator), multiply(half.denominator, half.denominator)
+        if exponent % 2:
+            above, below = multiply(above, self.numerator), multiply(below, self.denominator)
+        return RationalFunction(self.variables, above, below)
+
+    def __bool__(self) -> bool:
+        return not self.numerator.is_zero()
+
+    def __eq__(self, other: object) -> bool:
+        if not (isinstance(other, RationalFunction | numbers.Number) or hasattr(other, "free_symbols")):
+            return NotImplemented
+        try:
+            other = (other if isinstance(other, RationalFunction) else self._partner(other)).over(self.variables)
+        except RatrealError:
+            # It is not rational, or not in these variables.
+            return False
+        return bool(self.numerator == other.numerator and self.denominator == other.denominator)
+
+    def __hash__(self) -> int:
+        if not (support := self.support):
+            return hash(self.at({}))
+        canonical = self.over(sorted(support))
+        return hash((canonical.variables, *map(int, canonical.numerator.degrees()), *canonical.numerator.coeffs()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.variables, self.numerator.to_dict(), self.denominator.to_dict())
+
+    def __str__(self) -> str:
+        return write([self.expression()], PLAIN)[0]
+
+    def __repr__(self) -> str:
+        if self.size <= _SHOWN_TERMS:
+            return str(self)
+        return f"<rational function of degree {self.degree} with {self.size:,} terms>"
+
+
+def quotient(variables: tuple[str, ...], numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> RationalFunction:
+    """The quotient in lowest terms."""
+    if denominator.is_one():
+        return RationalFunction(variables, numerator, denominator)
+    common = numerator.gcd(denominator)
+    return _monic(variables, numerator / common, denominator / common)
+
+
+def _constant(value: Any, variables: tuple[str, ...]) -> RationalFunction:
+    return from_polynomial(variables, polynomial_ring(len(variables)).constant(fmpq(*integer_ratio(value))))
+
+
+def _joined(names: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:
+    """`names`, with the symbols of both."""
+    return with_symbols(names, symbols_of(names, others)) if isinstance(others, Variables) else names
+
+
+def from_polynomial(variables: tuple[str, ...], polynomial: fmpq_mpoly) -> RationalFunction:
+    return RationalFunction(variables, polynomial, polynomial.context().constant(1))
+
+
+def as_quotient(function: RationalFunction) -> tuple[Expression, Expression]:
+    """The numerator and the denominator as programs."""
+    return function._program(function.numerator), function._program(function.denominator)
+
+
+def applied(step: Expression, operands: list[RationalFunction]) -> RationalFunction:
+    """The result of a step that is neither a symbol nor a number."""
+    if step.operation == "^":
+        return operands[0] ** int(step.detail)
+    if step.operation not in ARITHMETIC:
+        raise not_rational(step)
+    result: RationalFunction = ARITHMETIC[step.operation](*operands)
+    return result
+
+
+def _monic(variables: tuple[str, ...], numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> RationalFunction:
+    leading = denominator.leading_coefficient()
+    return RationalFunction(variables, numerator / leading, denominator / leading)
+
+
+def _unpickled(variables: tuple[str, ...], *parts: dict[Any, Any]) -> RationalFunction:
+    return RationalFunction(variables, *map(polynomial_ring(len(variables)).from_dict, parts))

@@ -1,0 +1,1 @@
+"""A network's series, on BLAS."""

@@ -1,0 +1,67 @@
+"""Choosing the arithmetic that a network's activation calls for, and a random point in it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import numpy as np
+
+from ratreal.errors import TooLarge
+from ratreal.exact.primes import safe_primes
+from ratreal.exact.rings import UnusablePrime
+from ratreal.jets.network.system import LogisticSystem, PiecewiseLinearSystem, System
+from ratreal.models.activations import Logistic, PiecewiseLinear
+from ratreal.models.network import Network
+from ratreal.proofs.network.trials import BALL_DRAWS, MAX_PRECISION, BallPoint, ModularPoint
+
+_PRIMES_TRIED = 3
+_PRECISIONS_TRIED = 4
+
+
+def is_modular(network: Network) -> bool:
+    return isinstance(network.activation, Logistic | PiecewiseLinear)
+
+
+def system_at(network: Network, point: ModularPoint | BallPoint) -> System:
+    if isinstance(point, BallPoint):
+        from ratreal.jets.network.balls import BallSystem
+
+        return BallSystem(network, point)
+    if isinstance(network.activation, Logistic):
+        return LogisticSystem(network, point, network.activation)
+    assert isinstance(network.activation, PiecewiseLinear)
+    return PiecewiseLinearSystem(network, point, network.activation)
+
+
+class Points:
+    def __init__(self, network: Network, rng: np.random.Generator, *, in_balls: bool = False) -> None:
+        self._network, self._rng = network, rng
+        self._is_modular = is_modular(network) and not in_balls
+        self.attempts = range(_PRIMES_TRIED if self._is_modular else _PRECISIONS_TRIED)
+        self.region_input: tuple[int, ...] | None = None
+
+    @contextmanager
+    def system(self, attempt: int, *, at_x0: bool) -> Iterator[tuple[ModularPoint | BallPoint, System]]:
+        """Each attempt has a new prime, or more precision."""
+        # Integers near 2pq make each x_i mod p and e^(x_i) mod p all but independent.
+        bound = 2**40 if self._is_modular else BALL_DRAWS
+        state = None if at_x0 else tuple(self._rng.integers(bound, size=self._network.states).tolist())
+        if self._is_modular:
+            residues, system = self._modular(state)
+            yield residues, system
+            # A field and its view refer to each other, so the weights' residues would wait for the collector.
+            system.field.view.forget()
+            return
+        from ratreal.precision import working_precision
+
+        point = BallPoint(min((192 + 8 * self._network.states) << (2 * attempt), MAX_PRECISION), state)
+        with working_precision(point.precision):
+            yield point, system_at(self._network, point)
+
+    def _modular(self, state: tuple[int, ...] | None) -> tuple[ModularPoint, System]:
+        primes = safe_primes()
+        for index in self._rng.permutation(len(primes)):
+            prime = primes[index]
+            point = ModularPoint(prime, pow(int(self._rng.integers(2, prime - 1)), 2, prime), state, self.region_input)
+            with suppress(UnusablePrime):
+                return point, system_at(self._network, point)
+        raise TooLarge("every safe 20-bit prime divides a denominator. Store the weights as floats.")

@@ -1,0 +1,1 @@
+"""The trusted base: what accepts evidence. It reaches no engine, search or reader."""

@@ -1,0 +1,1 @@
+"""The checker of a network's certificate."""

@@ -1,0 +1,29 @@
+"""Choosing the input values of a relu network, and with them its linear regions at x0.
+
+A rank under some of the allowed values is a lower bound on that under all of them. So a value that
+puts x0 on a kink can be left out, and a free input can switch on the neurons that u = 0 leaves off.
+"""
+
+from fractions import Fraction
+
+from ratreal.models.network import Network, has_kinks, replaced
+from ratreal.proofs.reading import Rejected
+
+Values = tuple[tuple[Fraction, ...], ...]
+
+MOST_VALUES = 24
+
+
+def steered_by(network: Network, values: Values | None) -> Network:
+    return network if values is None else replaced(network, inputs=list(map(list, values)))
+
+
+def check_values(network: Network, values: Values | None) -> None:
+    if values is None:
+        return
+    if not has_kinks(network) or not 0 < len(set(values)) == len(values) <= MOST_VALUES:
+        raise Rejected("only a relu network can choose input values, and only a few distinct ones")
+    if network.input_count == 0 or any(len(value) != network.input_count for value in values):
+        raise Rejected("an input value does not fit the model")
+    if network.inputs is not None and not set(values) <= set(map(tuple, network.inputs.fractions())):
+        raise Rejected("it uses an input value that the model does not allow")

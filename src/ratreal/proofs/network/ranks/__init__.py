@@ -1,0 +1,1 @@
+"""Lower bounds on the ranks: jets by the book, and the shortcuts."""

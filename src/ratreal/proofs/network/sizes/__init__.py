@@ -1,0 +1,1 @@
+"""Lower bounds on the size beyond the Lie rank."""

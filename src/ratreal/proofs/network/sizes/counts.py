@@ -1,0 +1,61 @@
+"""The lower bound on a network's size that a certificate shows beside the Lie rank."""
+
+from collections.abc import Callable
+
+from ratreal.exact.primes import word_primes
+from ratreal.models.kinks import fits_as_region_input
+from ratreal.models.network import Network
+from ratreal.proofs.network.certificate import NetworkEvidence
+from ratreal.proofs.network.input_values import steered_by
+from ratreal.proofs.network.ranks.modular import ModularJets
+from ratreal.proofs.network.ranks.replay import check_state, rejecting_bad_points
+from ratreal.proofs.network.sizes import hankel, monomials, neurons, poles
+from ratreal.proofs.network.sizes.draws import Draw
+from ratreal.proofs.network.sizes.monomials import Count
+from ratreal.proofs.network.sizes.start import needs_a_state
+from ratreal.proofs.network.subspaces.bounds import UpperBounds
+from ratreal.proofs.reading import Rejected
+
+
+def replay_size(bounds: UpperBounds, evidence: NetworkEvidence) -> int:
+    network = bounds.original
+    sizes = [int(needs_a_state(network))]
+    with rejecting_bad_points():
+        if draw := evidence.hankel:
+            steered = steered_by(network, evidence.input_values)
+            _check_draw(steered, draw, hankel.applies_to, "identity and relu networks")
+            sizes.append(hankel.hankel_rank(steered, draw))
+        if draw := evidence.distinct:
+            _check_draw(network, draw, neurons.applies_to, "tanh and sigmoid networks in paper form with free inputs")
+            sizes.append(neurons.size_from_neurons(bounds.network_from_x0, draw))
+        if draw := evidence.poles:
+            _check_draw(network, draw, poles.applies_to, "tanh networks in paper form")
+            sizes.append(poles.root_dimension(poles.pole_polynomial(network, draw)))
+    return max(*sizes, 0 if evidence.count is None else _replay_count(network, evidence.count))
+
+
+def _check_draw(network: Network, draw: Draw, applies_to: Callable[[Network], bool], kinds: str) -> None:
+    if not applies_to(network):
+        raise Rejected(f"its bound on the size holds only for {kinds}, of a limited size")
+    if draw.prime not in word_primes():
+        raise Rejected(f"{draw.prime} is not a prime of 20 bits")
+    if not fits_as_region_input(network, draw.region_input):
+        raise Rejected("the input that selects a region does not fit the model")
+
+
+def _replay_count(network: Network, count: Count) -> int:
+    if not monomials.applies_to(network):
+        raise Rejected("a monomial count holds only for tanh and sigmoid networks in paper form")
+    check_state(network, count.point.state)
+    if count.point.state is not None and network.x0 is not None:
+        raise Rejected("a monomial count does not start at x0")
+    is_sized = 0 <= count.neurons < network.states and 0 < count.weight <= monomials.HIGHEST_WEIGHT
+    if not is_sized or count.dimensions > monomials.MOST_DIMENSIONS:
+        raise Rejected("a monomial count is out of range")
+    with rejecting_bad_points():
+        jets = ModularJets(network, count.point)
+        rates = jets.trajectory(count.batch)[2]
+    rank = jets.rank(monomials.monomial_series(jets.times(rates[:, 0, 0], "C.T"), count))
+    if rank <= count.dimensions:
+        raise Rejected(f"the monomials have rank {rank}, which {count.neurons} neurons allow")
+    return count.neurons + 1

@@ -1,0 +1,91 @@
+"""A lower bound on the size of an identity or relu network that needs only one input value.
+
+Near some state that it reaches soon after its start, any such network is affine for each input
+value: x' = J_u x + g_u, y = C_u x + e_u. The numbers C_u J_v ... J_w f(x) there are Taylor coefficients
+of its map, so the rank of their Hankel matrix is at most its size. That rank is no lower near x0
+than at x0, and no lower than it is modulo a prime.
+"""
+
+import numpy as np
+
+from ratreal.exact.arrays import View
+from ratreal.exact.conversion import as_exact
+from ratreal.exact.decisions import Tick, is_zero
+from ratreal.exact.rings import Array, Residues
+from ratreal.models.activations import PiecewiseLinear
+from ratreal.models.inputs import first_input, input_coordinates, input_differences
+from ratreal.models.kinks import at_unit_slope
+from ratreal.models.network import Network, has_kinks
+from ratreal.proofs.network.regions import Regions, needs_every_region
+from ratreal.proofs.network.sizes.draws import Draw, rank_modulo
+from ratreal.proofs.network.trials import Batch
+
+_MOST_STATES = 1024
+
+
+def applies_to(network: Network) -> bool:
+    return isinstance(network.activation, PiecewiseLinear) and network.states <= _MOST_STATES
+
+
+def hankel_rank(network: Network, draw: Draw, tick: Tick = lambda: None) -> int:
+    if needs_every_region(network):
+        return min(hankel_rank(region, draw, tick) for region in Regions(network, draw.key, tick))
+    system = _Switched(network, draw)
+    return rank_modulo(system.ring.matmul(system.rows(tick), system.columns(tick).T), draw.prime)
+
+
+class _Switched:
+    """The affine systems at one point. Each step applies a random blend of the J_u, and mixes in a new seed."""
+
+    def __init__(self, network: Network, draw: Draw) -> None:
+        assert isinstance(network.activation, PiecewiseLinear)
+        self.ring, self._network = Residues(draw.prime), network
+        self._batch = Batch(draw.key, network.states + 1, 0, 1)
+        self._view = view = View(self.ring)
+        self._start = view(draw.start(network))
+        active = at_unit_slope(network, draw.region_input)
+        self._slopes = np.where(active, 1.0, view(as_exact(network.activation.leak)))
+        # Free inputs near one value keep its region, and span the fields that these do.
+        width = network.input_count
+        self._inputs = np.eye(width + 1, width) if network.inputs is None else view(network.inputs)
+
+    def rows(self, tick: Tick) -> Array:
+        C, H, L, W, A = (self._view(getattr(self._network, name)) for name in "CHLWA")
+        outputs, product = self._random("outputs", len(C)), self.ring.matmul
+        seeds = product(outputs, C) + product(self.ring.reduce(product(outputs, H) * self._blends("read")), A)
+        return self._iterated(seeds, self._blends("rows"), (L, W, A), tick)
+
+    def columns(self, tick: Tick) -> Array:
+        network, product, reduce = self._network, self.ring.matmul, self.ring.reduce
+        L, A, W, B, E, b, d = (self._view(getattr(network, name)).T for name in "LAWBEbd")
+        rates = reduce(self._slopes * (product(self._start, A) + product(self._inputs, B) + b))
+        fields = reduce(product(self._start, L) + product(rates, W) + product(self._inputs, E) + d)
+        if _is_homogeneous(network):
+            fields = np.concatenate([fields, self._start[None]])
+        seeds = product(self._random("fields", len(fields)), fields)
+        return self._iterated(seeds, self._blends("columns"), (L, A, W), tick)
+
+    def _iterated(self, seeds: Array, gains: Array, matrices: tuple[Array, Array, Array], tick: Tick) -> Array:
+        (linear, gate, back), product = matrices, self.ring.matmul
+        vectors = [self.ring.reduce(seeds[0])]
+        for seed, gain in zip(seeds[1:], gains[1:], strict=True):
+            signal = self.ring.reduce(product(vectors[-1], gate) * gain)
+            vectors.append(self.ring.reduce(product(vectors[-1], linear) + product(signal, back) + seed))
+            tick()
+        return np.array(vectors)
+
+    def _blends(self, label: str) -> Array:
+        """For each step, a mean of the input values' slopes with random weights that sum to 1."""
+        first, others = self._slopes[0], self.ring.reduce(self._slopes[1:] - self._slopes[0])
+        return self.ring.reduce(first + self.ring.matmul(self._random(label, len(others)), others))
+
+    def _random(self, label: str, count: int) -> Array:
+        return self.ring.integers(self._batch.draw(label, (count,), self.ring.prime))
+
+
+def _is_homogeneous(network: Network) -> bool:
+    """Whether x0 is a column too: the map of x' = Ax + Bu, y = Cx gives C A^k x0 if 0 is a blend of input values."""
+    if has_kinks(network) or not network.is_paper_form:
+        return False
+    value = first_input(network)
+    return is_zero(value - input_differences(network) @ (input_coordinates(network) @ value))

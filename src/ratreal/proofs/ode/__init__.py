@@ -1,0 +1,1 @@
+"""The checker of an ODE model's certificate."""

@@ -1,0 +1,55 @@
+"""Rechecking the certificate of an ODE model: no search, and nothing taken on trust."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ratreal.models.ode import OdeModel
+from ratreal.proofs.claims import Claims, check_claim
+from ratreal.proofs.ode.assumptions import assumptions
+from ratreal.proofs.ode.certificate import OdeEvidence, read_certificate
+from ratreal.proofs.ode.lower_bounds import lower_bound
+from ratreal.proofs.ode.migration import migrated
+from ratreal.proofs.ode.placement import Tick
+from ratreal.proofs.ode.problems import Problems
+from ratreal.proofs.ode.witnesses import holds, proved_unobservable, upper_bound
+from ratreal.proofs.reading import Rejected
+from ratreal.text import spaced
+from ratreal.watch import Watch
+
+
+def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | None = None) -> tuple[Claims, str]:
+    """The claims, if they hold, and words for the setting in which they do. Raises `Rejected` otherwise."""
+    watch = watch or Watch()
+    claims, evidence = read_certificate(certificate, model)
+    problems = Problems(model, evidence.experiments)
+    if foreign := {*claims, *evidence.witnesses, *evidence.trials} - problems.applicable:
+        raise Rejected(f"{min(foreign)} does not apply to this model")
+    watch.begin("the start")
+    problems.prepare(watch.tick)
+    if evidence.assumes is None:
+        claims, evidence = migrated(claims, evidence, problems, watch.tick)
+    watch.begin("scalings and conserved sums")
+    _check_witnesses(evidence, problems, watch.tick)
+    for question, claim in claims.items():
+        watch.begin(spaced(question))
+        trial = evidence.trials.get(question)
+        least = 0 if trial is None else lower_bound(question, problems, trial, watch.tick)
+        most = upper_bound(question, problems, evidence.witnesses)
+        check_claim(question, claim, least, most, len(problems[question].names))
+        if assumed := assumptions(question, problems, trial.point if trial else None, least):
+            has_evidence = trial is not None or question in evidence.witnesses
+            if has_evidence and evidence.assumes is not None and not evidence.assumes.get(question):
+                raise Rejected(f"it states no assumption for {question}, but rests on this: {' '.join(assumed)[:-1]}")
+            claim["assumes"] = list(assumed)
+    listed = claims.get("observability", {}).get("unobservable", [])
+    if not set(listed) <= set(proved_unobservable(problems, evidence.witnesses)):
+        raise Rejected("it calls a variable unobservable that the evidence does not")
+    return claims, f" and {evidence.experiments} experiments" * (evidence.experiments > 1)
+
+
+def _check_witnesses(evidence: OdeEvidence, problems: Problems, tick: Tick) -> None:
+    for question, found in evidence.witnesses.items():
+        if len(found) > len(problems[question].names):
+            raise Rejected(f"it gives more scalings or conserved sums for {question} than can be independent")
+        if not all(holds(question, problems[question].program, weights, tick) for weights in found):
+            raise Rejected(f"a scaling or conserved sum that it gives for {question} is none")

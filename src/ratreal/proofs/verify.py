@@ -1,0 +1,45 @@
+"""Rechecking a certificate: no search, no randomness, and nothing taken on trust."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ratreal.models.kinds import require_network
+from ratreal.models.network import Network
+from ratreal.models.ode import OdeModel
+from ratreal.proofs.claims import Verification
+from ratreal.proofs.network.verify import verify_network
+from ratreal.proofs.ode.verify import verify_ode
+from ratreal.proofs.reading import Rejected, check_header
+from ratreal.watch import TimeUp, Watch
+
+
+def verify(
+    model: Network | OdeModel,
+    certificate: Mapping[str, Any],
+    *,
+    time_limit: float | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Verification:
+    """Recheck `certificate`, the data of a certificate file or `Report.certificate()`, against `model`.
+
+    A false, damaged or foreign certificate gives a result that is not valid. Data that is no
+    certificate at all raises `RatrealError`. After `time_limit` seconds the result is not valid and has
+    `timed_out`: the certificate is neither accepted nor rejected. `progress` is called often with a line of status.
+    """
+    check_header(certificate)
+    watch = Watch(time_limit, progress)
+    try:
+        with watch.running():
+            watch.begin("reading the certificate")
+            if isinstance(model, OdeModel):
+                claims, setting = verify_ode(model, certificate, watch)
+            else:
+                claims, setting = verify_network(require_network(model, "verify"), certificate, watch)
+    except TimeUp:
+        reason = "The time limit ended the verification, so the certificate is neither accepted nor rejected."
+        return Verification(False, f"{reason} Allow more time.", {}, timed_out=True)
+    except Rejected as rejection:
+        return Verification(False, f"The certificate is rejected: {rejection}.", {})
+    reason, observe = f"The certificate is valid for this model{setting}. It shows:", certificate.get("observe")
+    observe = None if observe is None else tuple(observe)
+    return Verification(True, reason, claims, observe, certificate.get("experiments", 1))

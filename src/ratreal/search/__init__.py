@@ -1,0 +1,1 @@
+"""What proposes evidence. It may be wrong or unlucky, because `proofs` decides."""

@@ -1,0 +1,121 @@
+"""Trying each bound on the size that suits a network, cheapest first, until one meets the upper bound."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ratreal.exact.rings import UnusablePrime
+from ratreal.models.network import has_kinks
+from ratreal.proofs.network.input_values import steered_by
+from ratreal.proofs.network.regions import TooManyRegions
+from ratreal.proofs.network.sizes import hankel, monomials, neurons, poles
+from ratreal.proofs.network.sizes.draws import Draw
+from ratreal.proofs.network.sizes.start import needs_a_state
+from ratreal.proofs.network.subspaces.bounds import UpperBounds
+from ratreal.proofs.network.trials import ModularPoint
+from ratreal.search.network.counting import best_count
+from ratreal.search.network.lifter import random_word_prime
+from ratreal.search.network.ranks import LowerBounds
+from ratreal.watch import Watch
+
+_PRIMES_TRIED = 3
+_SMALL = 64
+# About one prime in n leaves a polynomial of degree n irreducible, and only those show every pole.
+_POLE_PRIMES_A_STATE = 6
+# An irreducible polynomial almost never seems to have a factor of one degree for so many primes.
+_PATIENCE = 16
+
+
+@dataclass
+class SizeBound:
+    """`least` states are needed, by the `method` whose `proof` goes into the certificate."""
+
+    least: int = 0
+    method: str = "start"
+    proof: Draw | monomials.Count | None = None
+
+    @property
+    def evidence(self) -> dict[str, Any]:
+        return {} if self.proof is None else {self.method: self.proof}
+
+
+class SizeFinder:
+    """Fills `found`, which stays valid when the time limit cuts a search short."""
+
+    def __init__(self, bounds: UpperBounds, found: SizeBound, rng: np.random.Generator, watch: Watch) -> None:
+        self._network, self._merged = bounds.original, bounds.network_from_x0
+        self._found, self._rng, self._watch = found, rng, watch
+        self._is_large = self._network.states > _SMALL
+
+    def find(self, ranks: LowerBounds, most: int) -> None:
+        """`most` states are known to suffice."""
+        network, found, watch = self._network, self._found, self._watch
+        found.least = ranks.lie_rank or int(needs_a_state(network))
+        if found.least < most and hankel.applies_to(network) and ranks.trials and ranks.kink is None:
+            self._try_hankel(ranks, most)
+        if found.least < most and neurons.applies_to(network):
+            watch.begin("telling neurons apart")
+            self._try("distinct", lambda draw: neurons.size_from_neurons(self._merged, draw), most)
+        # The last two hold against networks with biases too, of which the one with merged neurons is one.
+        most = min(most, self._merged.neurons)
+        if found.least < most and poles.applies_to(network):
+            watch.begin("poles")
+            self._try_poles(most)
+        if found.least < most and monomials.applies_to(network):
+            watch.begin("counting monomials")
+            if count := best_count(network, found.least, most, self._rng, watch):
+                self._offer(count.neurons + 1, "count", count)
+
+    def _try(
+        self, method: str, size_from: Callable[[Draw], int], most: int, region_input: tuple[int, ...] | None = None
+    ) -> None:
+        for draw in self._draws(1 if self._is_large else _PRIMES_TRIED, most, region_input):
+            with suppress(UnusablePrime, TooManyRegions):
+                self._offer(size_from(draw), method, draw)
+
+    def _try_hankel(self, ranks: LowerBounds, most: int) -> None:
+        # The Hankel matrix has no more rows than the region shows, and a steered network's Lie rank often has them all.
+        if self._is_large and has_kinks(self._network) and ranks.lie_rank == ranks.observability > 1:
+            return
+        self._watch.begin("the Hankel matrix")
+        steered, point = steered_by(self._network, ranks.input_values), ranks.trials[0].point
+        assert isinstance(point, ModularPoint)
+        self._try("hankel", lambda draw: hankel.hankel_rank(steered, draw, self._watch.tick), most, point.region_input)
+
+    def _try_poles(self, most: int) -> None:
+        """Many primes, but only for as long as one of them could yet prove the network minimal."""
+        states = self._network.states
+        count = _PATIENCE + _POLE_PRIMES_A_STATE * states if most == states else _PRIMES_TRIED
+        common = set(range(states))
+        for tried, draw in enumerate(self._draws(count, most), 1):
+            with suppress(UnusablePrime):
+                polynomial = poles.pole_polynomial(self._network, draw)
+                degrees = [factor.degree() for factor, _ in polynomial.factor()[1]]
+                # The roots of each irreducible factor sum to an element of F_p, so all but one lose a dimension.
+                if 1 + sum(degrees) - len(degrees) > self._found.least:
+                    self._offer(poles.root_dimension(polynomial), "poles", draw)
+                common &= _subset_sums(degrees)
+                if degrees == [states] or (tried >= _PATIENCE and any(common)):
+                    return
+
+    def _draws(self, count: int, most: int, region_input: tuple[int, ...] | None = None) -> Iterator[Draw]:
+        for _ in range(count):
+            if self._found.least >= most:
+                return
+            self._watch.tick()
+            yield Draw(random_word_prime(self._rng), self._rng.bytes(8).hex(), region_input)
+
+    def _offer(self, size: int, method: str, proof: Draw | monomials.Count) -> None:
+        if size > self._found.least:
+            self._found.least, self._found.method, self._found.proof = size, method, proof
+
+
+def _subset_sums(degrees: list[int]) -> set[int]:
+    """The degrees that a factor over Q can have."""
+    sums = {0}
+    for degree in degrees:
+        sums |= {total + degree for total in sums}
+    return sums
