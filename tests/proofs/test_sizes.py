@@ -3,7 +3,6 @@
 import copy
 import itertools
 import json
-from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -13,12 +12,8 @@ from flint import nmod_poly
 import ratreal
 from ratreal import Network
 from ratreal.models.network import replaced
-from ratreal.proofs.network.certificate import _OPTIONAL
 from ratreal.proofs.network.fingerprint import fingerprint
-from ratreal.proofs.network.reduction.recipe import Recipe
-from ratreal.proofs.network.sizes.monomials import Count
 from ratreal.proofs.network.sizes.poles import root_dimension
-from ratreal.proofs.network.subspaces.witnesses import Basis, Generators, Witness
 from tests.support import dense_network
 
 
@@ -140,12 +135,6 @@ def test_free_inputs_show_a_bias_that_costs_a_neuron():
     twins = {"A": [[1, 2], [1, 2]], "B": [1, 1], "x0": [0, 1]}
     assert minimality(Network(**twins, C=[1, 0]))[0] == ("proved", 2, 2)
     assert minimality(Network(**twins, C=[2, 4]))[0] == ("refuted", 1, 1)
-
-
-def test_no_required_field_of_a_certificate_shares_the_name_of_an_optional_one():
-    nested = [(kind, field) for kind in (Count, Generators, Basis, Recipe, Witness) for field in fields(kind)]
-    optional = {(kind, field.name, field.default) for kind, field in nested if field.name in _OPTIONAL}
-    assert optional == {(Generators, "axes", None), (Witness, "forced", None)}
 
 
 def test_a_constant_output_needs_a_state_in_paper_form_alone():

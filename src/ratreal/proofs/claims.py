@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ratreal.proofs.reading import Rejected, integers, items, malformed, record
+from ratreal.proofs.reading import INTEGER, TEXT, Rejected, converted, each, read_fields
 from ratreal.proofs.verdicts import verdict_of
 from ratreal.text import assumption_lines, bounds_text, spaced, wrapped
 
@@ -68,12 +68,12 @@ def claims_of(report: Mapping[str, Any]) -> Claims:
 def read_claims(data: Any) -> Claims:
     if not isinstance(data, Mapping) or not data or not set(data) <= set(CLAIM_FIELDS):
         raise Rejected("its claims are missing, or on a question that does not exist")
-    for question, claim in data.items():
-        record(claim, f"the claim on {question}", *CLAIM_FIELDS[question])
-        integers([claim[name] for name in claim if name not in ("verdict", "unobservable")], "a claimed rank")
-        if not all(isinstance(name, str) for name in items(claim.get("unobservable", []), "unobservable")):
-            raise malformed("unobservable")
-    return {question: dict(data[question]) for question in CLAIM_FIELDS if question in data}
+    codecs = {"verdict": TEXT, "unobservable": converted(each(TEXT), list, tuple)}
+    return {
+        question: read_fields(data[question], f"the claim on {question}", {n: codecs.get(n, INTEGER) for n in names})
+        for question, names in CLAIM_FIELDS.items()
+        if question in data
+    }
 
 
 def check_claim(question: str, claim: Mapping[str, Any], least: int, most: int, full: int, counted: int = 0) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -12,10 +12,28 @@ from flint import fmpz
 from ratreal.expressions.expression import Expression, number, steps
 from ratreal.limits import MAX_EXPERIMENTS
 from ratreal.models.ode import OdeModel
-from ratreal.proofs.claims import CLAIM_FIELDS, Claims, claims_of, read_claims
-from ratreal.proofs.ode.trials import MAX_PRECISION, PRIME_BITS, SPREADS, BallStart, ModularStart, OdeTrial, Start
-from ratreal.proofs.ode.witnesses import Weights, Witnesses
-from ratreal.proofs.reading import FORMAT, KIND, Rejected, items, malformed, record
+from ratreal.proofs.claims import Claims, claims_of, read_claims
+from ratreal.proofs.ode.trials import MAX_PRECISION, PRIME_BITS, SPREADS, BallStart, ModularStart, OdeTrial
+from ratreal.proofs.ode.witnesses import Witnesses
+from ratreal.proofs.reading import (
+    ASCII,
+    BOOLEAN,
+    TEXT,
+    Codec,
+    Rejected,
+    by_name,
+    converted,
+    each,
+    has_field,
+    omitted_if,
+    plain,
+    read_evidence,
+    read_fields,
+    within,
+    write_certificate,
+    write_fields,
+)
+from ratreal.proofs.verdicts import QUESTIONS
 
 
 @dataclass(frozen=True)
@@ -32,24 +50,7 @@ class OdeEvidence:
         claims = claims_of(report)
         if "observability" in claims:
             claims["observability"]["unobservable"] = report["observability"]["proved_unobservable"]
-        assumes = {} if self.assumes is None else {"assumes": {q: list(own) for q, own in self.assumes.items() if own}}
-        return {
-            "kind": KIND,
-            "format": FORMAT,
-            "model": fingerprint(self.model),
-            "claims": claims,
-            **assumes,
-            "experiments": self.experiments,
-            "trials": {name: _trial_data(trial) for name, trial in self.trials.items()},
-            "witnesses": {name: [dict(weights) for weights in found] for name, found in self.witnesses.items()},
-        }
-
-
-def _trial_data(trial: OdeTrial) -> dict[str, Any]:
-    data: dict[str, Any] = asdict(trial.point) | {"length": trial.length}
-    if others := data.pop("other_inputs", None):
-        data["other_inputs"] = list(others)
-    return data
+        return write_certificate(fingerprint(self.model), claims, self, _EVIDENCE)
 
 
 def fingerprint(model: OdeModel) -> str:
@@ -77,65 +78,49 @@ def read_certificate(data: Mapping[str, Any], model: OdeModel) -> tuple[Claims, 
                 f"it was written for another model, perhaps by release 0.1.0 with {model.clock} as a parameter"
             )
         raise Rejected("it was written for another model: an equation, a name, an initial value or the inputs differ")
-    fields = ("kind", "format", "model", "claims", "experiments", "trials", "witnesses")
-    record(data, "the certificate", *fields, *["assumes"] * ("assumes" in data))
-    assumes = _by_question(data["assumes"], "assumes") if "assumes" in data else None
-    if not all(isinstance(sentence, str) for own in (assumes or {}).values() for sentence in items(own, "assumes")):
-        raise malformed("assumes")
-    trials = {question: _trial(trial) for question, trial in _by_question(data["trials"], "trials").items()}
-    witnesses = {
-        question: [_weights(weights) for weights in items(found, "witnesses")]
-        for question, found in _by_question(data["witnesses"], "witnesses").items()
-    }
-    experiments = _within(data["experiments"], 1, MAX_EXPERIMENTS, "the number of experiments")
-    return read_claims(data["claims"]), OdeEvidence(model, experiments, witnesses, trials, assumes)
+    evidence = OdeEvidence(model, **read_evidence(data, _EVIDENCE))
+    return read_claims(data["claims"]), evidence
 
 
-def _by_question(data: Any, what: str) -> Mapping[str, Any]:
-    if not isinstance(data, Mapping) or not set(data) <= set(CLAIM_FIELDS):
-        raise malformed(what)
-    return data
+def _read_trial(data: Any, what: str) -> OdeTrial:
+    kind = ModularStart if has_field(data, "prime") else BallStart
+    values = read_fields(data, "a trial", _TRIALS[kind])
+    if kind is ModularStart and not fmpz(values["prime"]).is_prime():
+        raise Rejected(f"{values['prime']} is not a prime")
+    length = values.pop("length")
+    return OdeTrial(kind(**values), length)
 
 
-def _weights(data: Any) -> Weights:
-    if not isinstance(data, Mapping) or not all(type(weight) is int for weight in data.values()):
-        raise malformed("a witness")
-    return data
+def _write_trial(trial: OdeTrial) -> dict[str, Any]:
+    return write_fields(vars(trial.point) | {"length": trial.length}, _TRIALS[type(trial.point)])
 
 
-def _moves(data: Any) -> Mapping[str, float]:
-    """A file's decimals arrive as typed. Any point serves a lower bound, so rounding them is harmless."""
-    if isinstance(data, Mapping) and all(
-        isinstance(v, float | Decimal) and Decimal(v).is_finite() for v in data.values()
-    ):
-        moves = {name: float(value) for name, value in data.items()}
-        if all(map(math.isfinite, moves.values())):
-            return moves
-    raise malformed("a trial")
+def _is_finite(data: Any) -> bool:
+    return isinstance(data, float | Decimal) and Decimal(data).is_finite() and math.isfinite(data)
 
 
-def _within(value: Any, least: int, most: int, what: str) -> int:
-    if type(value) is not int or not least <= value <= most:
-        raise malformed(what)
-    return value
+def _without_empty(lists: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
+    return {question: own for question, own in lists.items() if own}
 
 
-def _trial(data: Any) -> OdeTrial:
-    is_modular = isinstance(data, Mapping) and "prime" in data
-    if isinstance(data, Mapping) and not is_modular:
-        data = {"moves": {}, "other_inputs": [], **data}
-    own_fields = ["prime"] if is_modular else ["precision", "spread", "moves", "other_inputs"]
-    record(data, "a trial", "key", "at_x0", "length", *own_fields)
-    key, at_x0 = data["key"], data["at_x0"]
-    if not isinstance(key, str) or not key.isascii() or type(at_x0) is not bool:
-        raise malformed("a trial")
-    point: Start
-    if is_modular:
-        point = ModularStart(key, at_x0, _within(data["prime"], 2 ** (PRIME_BITS - 1), 2**PRIME_BITS, "a prime"))
-        if not fmpz(point.prime).is_prime():
-            raise Rejected(f"{point.prime} is not a prime")
-    else:
-        precision = _within(data["precision"], 2, MAX_PRECISION, "a precision")
-        spread, others = _within(data["spread"], 0, SPREADS - 1, "a trial"), items(data["other_inputs"], "a trial")
-        point = BallStart(key, at_x0, precision, spread, _moves(data["moves"]), tuple(map(_moves, others)))
-    return OdeTrial(point, _within(data["length"], 1, 2**20, "the length of a jet"))
+# A file's decimals arrive as typed. Any point serves a lower bound, so rounding them is harmless.
+_MOVES = by_name(converted(plain(_is_finite), float, lambda value: value))
+_START = {"key": ASCII, "at_x0": BOOLEAN}
+_LENGTH = within(1, 2**20)
+_TRIALS: dict[type, dict[str, Codec]] = {
+    ModularStart: _START | {"prime": within(2 ** (PRIME_BITS - 1), 2**PRIME_BITS), "length": _LENGTH},
+    BallStart: {
+        **_START,
+        "precision": within(2, MAX_PRECISION),
+        "spread": within(0, SPREADS - 1),
+        "moves": omitted_if(None, _MOVES),
+        "length": _LENGTH,
+        "other_inputs": omitted_if((), each(_MOVES)),
+    },
+}
+_EVIDENCE = {
+    "assumes": omitted_if(None, converted(by_name(each(TEXT), QUESTIONS), dict, _without_empty)),
+    "experiments": within(1, MAX_EXPERIMENTS),
+    "trials": by_name(Codec(_read_trial, _write_trial), QUESTIONS),
+    "witnesses": by_name(each(by_name(plain(lambda weight: type(weight) is int))), QUESTIONS),
+}
