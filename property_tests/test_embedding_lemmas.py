@@ -16,7 +16,7 @@ from ratreal.expressions.enclosures import enclose
 from ratreal.expressions.expression import derivative, number, substitute, symbol
 from ratreal.models.dynamics import dynamics_of
 from ratreal.models.network import replaced
-from ratreal.models.systems import Mode
+from ratreal.models.ode import Formulas
 from ratreal.strategies import networks
 
 ABSTRACT = networks(activation=abstract_activations, inputs="finite", x0=True, max_states=3)
@@ -140,7 +140,9 @@ def test_first_integrals(network, kind):
 def _fields_of(network, kind, **changes):
     """The true embedding, with the fields that other weights would give."""
     right, wrong = (ratreal.embed(each, kind=kind).system for each in (network, replaced(network, **changes)))
-    return replace(right, modes=tuple(Mode(w.field, r.outputs) for r, w in zip(right.modes, wrong.modes, strict=True)))
+    return replace(
+        right, modes=tuple(Formulas(w.field, r.outputs) for r, w in zip(right.modes, wrong.modes, strict=True))
+    )
 
 
 def _changed(network, kind, change):
@@ -157,16 +159,18 @@ MUTANTS = {
     "a_lj for a_jl": lambda net, kind: _fields_of(net, kind, A=net.A.T),
     "the sign of A": lambda net, kind: _fields_of(net, kind, A=-net.A),
     "the sign of one rate": lambda net, kind: _changed(
-        net, kind, lambda m: Mode((-m.field[0], *m.field[1:]), m.outputs)
+        net, kind, lambda m: Formulas((-m.field[0], *m.field[1:]), m.outputs)
     ),
-    "rates one place on": lambda net, kind: _changed(net, kind, lambda m: Mode((*m.field[1:], m.field[0]), m.outputs)),
+    "rates one place on": lambda net, kind: _changed(
+        net, kind, lambda m: Formulas((*m.field[1:], m.field[0]), m.outputs)
+    ),
     "the field of another input value": lambda net, kind: _reordered(net, kind, "modes"),
     "initial values backwards": lambda net, kind: _reordered(net, kind, "initial"),
     "the sign of B": lambda net, kind: ratreal.embed(replaced(net, B=-net.B), kind=kind).system,
 }
 OUTPUT_MUTANTS = {
     "the sign of C": lambda net, kind: ratreal.embed(replaced(net, C=-net.C), kind=kind).system,
-    "outputs backwards": lambda net, kind: _changed(net, kind, lambda m: Mode(m.field, m.outputs[::-1])),
+    "outputs backwards": lambda net, kind: _changed(net, kind, lambda m: Formulas(m.field, m.outputs[::-1])),
 }
 LEMMAS = {
     "lemma 2": ("full", carries_solutions),

@@ -14,9 +14,9 @@ from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError, located
 from ratreal.expressions.expression import Expression
 from ratreal.expressions.sympy_bridge import to_sympy
-from ratreal.models.dynamics import Inputs, Model, dynamics_of
+from ratreal.models.dynamics import Inputs, dynamics_of
 from ratreal.models.input_values import Value, distinct_values
-from ratreal.models.kinds import require_model
+from ratreal.models.model import Model
 from ratreal.models.network import Network
 from ratreal.seeds import resolve_seed
 from ratreal.variables import as_list
@@ -117,7 +117,6 @@ def from_model(model: Model) -> InputOutputMap:
     >>> p.coefficient([1]), p.coefficient([1, 0]), p.coefficient([0, 1])
     ([3*tanh(1)], [6*tanh(1)], [0])
     """
-    require_model(model, "from_model")
     return _of_model(model, ())
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import ratreal
 from ratreal.analysis.crosscheck import unseen
-from ratreal.models.systems import Mode
+from ratreal.models.ode import Formulas
 from ratreal.numeric.networks import in_floats
 from ratreal.numeric.probes import Tally, random_windows
 from ratreal.symbolic.integrals import FirstIntegral
@@ -60,7 +60,7 @@ def corrupted(kind, part):
     system, (*others, last) = embedding.system, embedding.system.modes
     if part == "initial":
         system = replace(system, initial=(system.initial[0] + SLIP - 1, *system.initial[1:]))
-    elif part in Mode._fields:
+    elif part in Formulas._fields:
         first, *rest = getattr(last, part)
         system = replace(system, modes=(*others, last._replace(**{part: (first * SLIP, *rest)})))
     else:

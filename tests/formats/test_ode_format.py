@@ -12,7 +12,7 @@ from ratreal.examples import EXAMPLES
 from ratreal.expressions.expression import PI, call, number, steps, symbol
 from ratreal.formats.ode import read_ode
 from ratreal.formats.writers.ode_writer import write_ode, write_system
-from ratreal.models.ode_conversion import from_system, to_system
+from ratreal.models.systems import from_system, to_system
 
 x, z, a, u = map(symbol, "xzau")
 

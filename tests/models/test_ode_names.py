@@ -14,7 +14,7 @@ from ratreal.examples import EXAMPLES
 from ratreal.expressions.expression import PI, number, symbol
 from ratreal.formats.ode import read_ode
 from ratreal.formats.writers.ode_writer import write_ode
-from ratreal.models.ode_conversion import to_system
+from ratreal.models.systems import to_system
 
 x, k, t, u = sympy.symbols("x k t u")
 

@@ -8,9 +8,8 @@ from ratreal.arguments import checked_choice
 from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression
 from ratreal.formats.writers.exports import WRITERS, as_json, as_summary
-from ratreal.models.kinds import require_network
+from ratreal.models.model import Model, for_kind
 from ratreal.models.network import Network
-from ratreal.models.ode import OdeModel
 from ratreal.models.systems import FirstIntegral, RationalSystem
 from ratreal.symbolic.embeddings import KINDS, Builder
 from ratreal.symbolic.integrals import first_integrals
@@ -55,7 +54,7 @@ class Embedding:
         return _built, (self.network, self.kind)
 
 
-def embed(model: Network | OdeModel, *, kind: str | None = None) -> Embedding:
+def embed(model: Model, *, kind: str | None = None) -> Embedding:
     """Embed a network in a rational system (Defourneau and Petreczky, 2019).
 
     `kind` is "full" for R(Σ) (Definition 7), which has the network's outputs; "aux" for R_aux
@@ -67,15 +66,19 @@ def embed(model: Network | OdeModel, *, kind: str | None = None) -> Embedding:
     >>> embed(Network(A=[[2]], B=[1], C=[1], inputs=[0, 1], x0=[0])).states
     ('v1_1_1', 'v1_1_2', 'x1')
     """
-    if isinstance(model, OdeModel):
-        raise RatrealError(
-            "an embedding replaces a network's activation by new variables, and this ODE model has none. "
-            "If it is rational, 'ratreal algebra' takes it as it is."
-        )
-    require_network(model, "embed")
-    if kind is None:
-        kind = "reduced" if has_free_inputs(model) else "full"
-    return _built(model, checked_kind(kind))
+    return for_kind("embed", model, {"network": _of_network, "ode": _of_ode})(kind)
+
+
+def _of_network(network: Network, kind: str | None) -> Embedding:
+    default = "reduced" if has_free_inputs(network) else "full"
+    return _built(network, default if kind is None else checked_kind(kind))
+
+
+def _of_ode(model: Model, kind: str | None) -> Embedding:
+    raise RatrealError(
+        "an embedding replaces a network's activation by new variables, and this ODE model has none. "
+        "If it is rational, 'ratreal algebra' takes it as it is."
+    )
 
 
 def checked_kind(kind: object) -> str:

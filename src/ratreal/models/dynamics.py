@@ -11,12 +11,11 @@ from ratreal.exact.arrays import Exact, Zeros
 from ratreal.expressions.expression import Expression, number, symbol
 from ratreal.expressions.sums import total
 from ratreal.models.input_values import Value, as_value
+from ratreal.models.model import ByKind, Model, for_kind
 from ratreal.models.network import Network
-from ratreal.models.ode import OdeModel
-from ratreal.models.systems import Mode, RationalSystem, substituted
+from ratreal.models.ode import Formulas, OdeModel
+from ratreal.models.systems import RationalSystem, substituted
 from ratreal.variables import symbols_of, with_symbols
-
-Model = Network | RationalSystem | OdeModel
 
 MAX_WEIGHTS = 20_000
 
@@ -69,16 +68,15 @@ class Dynamics:
     start: tuple[Expression, ...]
     inputs: Inputs
     input_names: tuple[str, ...]
-    modes: Callable[[int], Mode]
+    modes: Callable[[int], Formulas]
 
-    def at(self, value: Value) -> Mode:
+    def at(self, value: Value) -> Formulas:
         return substituted(self.modes(self.inputs.row_of(value)), dict(zip(self.input_names, value, strict=True)))
 
 
 def dynamics_of(model: Model) -> Dynamics:
-    if isinstance(model, Network):
-        return _of_network(model)
-    return _of_system(model) if isinstance(model, RationalSystem) else _of_ode(model)
+    table: ByKind[Dynamics] = {"network": _of_network, "system": _of_system, "ode": _of_ode}
+    return for_kind("from_model", model, table)()
 
 
 def _start(states: Sequence[str], known: Sequence[Expression | None] | None) -> tuple[Expression, ...]:
@@ -106,7 +104,7 @@ def _of_ode(model: OdeModel) -> Dynamics:
         start=_start(states, model.initial),
         inputs=Inputs(width=len(model.inputs), listed=listed, rows=tuple(mode.values for mode in model.modes)),
         input_names=model.inputs,
-        modes=lambda row: Mode(model.modes[row].rates + rest, model.modes[row].outputs),
+        modes=lambda row: Formulas(model.modes[row].rates + rest, model.modes[row].outputs),
     )
 
 
@@ -119,13 +117,13 @@ def _of_network(network: Network) -> Dynamics:
     x, u = list(map(symbol, states)), list(map(symbol, names))
 
     @cache
-    def mode() -> Mode:
+    def mode() -> Formulas:
         if (network.states + network.output_count) * (network.states + network.neurons) > MAX_WEIGHTS:
             raise TooLarge(f"the network has more than {MAX_WEIGHTS:,} weights to write out. Use 'ratreal check'.")
         arguments = _affine(network.b, (network.A, x), (network.B, u))
         rates = list(map(system.sigma, arguments))
         field = _affine(network.d, (network.L, x), (network.W, rates), (network.E, u))
-        return Mode(field, _affine(network.e, (network.C, x), (network.H, rates), (network.D, u)))
+        return Formulas(field, _affine(network.e, (network.C, x), (network.H, rates), (network.D, u)))
 
     values = None if network.inputs is None else list(map(tuple, network.inputs.fractions().tolist()))
     return Dynamics(

@@ -11,6 +11,7 @@ from ratreal.exact.arrays import Exact, Zeros, identity
 from ratreal.exact.conversion import as_exact
 from ratreal.exact.decisions import is_zero
 from ratreal.models.activations import Activation, PiecewiseLinear, as_activation
+from ratreal.models.model import Model
 from ratreal.models.shapes import AXES, complete
 from ratreal.text import counted
 from ratreal.variables import is_set
@@ -19,7 +20,7 @@ ARRAY_NAMES = (*AXES, "inputs")
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class Network:
+class Network(Model):
     """x' = L x + W σ(A x + B u + b) + E u + d,    y = C x + H σ(A x + B u + b) + D u + e.
 
     Each array may be a NumPy array, a tensor, or nested lists of integers, floats, fractions and
@@ -35,6 +36,8 @@ class Network:
     >>> Network(A=[[0, 1], [-1, "1/3"]], B=[1, 0], C=[1, 0], inputs=[0, 1], x0=[0, 0])
     <Network: 2 states, 2 tanh neurons, 1 input taking 2 values, 1 output>
     """
+
+    kind, noun = "network", "a network"
 
     A: Exact
     B: Exact
@@ -84,6 +87,8 @@ class Network:
     def states(self) -> int:
         return len(self.L)
 
+    state_count = states
+
     @property
     def neurons(self) -> int:
         return len(self.A)
@@ -91,6 +96,10 @@ class Network:
     @property
     def input_count(self) -> int:
         return self.B.shape[1]
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return tuple(f"u[{index}]" for index in range(self.input_count))
 
     @property
     def output_count(self) -> int:
@@ -126,13 +135,13 @@ class Network:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """What is valid, but more often a slip."""
         if self._source is None and isinstance(self.A, Zeros) and self.A.size and not self._has_unit_W:
             return ("A is absent or zero, so no neuron reads the state. If W is recurrent, give an equation.",)
         return ()
 
-    def __repr__(self) -> str:
-        return f"<Network: {describe(self)}>"
+    @property
+    def summary(self) -> str:
+        return describe(self)
 
 
 def describe(network: Network) -> str:

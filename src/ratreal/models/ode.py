@@ -6,16 +6,24 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ratreal.errors import RatrealError, located
 from ratreal.expressions.expression import Expression, call, number, steps, substitute, symbol, symbols_in
 from ratreal.expressions.sympy_bridge import from_sympy, name_of
 from ratreal.models.input_values import Value, distinct_values
+from ratreal.models.model import Model
 from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES, likely_slips, unlisted_remedy
 from ratreal.models.sympy_domains import assumed_domain
 from ratreal.text import counted
 from ratreal.variables import symbols_of, with_symbols
+
+
+class Formulas(NamedTuple):
+    """A right-hand side for each state, and the outputs, as straight-line programs."""
+
+    field: tuple[Expression, ...]
+    outputs: tuple[Expression, ...]
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class Mode:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class OdeModel:
+class OdeModel(Model):
     """x' = f(x, θ, u), y = h(x, θ, u), with unknown constant parameters θ. Read one with `ratreal.load`.
 
     `states`, `parameters`, `inputs` and `outputs` are names. The inputs in `finite_inputs` take
@@ -37,6 +45,8 @@ class OdeModel:
     `positive` and `real` state the domain of parameters, free inputs and unknown initial values.
     If the model uses the time, `clock` names the last state, which has rate 1 and starts at 0.
     """
+
+    kind, noun = "ode", "an ODE model"
 
     states: tuple[str, ...]
     parameters: tuple[str, ...] = ()
@@ -96,6 +106,15 @@ class OdeModel:
         return _from_sympy(rates, outputs, inputs, input_values, initial, parameters, positive, real)
 
     @property
+    def state_count(self) -> int:
+        """Without the clock."""
+        return len(self.states) - bool(self.clock)
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return self.inputs
+
+    @property
     def free_inputs(self) -> tuple[str, ...]:
         return tuple(name for name in self.inputs if name not in self.finite_inputs)
 
@@ -128,12 +147,9 @@ class OdeModel:
         inputs = [counted(len(self.free_inputs), "free input")] if self.free_inputs else []
         if self.finite_inputs:
             inputs.append(f"{counted(len(self.finite_inputs), 'input')} taking {counted(len(self.modes), 'value')}")
-        sizes = [counted(len(self.states) - bool(self.clock), "state"), counted(len(self.parameters), "parameter")]
+        sizes = [counted(self.state_count, "state"), counted(len(self.parameters), "parameter")]
         time = ["uses the time"] if self.clock else []
         return ", ".join([*sizes, *(inputs or ["no input"]), counted(len(self.outputs), "output"), *time])
-
-    def __repr__(self) -> str:
-        return f"<OdeModel: {self.summary}>"
 
 
 def in_natural_order(names: Iterable[str]) -> tuple[str, ...]:

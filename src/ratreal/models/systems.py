@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from ratreal.errors import RatrealError, located
 from ratreal.expressions.expansion import expand
@@ -14,15 +14,18 @@ from ratreal.expressions.expression import (
     Expression,
     first_irrational,
     not_rational,
+    number,
     steps,
     substitute,
     symbol,
     symbols_in,
 )
-from ratreal.expressions.notation import write
+from ratreal.expressions.notation import unused_name, write
 from ratreal.expressions.rational import RationalFunction
 from ratreal.expressions.sympy_bridge import as_expressions, to_sympy
 from ratreal.models.input_values import Value, as_value
+from ratreal.models.model import Model
+from ratreal.models.ode import Formulas, Mode, OdeModel
 from ratreal.text import counted
 from ratreal.variables import as_list, as_variables, for_each_state, is_dictionary, is_set, symbols_of, with_symbols
 
@@ -30,15 +33,8 @@ Item = TypeVar("Item")
 Functions = tuple[RationalFunction, ...]
 
 
-class Mode(NamedTuple):
-    """A right-hand side for each state, and the outputs, as straight-line programs."""
-
-    field: tuple[Expression, ...]
-    outputs: tuple[Expression, ...]
-
-
 @dataclass(frozen=True, kw_only=True, repr=False)
-class RationalSystem:
+class RationalSystem(Model):
     """v' = f(v, u), y = h(v, u), rational over Q. Make one with `from_sympy` or `ratreal.embed`.
 
     `modes` has either an f and h for each row of `input_values`, or a single f and h in which the
@@ -48,9 +44,11 @@ class RationalSystem:
     Nothing is expanded until `fields` or `outputs` is read, so a sum of many fractions stays short.
     """
 
+    kind, noun = "system", "a rational system"
+
     states: tuple[str, ...]
     output_names: tuple[str, ...]
-    modes: tuple[Mode, ...]
+    modes: tuple[Formulas, ...]
     inputs: tuple[str, ...] = ()
     input_values: tuple[Value, ...] | None = ((),)
     derived_inputs: tuple[tuple[str, Expression], ...] = ()
@@ -101,14 +99,14 @@ class RationalSystem:
             input_values=values if names else ((),),
             initial=start,
         )
-        validate(system)
+        _validate(system)
         return system
 
     def to_sympy(self) -> dict[str, Any]:
         """The arguments of `from_sympy`. Derived inputs are written out, as functions of the inputs."""
         symbols = symbols_of(self.states)
         modes = [substituted(mode, dict(self.derived_inputs)) for mode in self.modes]
-        parts = {name: [to_sympy(getattr(mode, name), symbols) for mode in modes] for name in Mode._fields}
+        parts = {name: [to_sympy(getattr(mode, name), symbols) for mode in modes] for name in Formulas._fields}
         keys = self.input_values if len(modes) > 1 else None
         return {
             "states": to_sympy(list(map(symbol, self.states)), symbols),
@@ -118,7 +116,7 @@ class RationalSystem:
             "initial": None if self.initial is None else to_sympy(self.initial),
         }
 
-    def programs(self, value: Any = None) -> Mode:
+    def programs(self, value: Any = None) -> Formulas:
         """f and h in the states alone at one input `value`, or, without one, in the states and inputs.
 
         Derived inputs are written out, so the result may hold constants such as tanh(2).
@@ -165,6 +163,12 @@ class RationalSystem:
     def dimension(self) -> int:
         return len(self.states)
 
+    state_count = dimension
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return self.inputs
+
     @cached_property
     def is_polynomial(self) -> bool:
         """Whether f and h are written without a division by a variable."""
@@ -178,8 +182,8 @@ class RationalSystem:
             inputs = counted(len(self.input_values), "input value") if self.inputs else "no input"
         return f"{counted(self.dimension, 'state')}, {inputs}, {counted(len(self.output_names), 'output')}"
 
-    def __repr__(self) -> str:
-        return f"<RationalSystem: {self.summary}>"
+    def generalised(self) -> OdeModel:
+        return from_system(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # As one program: each root on its own would repeat the subterms that they share.
@@ -189,7 +193,7 @@ class RationalSystem:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         parts = by_mode(self, state["modes"].operands, state["modes"].detail)
-        vars(self).update(modes=tuple(Mode(tuple(field), tuple(outputs)) for field, outputs in parts))
+        vars(self).update(modes=tuple(Formulas(tuple(field), tuple(outputs)) for field, outputs in parts))
 
 
 @dataclass(frozen=True, repr=False)
@@ -213,22 +217,69 @@ class FirstIntegral:
         return " = ".join(write([self.function, self.value]))
 
 
+def from_system(system: RationalSystem) -> OdeModel:
+    """Derived inputs are written out, and finite inputs put in. An output that is named like a variable is renamed."""
+    values = system.input_values
+    modes = [Mode((), *system.programs())] if values is None else [Mode(row, *system.programs(row)) for row in values]
+    variables = {*system.states, *system.inputs}
+    taken = {*variables, *system.output_names}
+    return OdeModel(
+        states=system.states,
+        inputs=system.inputs,
+        finite_inputs=() if values is None else system.inputs,
+        outputs=tuple(unused_name(name, taken) if name in variables else name for name in system.output_names),
+        modes=tuple(modes),
+        initial=system.initial or (None,) * system.dimension,
+    )
+
+
+def to_system(model: OdeModel | RationalSystem) -> RationalSystem:
+    """Parameters become states that do not move. The initial state is kept only if all of it is known.
+
+    The clock is a last output as well as a state, since whoever measures the outputs knows the time.
+    """
+    if isinstance(model, RationalSystem):
+        return model
+    roots = (root for mode in model.modes for root in (*mode.rates, *mode.outputs))
+    if (step := first_irrational(roots)) is not None:
+        raise RatrealError(
+            f"{step!r:.60} is not rational, and this needs a rational model. Make it a state, with its "
+            "derivative as its equation, or use 'ratreal check', which takes the model as it is."
+        )
+    if model.free_inputs and model.finite_inputs:
+        raise RatrealError("a rational system has free inputs or finite ones, and this model has both. Use one kind.")
+    constants = (number(0),) * len(model.parameters)
+    clocks = () if model.clock is None else (model.clock,)
+    taken = {*model.states, *model.parameters, *model.inputs, *model.outputs}
+    readings = tuple(map(symbol, clocks))
+    system = RationalSystem(
+        states=with_symbols(model.states + model.parameters, symbols_of(model.states)),
+        output_names=(*model.outputs, *(unused_name("clock", taken) for _ in clocks)),
+        modes=tuple(Formulas(mode.rates + constants, mode.outputs + readings) for mode in model.modes),
+        inputs=model.inputs,
+        input_values=None if model.free_inputs else tuple(mode.values for mode in model.modes),
+        initial=tuple(filter(None, model.initial)) if model.has_x0 and not model.parameters else None,
+    )
+    _validate(system)
+    return system
+
+
 def by_mode(system: RationalSystem, items: Sequence[Item], modes: int | None = None) -> list[list[list[Item]]]:
     """Items in the order of `system.roots`, as a field and outputs for each of its `modes`, or of so many."""
     remaining, sizes = iter(items), (system.dimension, len(system.output_names))
     return [[list(islice(remaining, size)) for size in sizes] for _ in range(modes or len(system.modes))]
 
 
-def substituted(mode: Mode, values: Mapping[str, Any]) -> Mode:
+def substituted(mode: Formulas, values: Mapping[str, Any]) -> Formulas:
     if not values:
         return mode
     roots = substitute([*mode.field, *mode.outputs], values)
-    return Mode(tuple(roots[: len(mode.field)]), tuple(roots[len(mode.field) :]))
+    return Formulas(tuple(roots[: len(mode.field)]), tuple(roots[len(mode.field) :]))
 
 
 def _modes(
     field: Any, outputs: Any, listed: Any, read: Callable[..., tuple[Expression, ...]]
-) -> tuple[tuple[Value, ...] | None, tuple[Mode, ...]]:
+) -> tuple[tuple[Value, ...] | None, tuple[Formulas, ...]]:
     if listed is not None:
         with located("input_values"):
             listed = list(listed) if is_set(listed) else as_list(listed, "input values")
@@ -244,10 +295,10 @@ def _modes(
             by_value = {as_value(key): items for key, items in part.items()}
             return [read(by_value[value], by_state=name == "field") for value in sets[0]]
 
-    return sets[0] if sets else None, tuple(map(Mode, lists("field", field), lists("outputs", outputs)))
+    return sets[0] if sets else None, tuple(map(Formulas, lists("field", field), lists("outputs", outputs)))
 
 
-def validate(system: RationalSystem) -> None:
+def _validate(system: RationalSystem) -> None:
     """Refuse a system whose parts do not fit, or that is not rational."""
     names = (*system.states, *system.inputs)
     if not system.states or len(set(names)) < len(names):

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ratreal.models.kinds import require_network
-from ratreal.models.network import Network
-from ratreal.models.ode import OdeModel
-from ratreal.proofs.claims import Verification
+from ratreal.models.model import ByKind, Model, for_kind
+from ratreal.proofs.claims import Claims, Verification
 from ratreal.proofs.network.verify import verify_network
 from ratreal.proofs.ode.verify import verify_ode
 from ratreal.proofs.reading import Rejected, check_header
 from ratreal.watch import TimeUp, Watch
 
+_BY_KIND: ByKind[tuple[Claims, str]] = {"network": verify_network, "ode": verify_ode}
+
 
 def verify(
-    model: Network | OdeModel,
+    model: Model,
     certificate: Mapping[str, Any],
     *,
     time_limit: float | None = None,
@@ -31,10 +31,7 @@ def verify(
     try:
         with watch.running():
             watch.begin("reading the certificate")
-            if isinstance(model, OdeModel):
-                claims, setting = verify_ode(model, certificate, watch)
-            else:
-                claims, setting = verify_network(require_network(model, "verify"), certificate, watch)
+            claims, setting = for_kind("verify", model, _BY_KIND)(certificate, watch)
     except TimeUp:
         reason = "The time limit ended the verification, so the certificate is neither accepted nor rejected."
         return Verification(False, f"{reason} Allow more time.", {}, timed_out=True)

@@ -16,7 +16,8 @@ from ratreal.expressions.expression import Expression, number, substitute, symbo
 from ratreal.expressions.sums import total
 from ratreal.models.input_values import Value
 from ratreal.models.network import Network
-from ratreal.models.systems import Mode, RationalSystem
+from ratreal.models.ode import Formulas
+from ratreal.models.systems import RationalSystem
 from ratreal.symbolic.laws import laws_of, shift_name
 
 KINDS = ("full", "aux", "reduced")
@@ -155,7 +156,7 @@ class Builder:
             ]
         if self.kind == "aux":
             outputs = tuple(output for mode in modes for output in mode.outputs)
-            modes = [Mode(mode.field, outputs) for mode in modes]
+            modes = [Formulas(mode.field, outputs) for mode in modes]
         x0 = network.x0
         return replace(
             self.outline(),
@@ -164,7 +165,7 @@ class Builder:
             initial=None if x0 is None else self.lift(_numbers(network.A @ x0), _numbers(x0)),
         )
 
-    def _mode(self, active: list[Vector], u: Vector) -> Mode:
+    def _mode(self, active: list[Vector], u: Vector) -> Formulas:
         """The field and outputs under the input `u`, where `active[j]` is ξ(A_j x + B_j u + b_j)."""
         rates = [self.activation.put(self.activation.value, block) for block in active]
         velocity = _added(self.apply("L", self.x), self.apply("W", rates), self.apply("E", u), _numbers(self.network.d))
@@ -179,7 +180,7 @@ class Builder:
             outputs = _added(
                 self.apply("C", self.x), self.apply("H", rates), self.apply("D", u), _numbers(self.network.e)
             )
-        return Mode((*field, *(velocity if self.keeps_x else ())), tuple(outputs))
+        return Formulas((*field, *(velocity if self.keeps_x else ())), tuple(outputs))
 
     @cached_property
     def _slopes(self) -> list[Vector]:

@@ -14,7 +14,8 @@ from ratreal.expressions.notation import unused_name, write
 from ratreal.expressions.polynomials import polynomial_ring
 from ratreal.expressions.rational import RationalFunction, quotient
 from ratreal.expressions.sums import product
-from ratreal.models.systems import Mode, RationalSystem, by_mode, substituted
+from ratreal.models.ode import Formulas
+from ratreal.models.systems import RationalSystem, by_mode, substituted
 from ratreal.variables import symbols_of, with_symbols
 from ratreal.watch import Watch
 
@@ -55,7 +56,7 @@ def alphabet_of(system: RationalSystem, max_terms: int, watch: Watch, generic_va
 
 def _by_value(system: RationalSystem, values: Sequence[Sequence[Operand]], max_terms: int, watch: Watch) -> Alphabet:
     constants = {entry.detail: entry for value in values for entry in value if isinstance(entry, Expression)}
-    modes: list[Mode] = list(system.modes)
+    modes: list[Formulas] = list(system.modes)
     if len(system.variables) > system.dimension:
         if len(values) * len(steps(system.roots)) > 5 * max_terms:
             raise TooLarge(f"the fields of all input values would pass {max_terms:,} terms. Use a smaller system.")
@@ -78,7 +79,7 @@ def _by_value(system: RationalSystem, values: Sequence[Sequence[Operand]], max_t
 
 def _at(
     system: RationalSystem, index: int, value: Sequence[Operand], constants: dict[str, Expression], watch: Watch
-) -> Mode:
+) -> Formulas:
     """The mode at one input value. Its irrational derived inputs join `constants`, unless they are there."""
     watch.tick()
     given = dict(zip(system.inputs, value, strict=True))

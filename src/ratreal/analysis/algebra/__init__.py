@@ -16,10 +16,10 @@ from ratreal.exact.arrays import Exact, Zeros, concatenate, identity
 from ratreal.expressions.expression import first_irrational, not_rational, number, symbols_in
 from ratreal.expressions.sympy_bridge import as_expressions
 from ratreal.models.activations import Logistic
+from ratreal.models.model import Model, for_kind
 from ratreal.models.network import Network, replaced
-from ratreal.models.ode import OdeModel, in_natural_order
-from ratreal.models.ode_conversion import from_system, to_system
-from ratreal.models.systems import Mode, RationalSystem
+from ratreal.models.ode import Formulas, in_natural_order
+from ratreal.models.systems import RationalSystem, from_system, to_system
 from ratreal.seeds import resolve_seed
 from ratreal.symbolic.closure import Closure
 from ratreal.symbolic.embeddings import Builder
@@ -40,7 +40,7 @@ def checked_budget(budget: object) -> int:
 
 
 def algebra(
-    model: Network | OdeModel | RationalSystem | Iterable[Any],
+    model: Model | Iterable[Any],
     *,
     kind: str | None = None,
     budget: int = BUDGET,
@@ -121,8 +121,8 @@ def _list_summary(system: RationalSystem) -> str:
 def _system_of(model: Any, kind: str | None) -> tuple[RationalSystem, str]:
     if kind is not None:
         raise RatrealError("the kind chooses a network's embedding, and this is not a network. Leave it out.")
-    if isinstance(model, OdeModel | RationalSystem):
-        return to_system(model) if isinstance(model, OdeModel) else model, "system"
+    if isinstance(model, Model):
+        return for_kind("algebra", model, {"ode": to_system, "system": to_system})(), "system"
     if isinstance(model, str) or not (isinstance(model, Iterable) or hasattr(model, "shape")):
         raise RatrealError(
             f"algebra takes a model or a list of functions, not {type(model).__name__}. Use ratreal.load(path), "
@@ -146,7 +146,7 @@ def _of_functions(listed: Any) -> RationalSystem:
             f"{min(both)} labels a function and is a variable too. For differential equations, use "
             "OdeModel.from_sympy; for functions, give a list or other labels."
         )
-    still = Mode((number(0),) * len(variables), functions)
+    still = Formulas((number(0),) * len(variables), functions)
     return RationalSystem(states=variables, output_names=names, modes=(still,))
 
 

@@ -10,8 +10,7 @@ from ratreal.formats.writers.exports import SCRIPTS
 from ratreal.formats.writers.scripts.content import Content, Element, system_content
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
-from ratreal.models.ode_conversion import to_system
-from ratreal.models.systems import FirstIntegral, RationalSystem
+from ratreal.models.systems import FirstIntegral, RationalSystem, to_system
 from ratreal.symbolic.closure import Generator
 from ratreal.symbolic.letters import Alphabet
 
@@ -28,7 +27,7 @@ def algebra_content(
         embedding = embed(model, kind=kind)
         system, integrals = embedding.system, embedding.first_integrals
     elif isinstance(model, OdeModel | RationalSystem):
-        system = to_system(model) if isinstance(model, OdeModel) else model
+        system = to_system(model)
     else:
         raise RatrealError("a list of functions has no system to export. Use each generator's to_sympy().")
     title = "The observation algebra of a system" if is_whole else "Part of the observation algebra of a system"

@@ -5,7 +5,7 @@ from typing import Any
 
 from ratreal.analysis.check.report import Report
 from ratreal.errors import RatrealError
-from ratreal.models.kinds import require_network
+from ratreal.models.model import ByKind, Model, for_kind
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.verdicts import QUESTIONS
@@ -14,7 +14,7 @@ from ratreal.watch import Watch
 
 
 def check(
-    model: Network | OdeModel,
+    model: Model,
     *,
     only: str | Iterable[str] | None = None,
     observe: Iterable[int] | None = None,
@@ -36,18 +36,27 @@ def check(
     'proved'
     """
     questions, seed, watch = asked_questions(only), resolve_seed(seed), Watch(time_limit, progress)
-    # Each kind of model imports only its own engine: start-up is most of the time of a small check.
-    if isinstance(model, OdeModel):
-        from ratreal.analysis.check.ode import check_ode
+    return for_kind("check", model, _BY_KIND)(questions, observe, experiments, seed, watch)
 
-        if observe is not None:
-            raise RatrealError("observe numbers a network's states. In an ODE model, write a line: outputs: NAMES")
-        return check_ode(model, questions=questions, seed=seed, watch=watch, experiments=experiments)
+
+# Each kind of model imports only its own engine: start-up is most of the time of a small check.
+def _of_network(model: Network, questions: set[str], observe: Any, experiments: int, seed: int, watch: Watch) -> Report:
     from ratreal.analysis.check.network import check_network
 
     if experiments != 1:
         raise RatrealError("experiments share the unknown parameters of an ODE model, and a network has none.")
-    return check_network(require_network(model, "check"), questions, observe, seed, watch)
+    return check_network(model, questions, observe, seed, watch)
+
+
+def _of_ode(model: OdeModel, questions: set[str], observe: Any, experiments: int, seed: int, watch: Watch) -> Report:
+    from ratreal.analysis.check.ode import check_ode
+
+    if observe is not None:
+        raise RatrealError("observe numbers a network's states. In an ODE model, write a line: outputs: NAMES")
+    return check_ode(model, questions=questions, seed=seed, watch=watch, experiments=experiments)
+
+
+_BY_KIND: ByKind[Report] = {"network": _of_network, "ode": _of_ode}
 
 
 def asked_questions(only: str | Iterable[str] | None) -> set[str]:

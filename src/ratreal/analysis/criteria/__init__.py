@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from random import Random
 
-from ratreal.analysis.check import check
+from ratreal.analysis.check.network import check_network
 from ratreal.analysis.check.ode import check_ode
 from ratreal.analysis.criteria.auxiliary import auxiliary_findings, why_absent
 from ratreal.analysis.criteria.lemmas import lemma_findings
@@ -12,12 +12,11 @@ from ratreal.analysis.criteria.results import Criteria, Finding, LemmaFindings, 
 from ratreal.analysis.criteria.system import SystemCriteria, from_check
 from ratreal.analysis.maps.sampling import clear_of_poles
 from ratreal.errors import RatrealError
-from ratreal.models.dynamics import Model, dynamics_of
-from ratreal.models.kinds import require_model
-from ratreal.models.network import Network, describe
+from ratreal.models.dynamics import dynamics_of
+from ratreal.models.model import ByKind, Model, for_kind
+from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
-from ratreal.models.ode_conversion import from_system, to_system
-from ratreal.models.systems import RationalSystem
+from ratreal.models.systems import RationalSystem, from_system, to_system
 from ratreal.seeds import resolve_seed
 from ratreal.watch import Watch
 
@@ -45,11 +44,12 @@ def criteria(
     >>> found.lemmas.lemma_6.verdict, found.network.minimality.verdict
     ('refuted', 'proved')
     """
-    require_model(model, "criteria")
-    seed, watch = resolve_seed(seed), Watch(time_limit, progress)
-    if not isinstance(model, Network):
-        return _of_system(model, seed, watch)
-    report = check(model, only=("accessibility", "minimality"), seed=seed, time_limit=time_limit, progress=progress)
+    table: ByKind[Criteria] = {"network": _of_network, "ode": _of_system, "system": _of_system}
+    return for_kind("criteria", model, table)(resolve_seed(seed), Watch(time_limit, progress))
+
+
+def _of_network(model: Network, seed: int, watch: Watch) -> Criteria:
+    report = check_network(model, {"accessibility", "minimality"}, None, seed, watch)
     rng = Random(seed)
     own = NetworkCriteria(model, report, rng, watch)
     findings, absent = own.findings(), why_absent(model)
@@ -58,7 +58,7 @@ def criteria(
         absent = "The lemmas are about networks x' = σ(Ax + Bu), y = Cx, and this one has another form."
     lemmas = LemmaFindings.all(Finding("not_applicable", absent)) if absent else lemma_findings(model, system)
     return Criteria(
-        seed=seed, summary=describe(model), network=findings, system=system, lemmas=lemmas, notes=_notes(model)
+        seed=seed, summary=model.summary, network=findings, system=system, lemmas=lemmas, notes=_notes(model)
     )
 
 

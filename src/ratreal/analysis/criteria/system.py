@@ -22,8 +22,8 @@ from ratreal.errors import TooLarge
 from ratreal.expressions.expansion import expand
 from ratreal.expressions.expression import symbol
 from ratreal.models.dynamics import Dynamics
-from ratreal.models.ode_conversion import from_system
-from ratreal.models.systems import Mode, RationalSystem
+from ratreal.models.ode import Formulas
+from ratreal.models.systems import RationalSystem, from_system
 from ratreal.symbolic.letters import Alphabet, alphabet_of
 from ratreal.text import bounds_text, cause_of, spaced
 from ratreal.watch import TimeUp, Watch
@@ -236,7 +236,7 @@ class SystemCriteria:
             return Finding("refuted", "A polynomial vanishes on the reachable set.", ties.witness)
         # With the states as outputs, the Lie rank is the rank of the brackets.
         states = tuple(map(symbol, self._moving))
-        of_states = LieCoefficients(replace(dynamics, modes=lambda row: Mode(dynamics.modes(row).field, states)))
+        of_states = LieCoefficients(replace(dynamics, modes=lambda row: Formulas(dynamics.modes(row).field, states)))
         hankel = Hankel(
             lambda word: of_states(word, letters[0]),
             letters,

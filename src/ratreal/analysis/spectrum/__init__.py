@@ -7,7 +7,7 @@ from copy import deepcopy
 import numpy as np
 
 from ratreal.analysis.check import check
-from ratreal.analysis.simulate import check_positive
+from ratreal.analysis.simulate.request import check_positive
 from ratreal.analysis.spectrum.result import KINDS, ExactRank, Spectrum
 from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError

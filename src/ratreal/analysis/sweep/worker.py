@@ -23,11 +23,11 @@ from ratreal.analysis.sweep.tasks import FamilyMember, Files, Row, Task, Unreada
 from ratreal.errors import RatrealError, is_out_of_memory
 from ratreal.formats.load import load_file
 from ratreal.jets.field import COMPILE_FROM
+from ratreal.models.model import Model
 from ratreal.models.network import Network, has_kinks
-from ratreal.models.ode import OdeModel
 
 
-def _model(source: Files | FamilyMember | Unreadable) -> Network | OdeModel:
+def _model(source: Files | FamilyMember | Unreadable) -> Model:
     if isinstance(source, Unreadable):
         raise RatrealError(source.error)
     if isinstance(source, FamilyMember):
@@ -58,10 +58,10 @@ def _answer(task: Task) -> tuple[Row, bool]:
         return task.error_row(_failure(error, settings.memory_limit)) | warned, False
 
 
-def _still_holds(old_row: Row, model: Network | OdeModel) -> bool:
+def _still_holds(old_row: Row, model: Model) -> bool:
     """Release 0.1.0 could be wrong about an ODE model, and recorded neither warnings nor assumptions at kinks."""
     is_plain = isinstance(model, Network) and not (has_kinks(model) or model.warnings)
-    return is_plain and old_row.get("states") == model.states
+    return is_plain and old_row.get("states") == model.state_count
 
 
 def _failure(error: Exception, memory_limit: float | None) -> str:

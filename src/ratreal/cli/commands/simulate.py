@@ -3,7 +3,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from ratreal.analysis.simulate import check_samples, simulate
+from ratreal.analysis.simulate import simulate
+from ratreal.analysis.simulate.request import check_samples
 from ratreal.analysis.simulate.result import Simulation, columns, summary, table
 from ratreal.cli.common import add_model, as_json, load_model, model_name, save
 from ratreal.cli.terminal import complain, progress_line
@@ -13,8 +14,7 @@ from ratreal.formats.files import check_destination, file_size
 from ratreal.formats.schedules import ScheduleColumns, ScheduleFile, read_schedule
 from ratreal.formats.values import evenly_spaced, names_a_file, read_values, time_count, typed_values
 from ratreal.formats.writers.tables import csv_text, npz_bytes
-from ratreal.models.network import Network
-from ratreal.models.ode import OdeModel
+from ratreal.models.model import Model
 from ratreal.numeric.schedules import as_schedule
 from ratreal.numeric.schemes import SCHEMES, as_scheme
 from ratreal.numeric.tiles import MAX_STEPS
@@ -63,7 +63,7 @@ def run(arguments: Namespace) -> int:
         count = time_count(end, every)
     _check_integrator(arguments)
     model = load_model(arguments, arguments.output, arguments.plot).model
-    check_samples(count * (model.states if isinstance(model, Network) else len(model.states)))
+    check_samples(count * model.state_count)
     _check_files(arguments)
     schedule = None if arguments.schedule is None else _schedule(arguments.schedule, model, float(end))
     with progress_line() as progress:
@@ -103,11 +103,10 @@ def _check_files(arguments: Namespace) -> None:
             check_destination(Path(output), sources)
 
 
-def _schedule(name: str, model: Network | OdeModel, end: float) -> ScheduleFile:
-    inputs = model.inputs if isinstance(model, OdeModel) else [f"u[{i}]" for i in range(model.input_count)]
-    schedule = read_schedule(Path(name), inputs)
+def _schedule(name: str, model: Model, end: float) -> ScheduleFile:
+    schedule = read_schedule(Path(name), model.input_names)
     with located(name):
-        as_schedule(schedule.segments, len(inputs), end)
+        as_schedule(schedule.segments, len(model.input_names), end)
     return schedule
 
 

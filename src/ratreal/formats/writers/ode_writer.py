@@ -11,9 +11,8 @@ from ratreal.expressions.notation import fresh_names
 from ratreal.formats.ode_spelling import could_be_notation
 from ratreal.limits import MAX_EXPONENT, MAX_TEXT_BYTES, check_bytes
 from ratreal.models.ode import OdeModel
-from ratreal.models.ode_conversion import from_system
 from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES
-from ratreal.models.systems import RationalSystem
+from ratreal.models.systems import RationalSystem, from_system
 
 _SUM, _PRODUCT, _SIGNED, _POWER, _ATOM = range(5)
 _LONGEST_REPEATED = 24

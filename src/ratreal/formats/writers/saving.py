@@ -1,4 +1,4 @@
-"""Writing a network to a file that loads again as exactly the same network."""
+"""Writing a model to a file that loads again as exactly the same model."""
 
 import io
 import json
@@ -19,37 +19,55 @@ from ratreal.formats.signatures import NETWORK
 from ratreal.formats.writers.tables import npz_bytes
 from ratreal.limits import MAX_DIGITS, MAX_JSON_BYTES
 from ratreal.models.activations import PiecewiseLinear, find_activation
-from ratreal.models.kinds import require_network
+from ratreal.models.model import ByKind, Model, for_kind
 from ratreal.models.network import ARRAY_NAMES, Network, has_unit_W
+from ratreal.models.ode import OdeModel
 
 SUFFIXES = (".json", ".npz", ".mat")
 
 
-def save(model: Network, path: str | os.PathLike[str], *, floats: bool = False) -> bool:
-    """Write a network as .json, .npz or .mat, and return whether anything was rounded.
+def save(model: Model, path: str | os.PathLike[str], *, floats: bool = False) -> bool:
+    """Write a network as .json, .npz or .mat, or another model as .ode, and return whether anything was rounded.
 
-    Nothing is, unless `floats` asks for float64 arrays. JSON holds any network exactly; the other
-    two refuse a weight that is not a float64. A file that holds anything but a network is not replaced.
+    Nothing is, unless `floats` asks for a network's arrays in float64. JSON holds any network exactly; the other
+    two refuse a weight that is not a float64. Only a file that ratreal wrote for the same kind of model is replaced.
     """
-    network, path = require_network(model, "save"), Path(path)
-    with located(path):
-        check_suffix(path)
-        check_destination(path, (), NETWORK)
-        activation = network.activation
-        if not isinstance(activation, PiecewiseLinear) and find_activation(activation.name) != activation:
-            raise RatrealError("a file can name only a shipped activation. Keep this network in Python, or pickle it.")
-        arrays, suffix = _needed_arrays(network), path.suffix.lower()
-        if suffix == ".json" and not floats:
-            write_whole(path, _json({name: _exact_lists(array) for name, array in arrays.items()}, activation.name))
-            return False
-        rounded = {name: _finite_floats(array) for name, array in arrays.items()}
-        # A decimal in a JSON file is read as typed, not as the float that it came from.
-        stored = {name: values.astype(str) if suffix == ".json" else values for name, values in rounded.items()}
-        inexact = next((name for name in arrays if not is_zero(arrays[name] - as_exact(stored[name]))), None)
-        if inexact and not floats:
-            raise RatrealError(f"{inexact} is not exact in float64. Write a .json file, or round with --floats.")
-        write_whole(path, _float_file(rounded, activation.name, suffix))
-        return bool(inexact)
+    table: ByKind[bool] = {"network": _save_network, "ode": _save_ode}
+    write = for_kind("save", model, table)
+    with located(Path(path)):
+        return write(Path(path), floats)
+
+
+def _save_ode(model: OdeModel, path: Path, floats: bool) -> bool:
+    from ratreal.formats.writers.ode_writer import write_ode  # which loads FLINT, as a network need not
+
+    if path.suffix.lower() != ".ode":
+        raise RatrealError(f"an ODE model cannot be written as {path.suffix!r}. Use .ode.")
+    if floats:
+        raise RatrealError("floats rounds a network's weights, and an ODE model is written exactly. Leave it out.")
+    # Without this line, the file could not be told from a model of the user's, and would never be replaced.
+    write_whole(path, f"# An ODE model, written by ratreal.\n{write_ode(model)}".encode())
+    return False
+
+
+def _save_network(network: Network, path: Path, floats: bool) -> bool:
+    check_suffix(path)
+    check_destination(path, (), NETWORK)
+    activation = network.activation
+    if not isinstance(activation, PiecewiseLinear) and find_activation(activation.name) != activation:
+        raise RatrealError("a file can name only a shipped activation. Keep this network in Python, or pickle it.")
+    arrays, suffix = _needed_arrays(network), path.suffix.lower()
+    if suffix == ".json" and not floats:
+        write_whole(path, _json({name: _exact_lists(array) for name, array in arrays.items()}, activation.name))
+        return False
+    rounded = {name: _finite_floats(array) for name, array in arrays.items()}
+    # A decimal in a JSON file is read as typed, not as the float that it came from.
+    stored = {name: values.astype(str) if suffix == ".json" else values for name, values in rounded.items()}
+    inexact = next((name for name in arrays if not is_zero(arrays[name] - as_exact(stored[name]))), None)
+    if inexact and not floats:
+        raise RatrealError(f"{inexact} is not exact in float64. Write a .json file, or round with --floats.")
+    write_whole(path, _float_file(rounded, activation.name, suffix))
+    return bool(inexact)
 
 
 def check_suffix(path: Path) -> None:

@@ -9,7 +9,8 @@ from ratreal.expressions.notation import fresh_names
 from ratreal.expressions.rational import RationalFunction
 from ratreal.expressions.sums import total
 from ratreal.formats.writers.scripts.content import Content
-from ratreal.models.systems import FirstIntegral, Mode
+from ratreal.models.ode import Formulas
+from ratreal.models.systems import FirstIntegral
 
 MOST_DIVISORS = 8
 
@@ -31,7 +32,7 @@ def with_reciprocals(content: Content) -> Content:
     modes = []
     for field, outputs in system.modes:
         rates = dict(zip(system.states, _cleared(field, names), strict=True))
-        modes.append(Mode(_with_reciprocal_rates(rates, expanded), tuple(_cleared(outputs, names))))
+        modes.append(Formulas(_with_reciprocal_rates(rates, expanded), tuple(_cleared(outputs, names))))
     meanings = {name: 1 / divisor for divisor, name in names.items()}
     start = dict(zip(system.states, content.initial, strict=False))
     return replace(

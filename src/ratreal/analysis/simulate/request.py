@@ -1,0 +1,150 @@
+"""What a caller asks of `simulate`, and the steps that every kind of model shares."""
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ratreal.analysis.simulate.result import Simulation
+from ratreal.arguments import checked_integer
+from ratreal.errors import RatrealError, located
+from ratreal.exact.rings import Array
+from ratreal.limits import shape_text
+from ratreal.numeric.arrays import as_floats, check_unlabelled
+from ratreal.numeric.scales import Estimate
+from ratreal.numeric.schedules import Schedule, as_schedule, constant
+from ratreal.text import counted
+from ratreal.watch import Watch
+
+DEFAULT_TOLERANCE = 1e-8
+LEAST_TOLERANCE = 1e-14  # some 50 roundings of a float64
+MAX_SAMPLES = 2**30  # 8 GiB of float64
+_MOST_NOTES = 5  # on outputs that vanish: more would bury the result
+
+
+@dataclass(frozen=True)
+class SimulationRequest:
+    """The arguments of `simulate`. `aim` is the tolerance to work to, or 0 for a fixed step."""
+
+    times: Array
+    schedule: Any
+    x0: Any
+    parameters: Any
+    aim: float
+    is_demanded: bool
+    scheme: Any
+    step: float | None
+    threads: int | None
+    watch: Watch
+    notes: list[str] = field(default_factory=list)
+
+    def inputs(self, first: Array) -> Schedule:
+        """Without a schedule, the inputs stay at `first`."""
+        if self.schedule is None:
+            if len(first):
+                self.notes.append(f"No schedule was given, so u stays at {first.tolist() if first.any() else 0}.")
+            return constant(first)
+        with located("schedule"):
+            return as_schedule(self.schedule, len(first), self.times[-1])
+
+    def starts(self, given: Any, size: int) -> Array:
+        """One state of that size, or a batch with one a row. A number stands for each entry."""
+        with located("x0"):
+            check_unlabelled(given)
+            starts = as_floats(given)
+            if starts.ndim == 0:
+                starts = np.full(size, starts)
+            if starts.ndim > 2 or starts.shape[-1] != size or (starts.ndim == 2 and len(starts) == 0):
+                raise RatrealError(
+                    f"this is {shape_text(starts.shape)}, but the model has {counted(size, 'state')}. "
+                    "Give a value for each, and one row for each trajectory of a batch."
+                )
+        check_samples(starts.size * len(self.times))
+        return starts
+
+    def result(
+        self,
+        found: Estimate,
+        scheme: str,
+        starts: Array,
+        inputs: Schedule,
+        read: Callable[[Array, Array], Array],
+        names: Any = None,
+    ) -> Simulation:
+        """`read` gives the outputs from states and inputs. `names` are those of the states, inputs and outputs."""
+        states, values = found.states if starts.ndim == 2 else found.states[0], inputs.at(self.times)
+        with np.errstate(all="ignore"):
+            outputs = read(states, values)
+        if not (is_finite := np.isfinite(outputs)).all():
+            first = self.times[np.nonzero(~is_finite)[-2].min()]
+            raise RatrealError(f"an output overflows or is undefined at t = {first:.6g}. Leave out that time.")
+        if 0 < self.aim < found.error:
+            self.notes.append(_missed(found.error, self.aim, self.is_demanded))
+        for place in np.flatnonzero(found.vanishing)[:_MOST_NOTES]:
+            output = names[-1][place] if names else f"y[{place}]"
+            self.notes.append(f"{output} cannot be told from 0: its terms cancel, and its error is relative to theirs.")
+        return Simulation(
+            times=self.times,
+            states=states[..., : starts.shape[-1]],
+            outputs=outputs,
+            inputs=values,
+            scheme=scheme,
+            steps=found.steps,
+            tolerance=self.aim or None,
+            error_estimate=found.error,
+            notes=tuple(self.notes),
+            _schedule=inputs,
+            _names=names,
+        )
+
+
+def check_positive(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 1e-300 < value < 1e300:  # type: ignore[operator]
+        raise RatrealError(f"the {name} is {value!r:.40}. Give a positive number.")
+    return float(value)
+
+
+def check_samples(count: int) -> None:
+    if count > MAX_SAMPLES:
+        raise RatrealError(
+            f"the result would hold {count:.1e} numbers, past the limit of {MAX_SAMPLES:,}. "
+            "Ask for fewer times or trajectories."
+        )
+
+
+def checked_aim(tolerance: float | None, step: float | None, threads: int | None) -> float:
+    """The tolerance to work to, or 0 for a fixed step."""
+    if threads is not None:
+        checked_integer("the number of threads", threads, 1)
+    if step is not None:
+        if tolerance is not None:
+            raise RatrealError("a fixed step cannot follow a tolerance. Give one of the two.")
+        check_positive("step", step)
+        return 0.0
+    aim = DEFAULT_TOLERANCE if tolerance is None else check_positive("tolerance", tolerance)
+    if aim < LEAST_TOLERANCE:
+        raise RatrealError(f"the tolerance {aim:g} cannot be met in float64. Give {LEAST_TOLERANCE:g} or more.")
+    return aim
+
+
+def _missed(error: float, aim: float, is_demanded: bool) -> str:
+    size = f"still about {error:.0e}" if error < 0.1 else "as large as the values themselves"
+    cause = f"the error is {size}, because the model amplifies rounding errors, as chaos and cancellation do."
+    if is_demanded:
+        raise RatrealError(
+            f"the tolerance {aim:g} cannot be met: {cause} Loosen it, simulate a shorter time, "
+            "or leave it out to get the best that can be had."
+        )
+    return f"Warning: {cause}"
+
+
+@located("times")
+def checked_times(value: Any) -> Array:
+    times = as_floats(value).copy()
+    if times.ndim != 1 or len(times) == 0:
+        raise RatrealError(f"this is {shape_text(times.shape)}. Give a list of one or more times.")
+    if times[0] < 0 or (times[1:] < times[:-1]).any():
+        raise RatrealError("some are negative or out of order. Give rising times, from 0 or later.")
+    return times
