@@ -1,0 +1,133 @@
+"""Polynomials modulo a prime as polynomials in one of their variables, with each product sized up first."""
+
+from collections.abc import Iterable, Sequence
+
+from flint import nmod_mpoly
+
+from ratreal.errors import TooLarge
+
+Monomial = tuple[int, ...]
+
+# A product is attempted if its pairs of terms are at most this many times the limit on terms: most pairs combine.
+_PAIRS_A_TERM = 60
+# A polynomial may pass the limit by this factor until its content is removed.
+_ROOM_FOR_CONTENT = 3
+
+
+def variables_of(polynomial: nmod_mpoly) -> list[int]:
+    return [place for place, degree in enumerate(polynomial.degrees()) if degree > 0]
+
+
+def degree_in(polynomial: nmod_mpoly, variable: int) -> int:
+    return int(polynomial.degrees()[variable])
+
+
+def vanishes(polynomial: nmod_mpoly, point: Sequence[int]) -> bool:
+    return int(polynomial(*point)) == 0
+
+
+def coefficients(polynomial: nmod_mpoly, variable: int) -> list[nmod_mpoly]:
+    """Of the variable's powers, from 0."""
+    generator, found = polynomial.context().gen(variable), []
+    while not polynomial.is_zero():
+        polynomial, remainder = divmod(polynomial, generator)
+        found.append(remainder)
+    return found
+
+
+def by_monomial(polynomial: nmod_mpoly, variables: Sequence[int], most: int) -> dict[Monomial, nmod_mpoly]:
+    """The coefficient of each monomial in `variables`, of which there may be `most`."""
+    parts: dict[Monomial, nmod_mpoly] = {(): polynomial}
+    for variable in variables:
+        parts = {
+            (*monomial, power): coefficient
+            for monomial, part in parts.items()
+            for power, coefficient in enumerate(coefficients(part, variable))
+            if not coefficient.is_zero()
+        }
+        check_terms(len(parts), most)
+    return parts
+
+
+def monic(polynomial: nmod_mpoly) -> nmod_mpoly:
+    return polynomial * pow(int(polynomial.leading_coefficient()), -1, polynomial.context().modulus())
+
+
+def distinct(polynomials: Iterable[nmod_mpoly]) -> list[nmod_mpoly]:
+    """Made monic, without zeros and repeats, shortest first."""
+    return sorted({str(own): own for own in (monic(each) for each in polynomials if len(each))}.values(), key=len)
+
+
+def content(polynomial: nmod_mpoly, variable: int) -> nmod_mpoly:
+    """The gcd of the variable's coefficients, for a polynomial that no variable divides."""
+    common, *others = sorted(filter(len, coefficients(polynomial, variable)), key=len)
+    for other in others:
+        if len(common) == 1:
+            break
+        common = common.gcd(other)
+    return common if len(common) > 1 else polynomial.context().constant(1)
+
+
+def coprime_parts(polynomial: nmod_mpoly) -> list[nmod_mpoly]:
+    """Square-free factors with the same zeros, for a polynomial that no variable divides.
+
+    FLINT's own routine fails on some coefficients past 2^31, when it sorts its result.
+    """
+    if len(polynomial) == 1:
+        return []
+    own = variables_of(polynomial)
+    for variable in own:
+        if len(common := content(polynomial, variable)) > 1:
+            return coprime_parts(common) + coprime_parts(polynomial / common)
+    if any(degree_in(polynomial, variable) == 1 for variable in own):
+        return [polynomial]
+    return [polynomial / polynomial.gcd(polynomial.derivative(own[0]))]
+
+
+def check_terms(terms: int, limit: int) -> None:
+    if terms > limit:
+        raise TooLarge(f"a polynomial would pass {limit:,} terms. Use a smaller model.")
+
+
+def check_pairs(pairs: int, limit: int) -> None:
+    check_terms(pairs // _PAIRS_A_TERM, limit)
+
+
+def substituted(polynomial: nmod_mpoly, variable: int, top: nmod_mpoly, bottom: nmod_mpoly, limit: int) -> nmod_mpoly:
+    """Its value at `variable` = top/bottom, times the power of `bottom` that is its degree."""
+    if degree_in(polynomial, variable) <= 0:
+        return polynomial
+    *lower, result = coefficients(polynomial, variable)
+    power = polynomial.context().constant(1)
+    for coefficient in reversed(lower):
+        check_pairs(len(result) * len(top) + max(1, len(coefficient)) * len(power) * len(bottom), limit)
+        power = power * bottom
+        result = result * top + coefficient * power
+        check_terms(len(result), _ROOM_FOR_CONTENT * limit)
+    return result
+
+
+class Pivot:
+    """An equation, with the variable that it is used to eliminate."""
+
+    def __init__(self, polynomial: nmod_mpoly, variable: int) -> None:
+        self.polynomial, self.variable = polynomial, variable
+        self.coefficients = coefficients(polynomial, variable)
+        self.degree, self.initial = len(self.coefficients) - 1, self.coefficients[-1]
+
+    @property
+    def tail(self) -> nmod_mpoly:
+        return self.polynomial - self.initial * self.polynomial.context().gen(self.variable) ** self.degree
+
+    def remainder(self, polynomial: nmod_mpoly, limit: int) -> nmod_mpoly:
+        """Of lower degree in the variable, after multiplying by factors of the initial."""
+        if self.degree == 1:
+            return substituted(polynomial, self.variable, -self.coefficients[0], self.initial, limit)
+        generator = polynomial.context().gen(self.variable)
+        while (degree := degree_in(polynomial, self.variable)) >= self.degree:
+            leading = polynomial // generator**degree
+            common = leading.gcd(self.initial)
+            own, other = self.initial / common, leading / common
+            check_pairs(len(polynomial) * len(own) + len(other) * len(self.polynomial), limit)
+            polynomial = polynomial * own - other * generator ** (degree - self.degree) * self.polynomial
+        return polynomial
