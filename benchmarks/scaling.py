@@ -1,4 +1,4 @@
-"""Time and memory of all verdicts against n, drawn to scaling.png beside this file.
+"""Time and memory of all verdicts against n, drawn to docs/scaling.png.
 
 python -m benchmarks.scaling [SIZE ...]
 """
@@ -50,7 +50,7 @@ def draw(sizes, results, products):
         axes.grid(alpha=0.3)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     figure.suptitle("ratreal check: all verdicts for float32 tanh networks")
-    figure.savefig(Path(__file__).with_suffix(".png"), dpi=110)
+    figure.savefig(Path(__file__).parents[1] / "docs" / "scaling.png", dpi=110)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
 """The manual's examples run, in order, in an empty folder: doctests, and commands in console blocks."""
 
 import doctest
-import inspect
-import operator
+import pkgutil
 import re
 import shlex
 from pathlib import Path
@@ -10,8 +9,10 @@ from pathlib import Path
 import pytest
 
 import ratreal
+from tests.test_imports import GRAPH, trusted_base
 
 ROOT = Path(__file__).parents[1]
+PACKAGE = ROOT / "src" / "ratreal"
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -20,10 +21,15 @@ def examples(page):
     return [(kind, text) for kind, text in BLOCK.findall(page.read_text()) if kind == "console" or ">>> " in text]
 
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name_of)
 def test_examples(page, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -40,14 +46,34 @@ def test_examples(page, run, tmp_path, monkeypatch):
             assert not expected or doctest.OutputChecker().check_output(expected, outcome.out, FLAGS), outcome.out
 
 
-def test_the_python_reference_has_every_name_with_its_signature():
-    text = (ROOT / "docs" / "python.md").read_text()
-    assert [name for name in ratreal.__all__ if f"`{name}" not in text] == []
-    calls = dict(re.findall(r"^\| `([\w.]+)(\(.*?\))` \|", text, re.MULTILINE))
-    assert {name for name in ratreal.__all__ if name.islower()} <= set(calls)
-    for name, written in calls.items():
-        parameters = inspect.signature(operator.attrgetter(name)(ratreal)).parameters.values()
-        assert written == str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters]))
+def test_the_python_reference_has_every_public_name():
+    listed = re.findall(r"^::: (\S+)", (ROOT / "docs/reference/python.md").read_text(), re.MULTILINE)
+    public = {f"ratreal.{name}" for name in dir(ratreal) if not name.startswith("_")}
+    assert {"ratreal.check", "ratreal.maps"} <= public
+    assert public - set(listed) == set()
+    assert [name for name in listed if not pkgutil.resolve_name(name).__doc__] == []
+
+
+def lines_in(modules):
+    stems = [PACKAGE.joinpath(*name.split(".")) for name in modules]
+    files = [stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py") for stem in stems]
+    return sum(len(file.read_text(encoding="utf-8").splitlines()) for file in files)
+
+
+def test_the_architecture_page_gives_the_size_of_the_trusted_code():
+    text = (ROOT / "docs/architecture.md").read_text()
+    stated = re.search(r"`proofs` has ([\d,]+) lines, and ([\d,]+) lines", text).groups()
+    reached = trusted_base(GRAPH)
+    measured = [lines_in(name for name in reached if name.startswith("proofs")), lines_in(reached)]
+    assert [int(figure.replace(",", "")) for figure in stated] == pytest.approx(measured, rel=0.1)
+
+
+def test_the_table_of_proofs_names_files_that_exist():
+    rows = [line.split("|") for line in (ROOT / "docs/architecture.md").read_text().splitlines() if ".py` |" in line]
+    assert {"Network", "ODE"} <= {row[1].strip() for row in rows}
+    for row in rows:
+        for package, cell in [("search", row[3]), ("proofs", row[4])]:
+            assert [name for name in re.findall(r"`(.+?)`", cell) if not (PACKAGE / package / name).exists()] == []
 
 
 def anchors(page):
@@ -61,4 +87,4 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
             target = page.parent / (path or page.name)
             assert target.exists(), (page.name, path)
             assert not anchor or anchor in anchors(target), (page.name, path, anchor)
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+    assert [name for name in map(name_of, PAGES[1:]) if f"({name})" not in PAGES[0].read_text()] == []

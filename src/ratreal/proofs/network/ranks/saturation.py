@@ -4,7 +4,7 @@ At a rational point they are rational functions of one transcendental t = e^(1/D
 they all annihilate. Let t grow under a constant input. The motion tends to a linear one, and σ'(z_j) to a
 vanishing multiple of exp(∓ r z_j(τ)), where r is σ's rate. If those functions of the time τ are independent,
 the leading term of one neuron cannot cancel another's, and the vector must be unseen by each neuron alone.
-docs/shortcuts.md has the proof.
+docs/mathematics/networks.md has the proof.
 """
 
 from dataclasses import dataclass
