@@ -16,7 +16,8 @@ LAYERS = [
     {"jets", "plots"},
     {"search"},
     {"analysis"},
-    {"activations", "interop", "maps", "strategies"},
+    {"activations", "interop", "maps", "parts", "results", "strategies"},
+    {"pickles"},
     {""},  # the package itself
     {"cli"},
     {"__main__"},

@@ -6,11 +6,11 @@ The data in data/released came from release 0.1.0. Add to it, but never write it
 import dataclasses
 import inspect
 import json
-import pickle
 import pkgutil
 import shutil
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import ratreal
@@ -68,6 +68,18 @@ def test_names_and_signatures(name, released):
     assert inspect.isclass(found) if released is None else accepts_every_call(parameters(found), released)
 
 
+def test_only_public_names_are_pinned():
+    for name in [*SURFACE["signatures"], *SURFACE["attributes"]]:
+        module, _, own = name.partition(":")
+        assert module.count(".") <= 1
+        assert own.partition(".")[0] in pkgutil.resolve_name(module).__all__
+
+
+def test_a_logistic_activation_keeps_its_attributes():
+    sigmoid = ratreal.activations.shipped()["sigmoid"]
+    assert (sigmoid.low, sigmoid.rate) == (0, 1)
+
+
 @pytest.mark.parametrize("name", SURFACE["attributes"])
 def test_results_and_models_keep_their_attributes(name):
     assert set(SURFACE["attributes"][name].split()) <= members(pkgutil.resolve_name(name))
@@ -113,7 +125,7 @@ def includes(new, old):
 
 def test_pickled_results_and_models_open():
     """A field that is added to one of their classes needs a default."""
-    stored = pickle.loads((RELEASED / "results.pickle").read_bytes())
+    stored = ratreal.pickles.load(RELEASED / "results.pickle")
     for name, (result, data) in stored.items():
         assert repr(result)
         assert data is None or includes(result.to_json(), data), name
@@ -121,3 +133,33 @@ def test_pickled_results_and_models_open():
         assert ratreal.verify(stored[model][0], stored[report][0].certificate())
         again = ratreal.check(stored[model][0], seed=1)
         assert again.observability.rank == stored[report][0].observability.rank
+
+
+def test_further_pickles_open_whole():
+    """Beside each result are its model, and the JSON, certificate and text that 0.1.0 gave for it."""
+    stored = ratreal.pickles.load(RELEASED / "more_results.pickle")
+    for name, entry in stored.items():
+        result = entry["result"]
+        assert entry["json"] is None or includes(result.to_json(), entry["json"]), name
+        if entry["certificate"] is None:
+            assert entry["json"] is not None or repr(result) == entry["repr"].replace("Mode(field", "Formulas(field")
+        else:
+            assert result.certificate() == entry["certificate"], name
+            assert ratreal.verify(entry["model"], result.certificate()), name
+    assert stored["array"]["result"].rank_bound == 1
+    algebra, relation = stored["algebra"]["result"], stored["relation"]["result"]
+    assert algebra.relation(relation.generator) == relation
+    assert stored["system_map"]["result"].coefficient([]) == [0]
+    assert stored["ode_simulation"]["result"].plot().axes
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_pickles_of_every_protocol_open(protocol, tmp_path):
+    (path := tmp_path / "old.pickle").write_bytes(ratreal.pickles.load(RELEASED / "protocols.pickle")[protocol])
+    network, report, function, run, system = ratreal.pickles.load(path)
+    assert network.A.fractions().tolist() == [[1, Fraction(5, 2)], [-1, 3]]
+    assert network.B.fractions().tolist() == [[Fraction(1, 3)], [0]]
+    assert ratreal.verify(network, report.certificate())
+    assert function.at({"p": 1, "x": 1, "y": 1}) == Fraction(2, 3)
+    assert run.states[:, 0] == pytest.approx(np.exp(-2 * run.times))
+    assert system.states == ("x", "p")

@@ -19,6 +19,7 @@ from ratreal.models.input_values import Value, distinct_values
 from ratreal.models.model import Model
 from ratreal.models.network import Network
 from ratreal.seeds import resolve_seed
+from ratreal.storable import storable
 from ratreal.variables import as_list
 from ratreal.watch import Watch
 
@@ -29,6 +30,7 @@ _MAX_ORDER = 64
 _MAX_WORDS = 10_000
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
 class InputOutputMap:
     """A causal analytic map p from piecewise-constant inputs to outputs. Make one with `from_model`.
@@ -102,11 +104,6 @@ class InputOutputMap:
     def __repr__(self) -> str:
         taken = "".join(f"D_{','.join(map(str, value))} " for value in self._derivatives)
         return f"<input-output map {taken}p of a {'closed form' if self._model is None else 'model'}>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if self._model is None:
-            return InputOutputMap, (self._coefficients, None, self._derivatives)
-        return _of_model, (self._model, self._derivatives)
 
 
 def from_model(model: Model) -> InputOutputMap:

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from ratreal.errors import RatrealError
+from ratreal.storable import storable
 
 Symbols = Mapping[str, Any]
 
 
+@storable
 class Variables(tuple[str, ...]):
     """Names, with the callers' own `symbols`. To SymPy, a positive p, a Dummy p and a plain p are three things."""
 

@@ -11,10 +11,12 @@ from ratreal.formats.writers.exports import WRITERS, as_json, as_summary
 from ratreal.models.model import Model, for_kind
 from ratreal.models.network import Network
 from ratreal.models.systems import FirstIntegral, RationalSystem
+from ratreal.storable import storable
 from ratreal.symbolic.embeddings import KINDS, Builder
 from ratreal.symbolic.integrals import first_integrals
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
 class Embedding:
     """A rational `system` whose state is F(x) while the network's is x."""
@@ -49,9 +51,6 @@ class Embedding:
 
     def __repr__(self) -> str:
         return as_summary(self)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _built, (self.network, self.kind)
 
 
 def embed(model: Model, *, kind: str | None = None) -> Embedding:

@@ -20,6 +20,7 @@ from ratreal.proofs.network.subspaces.bounds import UpperBounds
 from ratreal.search.network.lifter import Lifter
 from ratreal.search.network.subspaces import Finder
 from ratreal.seeds import resolve_seed
+from ratreal.storable import storable
 from ratreal.text import counted, filled, listed
 from ratreal.watch import Watch
 
@@ -27,6 +28,7 @@ _MOST_SUBSETS = 300
 _MOST_PRUNED = 256
 
 
+@storable
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Sensors:
     """Recording `states` makes the network observable, and no set smaller than `lower_bound` does.

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ratreal.exact.rings import EXACT_TERMS, Array, Floats, Rationals, Residues, Ring, sparse_or_none
+from ratreal.storable import storable
 from ratreal.watch import checkpoint
 
 Shape = tuple[int, ...]
@@ -33,6 +34,7 @@ class Height(NamedTuple):
         return self.denominator.bit_length() + self.magnitude
 
 
+@storable
 class Exact:
     """An immutable array of rationals, with NumPy's operators and broadcasting."""
 

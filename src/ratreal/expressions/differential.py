@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ratreal.expressions.expression import Expression, Operand, as_expression, derivative, substitute, symbol
+from ratreal.storable import storable
 
 Z = symbol("z")
 Item = TypeVar("Item")
@@ -14,6 +15,7 @@ def xi_name(index: int) -> str:
     return f"xi{index + 1}"
 
 
+@storable
 @dataclass(frozen=True)
 class DifferentialSystem:
     """σ = `value`(ξ) and ξ_i' = `derivatives[i]`(ξ), from ξ(0) = `at_zero`.

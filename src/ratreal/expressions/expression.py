@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from ratreal.errors import RatrealError
 from ratreal.exact.scalars import check_bits, rational_root
+from ratreal.storable import storable
 
 FUNCTIONS = ("exp", "log", "sqrt", "sin", "cos", "tanh", "atan", "erf")
 
@@ -17,6 +18,7 @@ FlatProgram = list[tuple[str, list[int], Any]]
 _interned: WeakValueDictionary[tuple[Any, ...], Expression] = WeakValueDictionary()
 
 
+@storable
 class Expression:
     """One step of a program. Equal steps are the same object, so `==` and hashing cost nothing.
 
@@ -39,10 +41,6 @@ class Expression:
         made = super().__new__(cls)
         made.operation, made.operands, made.detail = operation, operands, detail
         return _interned.setdefault((operation, detail, *map(id, operands)), made)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Flat, because a long program would overflow pickle's recursion.
-        return _rebuilt, (flattened([self], lambda step: step.detail)[0],)
 
     def __repr__(self) -> str:
         return evaluate([self], _abridged)[0]
@@ -256,13 +254,6 @@ def flattened(roots: Sequence[Expression], detail: Callable[[Expression], Any]) 
     places = {step: place for place, step in enumerate(steps(roots))}
     program = [(step.operation, [places[operand] for operand in step.operands], detail(step)) for step in places]
     return program, [places[root] for root in roots]
-
-
-def _rebuilt(program: FlatProgram) -> Expression:
-    made: list[Expression] = []
-    for operation, places, detail in program:
-        made.append(Expression(operation, tuple(made[place] for place in places), detail))
-    return made[-1]
 
 
 def _abridged(step: Expression, texts: list[str]) -> str:

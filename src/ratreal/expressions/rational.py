@@ -16,11 +16,13 @@ from ratreal.expressions.notation import PLAIN, write
 from ratreal.expressions.polynomials import MAX_DEGREE, as_fraction, multiply, polynomial_ring
 from ratreal.expressions.sums import product, total
 from ratreal.expressions.sympy_bridge import as_expressions, to_sympy
+from ratreal.storable import storable
 from ratreal.variables import Variables, as_variables, by_name, name_of, symbols_of, with_symbols
 
 _SHOWN_TERMS = 40
 
 
+@storable
 class RationalFunction:
     """An element of Q(`variables`), with the operators of a field. Equal functions compare and hash alike.
 
@@ -232,9 +234,6 @@ class RationalFunction:
         canonical = self.over(sorted(support))
         return hash((canonical.variables, *map(int, canonical.numerator.degrees()), *canonical.numerator.coeffs()))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.variables, self.numerator.to_dict(), self.denominator.to_dict())
-
     def __str__(self) -> str:
         return write([self.expression()], PLAIN)[0]
 
@@ -283,7 +282,3 @@ def applied(step: Expression, operands: list[RationalFunction]) -> RationalFunct
 def _monic(variables: tuple[str, ...], numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> RationalFunction:
     leading = denominator.leading_coefficient()
     return RationalFunction(variables, numerator / leading, denominator / leading)
-
-
-def _unpickled(variables: tuple[str, ...], *parts: dict[Any, Any]) -> RationalFunction:
-    return RationalFunction(variables, *map(polynomial_ring(len(variables)).from_dict, parts))

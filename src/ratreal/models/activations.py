@@ -8,8 +8,10 @@ from ratreal.errors import RatrealError
 from ratreal.exact.scalars import parse_number
 from ratreal.expressions.differential import DifferentialSystem, Z, from_closed_forms, xi_name
 from ratreal.expressions.expression import PI, call, symbol
+from ratreal.storable import storable
 
 
+@storable
 @dataclass(frozen=True, repr=False)
 class Activation:
     """A function σ, known by its differential `system` unless it has a kink.

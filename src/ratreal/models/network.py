@@ -13,12 +13,14 @@ from ratreal.exact.decisions import is_zero
 from ratreal.models.activations import Activation, PiecewiseLinear, as_activation
 from ratreal.models.model import Model
 from ratreal.models.shapes import AXES, complete
+from ratreal.storable import storable
 from ratreal.text import counted
 from ratreal.variables import is_set
 
 ARRAY_NAMES = (*AXES, "inputs")
 
 
+@storable
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Network(Model):
     """x' = L x + W σ(A x + B u + b) + E u + d,    y = C x + H σ(A x + B u + b) + D u + e.

@@ -15,10 +15,12 @@ from ratreal.models.input_values import Value, distinct_values
 from ratreal.models.model import Model
 from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES, likely_slips, unlisted_remedy
 from ratreal.models.sympy_domains import assumed_domain
+from ratreal.storable import storable
 from ratreal.text import counted
 from ratreal.variables import symbols_of, with_symbols
 
 
+@storable
 class Formulas(NamedTuple):
     """A right-hand side for each state, and the outputs, as straight-line programs."""
 
@@ -26,6 +28,7 @@ class Formulas(NamedTuple):
     outputs: tuple[Expression, ...]
 
 
+@storable
 @dataclass(frozen=True)
 class Mode:
     """The model while its finite inputs have `values`, which are already put into the expressions."""
@@ -35,6 +38,7 @@ class Mode:
     outputs: tuple[Expression, ...]
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class OdeModel(Model):
     """x' = f(x, θ, u), y = h(x, θ, u), with unknown constant parameters θ. Read one with `ratreal.load`.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any, TypeVar
@@ -26,6 +26,7 @@ from ratreal.expressions.sympy_bridge import as_expressions, to_sympy
 from ratreal.models.input_values import Value, as_value
 from ratreal.models.model import Model
 from ratreal.models.ode import Formulas, Mode, OdeModel
+from ratreal.storable import storable
 from ratreal.text import counted
 from ratreal.variables import as_list, as_variables, for_each_state, is_dictionary, is_set, symbols_of, with_symbols
 
@@ -33,6 +34,7 @@ Item = TypeVar("Item")
 Functions = tuple[RationalFunction, ...]
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RationalSystem(Model):
     """v' = f(v, u), y = h(v, u), rational over Q. Make one with `from_sympy` or `ratreal.embed`.
@@ -185,17 +187,8 @@ class RationalSystem(Model):
     def generalised(self) -> OdeModel:
         return from_system(self)
 
-    def __getstate__(self) -> dict[str, Any]:
-        # As one program: each root on its own would repeat the subterms that they share.
-        state = {field.name: getattr(self, field.name) for field in fields(self)}
-        return state | {"modes": Expression("list", tuple(self.roots), len(self.modes))}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        parts = by_mode(self, state["modes"].operands, state["modes"].detail)
-        vars(self).update(modes=tuple(Formulas(tuple(field), tuple(outputs)) for field, outputs in parts))
-
-
+@storable
 @dataclass(frozen=True, repr=False)
 class FirstIntegral:
     """`function` of the states is constant along every solution. It equals `value` wherever the state is F(x)."""

@@ -19,6 +19,7 @@ from ratreal.numeric.reference import Field, solver_steps
 from ratreal.numeric.schedules import constant, random_schedule
 from ratreal.numeric.schemes import AUTOMATIC
 from ratreal.numeric.tiles import Job, run_batch
+from ratreal.storable import storable
 from ratreal.watch import Watch
 
 COPIES = 5
@@ -33,6 +34,7 @@ _MOST_SOLVER_STEPS = 100
 _SAMPLES = np.array([0, 1 / 4096, 1 / 256, 1 / 16, 1 / 4, 1 / 2, 1])
 
 
+@storable
 @dataclass(frozen=True, kw_only=True)
 class ProbeComparison:
     """The sample whose `discrepancy` came nearest to its `tolerance`. Both are relative for values above 1."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from ratreal.proofs.reading import INTEGER, TEXT, Rejected, converted, each, read_fields
 from ratreal.proofs.verdicts import verdict_of
+from ratreal.storable import storable
 from ratreal.text import assumption_lines, bounds_text, spaced, wrapped
 
 CLAIM_FIELDS = {
@@ -21,6 +22,7 @@ IN_ONE_REGION = "The state lies in the linear region that holds x0."
 Claims = dict[str, dict[str, Any]]
 
 
+@storable
 @dataclass(frozen=True, repr=False)
 class Verification:
     """Whether a certificate holds. It is true in an `if` exactly when it is `valid`.

@@ -14,6 +14,7 @@ from random import Random
 from ratreal.errors import TooLarge
 from ratreal.expressions.polynomials import coefficient_words
 from ratreal.expressions.rational import RationalFunction
+from ratreal.storable import storable
 from ratreal.symbolic.circuits import Circuits
 from ratreal.symbolic.letters import Alphabet, closed
 from ratreal.symbolic.lie import Derivation
@@ -25,6 +26,7 @@ PRODUCTS_PER_TERM = 50
 _CHEAP = 2_000
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Generator:
     """The derivative of `output` along the letters of `word`, the first letter first.

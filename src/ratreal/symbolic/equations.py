@@ -16,6 +16,7 @@ from ratreal.expressions.expression import Expression, substitute, symbol
 from ratreal.expressions.rational import RationalFunction, from_polynomial
 from ratreal.expressions.sympy_bridge import to_sympy
 from ratreal.precision import working_precision
+from ratreal.storable import storable
 from ratreal.symbolic.lie import Derivation
 from ratreal.symbolic.products import Products, Samples, growing
 from ratreal.text import wrapped
@@ -27,6 +28,7 @@ _RELATIONS_TRIED = 40
 _PRECISION = 256
 
 
+@storable
 @dataclass(frozen=True, repr=False)
 class DifferentialEquation:
     """Q(σ, σ', ..., σ^(N)) = 0. `polynomial` is Q, in `variables`; `initial` has their values at z = 0."""

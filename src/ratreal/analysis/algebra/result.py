@@ -17,6 +17,7 @@ from ratreal.expressions.polynomials import MAX_DEGREE
 from ratreal.expressions.rational import RationalFunction, from_polynomial
 from ratreal.formats.writers.exports import SCRIPTS
 from ratreal.formats.writers.listing import TITLES
+from ratreal.storable import storable
 from ratreal.symbolic.closure import Closure, Generator
 from ratreal.symbolic.graph import dependence_graph
 from ratreal.symbolic.letters import Alphabet
@@ -32,6 +33,7 @@ _SHOWN_TERMS = 60
 _JSON_TERMS = 1_000
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Relation:
     """`polynomial` = 0, verified exactly, where each of its variables has the meaning given in `symbols`.
@@ -62,6 +64,7 @@ class Relation:
         return "\n".join([title, *wrapped(equation, 2, hanging=4), *wrapped(f"where {where}", 2, hanging=4)])
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Algebra:
     """`transcendence_degree` and `upper_bound` are proved bounds on the degree, from below and above.

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from ratreal.models.network import Network
 from ratreal.proofs.verdicts import QUESTIONS, Verdict
+from ratreal.storable import storable
 from ratreal.text import aside, assumption_lines, bounds_text, spaced, wrapped
 
 _EQUATION_LINES = 8
@@ -17,6 +18,7 @@ class Evidence(Protocol):
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]: ...
 
 
+@storable
 @dataclass(frozen=True, kw_only=True)
 class RankResult:
     """`rank` and `upper_bound` are proved bounds on the rank. The verdict is on whether it is full.
@@ -46,6 +48,7 @@ class ObservabilityResult(RankResult):
     error_bound: float | None = None
 
 
+@storable
 @dataclass(frozen=True, kw_only=True)
 class MinimalityResult:
     """Proved bounds on the fewest states that realize the same input-output map.
@@ -69,6 +72,7 @@ class MinimalityResult:
         )
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Report:
     """The answers for one model. A question that was not asked, or does not apply, is None."""

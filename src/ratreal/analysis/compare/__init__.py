@@ -16,6 +16,7 @@ from ratreal.models.network import Network, has_kinks, replaced
 from ratreal.proofs.network.reduction.correspondence import Correspondence
 from ratreal.proofs.verdicts import Verdict
 from ratreal.seeds import resolve_seed
+from ratreal.storable import storable
 from ratreal.text import counted, wrapped
 from ratreal.watch import TimeUp, Watch
 
@@ -23,6 +24,7 @@ _QUICK_ORDER = 2
 _HIGHEST_ORDER = 256
 
 
+@storable
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Comparison:
     """The verdict on "same input-output map".

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, Self
 
+from ratreal.storable import storable
 from ratreal.text import spaced, wrapped
 
 Verdict = Literal["proved", "refuted", "likely_false", "undecided", "not_applicable"]
@@ -23,6 +24,7 @@ _TITLES = {
 }
 
 
+@storable
 @dataclass(frozen=True, repr=False)
 class Finding:
     """A verdict with its reason, and the polynomials, identities, points or states that bear it out.
@@ -57,6 +59,7 @@ class Finding:
         return "\n".join([spaced(self.verdict), *_details(self, set())])
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class _Findings:
     @classmethod
@@ -115,6 +118,7 @@ class LemmaFindings(_Findings):
     lemma_9: Finding
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Criteria:
     """The findings for one model. `network` is None unless the model is a network."""

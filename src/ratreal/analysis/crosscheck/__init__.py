@@ -16,6 +16,7 @@ from ratreal.numeric.embedded import FloatEmbedding, output_derivatives
 from ratreal.numeric.networks import in_floats
 from ratreal.numeric.probes import ProbeComparison, Tally, Window, disturbed, patterns, random_windows, side_by_side
 from ratreal.seeds import resolve_seed
+from ratreal.storable import storable
 from ratreal.symbolic.embeddings import KINDS
 from ratreal.text import cause_of, filled
 from ratreal.watch import Watch
@@ -24,6 +25,7 @@ _FLOOR, _FLOOR_WITH_KINKS = 1e-9, 1e-6
 _MOST_VALUES, _DRAWN_VALUES = 8, 3
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Crosscheck:
     """Numerical evidence, not proof. `notes` says what could not be compared."""

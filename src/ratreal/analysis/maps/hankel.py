@@ -16,6 +16,7 @@ from ratreal.expressions.expression import Expression, steps, symbols_in
 from ratreal.jets.network.balls import BallSpan
 from ratreal.models.input_values import Value
 from ratreal.precision import working_precision
+from ratreal.storable import storable
 from ratreal.text import counted, filled
 from ratreal.watch import Watch
 
@@ -23,6 +24,7 @@ MAX_WORK = 400_000
 _WORK_OF_A_WORD = 200
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class LieRank:
     """`rank` is a proved lower bound on the Lie rank, on trdeg A_obs(p) and on the states of any realization.

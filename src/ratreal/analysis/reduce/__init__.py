@@ -15,6 +15,7 @@ from ratreal.proofs.network.reduction.recipe import Recipe
 from ratreal.proofs.network.subspaces.witnesses import Basis
 from ratreal.search.network.reduction import shrink
 from ratreal.seeds import resolve_seed
+from ratreal.storable import storable
 from ratreal.text import counted, listed, wrapped
 from ratreal.watch import Watch
 
@@ -23,6 +24,7 @@ _NEEDS_BIAS = (
 )
 
 
+@storable
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Reduction:
     """`network` has exactly the original's input-output map. `map` ties its state z to the original's x.

@@ -11,6 +11,7 @@ from ratreal.models.network import Network
 from ratreal.proofs.network.reduction.recipe import Recipe, Reducer
 from ratreal.proofs.network.subspaces.merging import leaders_and_signs
 from ratreal.proofs.network.subspaces.witnesses import Basis, Span, Ties
+from ratreal.storable import storable
 
 REASONS = {
     "linear": "Linear, so folded into the weights",
@@ -24,6 +25,7 @@ REASONS = {
 }
 
 
+@storable
 @dataclass(frozen=True)
 class Removal:
     """`states` counts the dimensions that went for this `reason`; `follows` gives each neuron's stand-in."""

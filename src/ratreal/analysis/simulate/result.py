@@ -7,11 +7,13 @@ import numpy as np
 
 from ratreal.exact.rings import Array
 from ratreal.numeric.schedules import Schedule
+from ratreal.storable import storable
 from ratreal.text import counted, filled
 
 _ROWS, _COLUMNS = 21, 5
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Simulation:
     """`states` and `outputs` have a row for each of `times`; for a batch they are (batch, times, n).

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ratreal.exact.rings import Array
+from ratreal.storable import storable
 from ratreal.text import bounds_text, counted, filled
 
 KINDS = ("observability", "reachability", "hankel")
@@ -13,6 +14,7 @@ _RANK_NAMES = ("observability rank", "accessibility rank", "Lie rank")
 _LEAST_VISIBLE = 5
 
 
+@storable
 class ExactRank(NamedTuple):
     """Proved bounds, from `check`."""
 
@@ -23,6 +25,7 @@ class ExactRank(NamedTuple):
         return bounds_text(self.rank, self.upper_bound)
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Spectrum:
     """Numerical singular values, largest first. Only `exact_ranks` is proved.

@@ -10,6 +10,7 @@ from typing import Any
 from ratreal.analysis.sweep.tasks import Row
 from ratreal.formats.writers.tables import inert
 from ratreal.proofs.verdicts import QUESTIONS, VERDICTS
+from ratreal.storable import storable
 from ratreal.text import counted, spaced, wrapped
 
 _LINES_SHOWN = 5
@@ -22,6 +23,7 @@ _FIGURES = dict.fromkeys(QUESTIONS, ("rank", "upper_bound")) | {
 _HEAD = ("model", "states", "neurons", "parameters", "sparsity", "seed")
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Sweep:
     """The totals over a sweep's `models`, of which this run `checked` some and `resumed` found the rest done.

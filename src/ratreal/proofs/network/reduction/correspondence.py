@@ -11,12 +11,14 @@ import numpy as np
 from ratreal.exact.arrays import Exact
 from ratreal.exact.decisions import nonzero_entries
 from ratreal.exact.scalars import fraction_text
+from ratreal.storable import storable
 
 _SHOWN_LINES = 6
 _SHOWN_TERMS = 3
 _BLOCK = 64
 
 
+@storable
 @dataclass(frozen=True)
 class Affine:
     """The state `matrix` @ s + `offset`."""
@@ -36,6 +38,7 @@ class Affine:
                 yield terms | ({"1": offsets[index]} if index in offsets else {})
 
 
+@storable
 @dataclass(frozen=True, repr=False)
 class Correspondence:
     """Under the same input, the first state is x = `x`(s) and the second z = `z`(s) for one s(t).

@@ -1,0 +1,9 @@
+"""The classes of what models are made of. They are read from a model's attributes, and not made by hand."""
+
+from ratreal.exact.arrays import Exact
+from ratreal.expressions.differential import DifferentialSystem
+from ratreal.expressions.expression import Expression
+from ratreal.models.ode import Formulas, Mode
+from ratreal.variables import Variables
+
+__all__ = ["DifferentialSystem", "Exact", "Expression", "Formulas", "Mode", "Variables"]

@@ -1,0 +1,49 @@
+"""The classes of results and of their fields. `Report` and `Verification` are in `ratreal` itself."""
+
+from ratreal.analysis.algebra.result import Algebra, Relation
+from ratreal.analysis.check.ode.results import IdentifiabilityResult, OdeRankResult
+from ratreal.analysis.check.report import MinimalityResult, ObservabilityResult, RankResult
+from ratreal.analysis.compare import Comparison
+from ratreal.analysis.criteria.results import Criteria, Finding, LemmaFindings, NetworkFindings, SystemFindings
+from ratreal.analysis.crosscheck import Crosscheck
+from ratreal.analysis.embed import Embedding
+from ratreal.analysis.reduce import Reduction
+from ratreal.analysis.reduce.removals import Removal
+from ratreal.analysis.sensors import Sensors
+from ratreal.analysis.simulate.result import Simulation
+from ratreal.analysis.spectrum.result import ExactRank, Spectrum
+from ratreal.analysis.sweep.tables import Sweep
+from ratreal.models.systems import FirstIntegral
+from ratreal.numeric.probes import ProbeComparison
+from ratreal.proofs.network.reduction.correspondence import Affine, Correspondence
+from ratreal.symbolic.closure import Generator
+
+__all__ = [
+    "Affine",
+    "Algebra",
+    "Comparison",
+    "Correspondence",
+    "Criteria",
+    "Crosscheck",
+    "Embedding",
+    "ExactRank",
+    "Finding",
+    "FirstIntegral",
+    "Generator",
+    "IdentifiabilityResult",
+    "LemmaFindings",
+    "MinimalityResult",
+    "NetworkFindings",
+    "ObservabilityResult",
+    "OdeRankResult",
+    "ProbeComparison",
+    "RankResult",
+    "Reduction",
+    "Relation",
+    "Removal",
+    "Sensors",
+    "Simulation",
+    "Spectrum",
+    "Sweep",
+    "SystemFindings",
+]
