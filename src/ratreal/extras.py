@@ -6,12 +6,12 @@ from typing import Any
 from ratreal.errors import RatrealError, is_out_of_memory
 
 
-def optional(module: str, extra: str, purpose: str) -> Any:
-    """Import a module of an extra, or say how to install it."""
+def optional(module: str, extra: str, purpose: str, package: str | None = None) -> Any:
+    """Import a module of an extra, or say how to install it. `package` is its name for pip, if that is another."""
     try:
         return import_module(module)
     except ImportError as error:
         if is_out_of_memory(error):
             raise
-        package = module.partition(".")[0]
+        package = package or module.partition(".")[0]
         raise RatrealError(f"{purpose} needs ratreal[{extra}]. Install it with: pip install {package}") from None

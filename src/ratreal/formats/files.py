@@ -37,8 +37,8 @@ def file_size(path: Path) -> int:
     return size
 
 
-def read_text(path: Path, if_too_long: str = "Put the arrays in a weight file.") -> str:
-    check_bytes(file_size(path), MAX_TEXT_BYTES, if_too_long)
+def read_text(path: Path, if_too_long: str = "Put the arrays in a weight file.", limit: int = MAX_TEXT_BYTES) -> str:
+    check_bytes(file_size(path), limit, if_too_long)
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

@@ -62,6 +62,10 @@ def load_with_files(
 
 def load_file(path: Path, equation: str | None, experiments: int | None = None) -> Loaded:
     file_size(path)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        from ratreal.formats.biology.petab import read_petab
+
+        return Loaded(*read_petab(path, path.parent), False)
     if path.suffix.lower() in (".rnn", ".ode") and equation is not None:
         raise RatrealError(f"a {path.suffix} file has its own equation. Give --equation with a weight file.")
     if path.suffix.lower() == ".ode":

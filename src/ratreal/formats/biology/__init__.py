@@ -1,0 +1,1 @@
+"""SBML models and PEtab problems, read as studies."""

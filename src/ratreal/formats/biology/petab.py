@@ -1,0 +1,199 @@
+"""A PEtab problem, of version 1 or 2, as a study."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
+
+from ratreal.expressions.expression import Expression, number, symbol
+from ratreal.formats.biology.assembly import assemble
+from ratreal.formats.biology.manifest import Manifest
+from ratreal.formats.biology.protocols import ExperimentKey, Protocols
+from ratreal.formats.biology.tables import PetabRow, by_identifier
+from ratreal.formats.biology.terms import RATE_MARK, reached, replaced
+from ratreal.formats.biology.unknowns import Unknown, with_unknowns
+from ratreal.formats.biology.vocabulary import Vocabulary
+from ratreal.models.study import Experiment, Measurement, Study, Time
+
+_ESTIMATE = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
+
+
+def read_petab(path: Path, folder: Path) -> tuple[Study, tuple[Path, ...]]:
+    """The study, and every file that was read. The paths in the YAML are relative to `folder`."""
+    manifest = Manifest(path, folder)
+    return _PetabReader(manifest).study(), tuple(manifest.files)
+
+
+class _PetabReader:
+    def __init__(self, manifest: Manifest) -> None:
+        self.version = manifest.version
+        condition = ["simulationConditionId"] if self.version == 1 else []
+        self.rows = manifest.rows("measurement", "observableId", "time", *condition, is_required=True)
+        observables = manifest.rows("observable", "observableId", "observableFormula", is_required=True)
+        self.observables = by_identifier(observables, "observableId")
+        parameters = by_identifier(manifest.rows("parameter", "parameterId", "estimate"), "parameterId")
+        self.model = manifest.model()
+        self.words = Vocabulary(self.model, manifest.rows("mapping", "petabEntityId", "modelEntityId"))
+        self.unknowns: list[Unknown] = []
+        for name, row in parameters.items():
+            self._add_parameter(self.words.meant(name), row)
+        texts = [row[column] for row in observables for column in ("observableFormula", "noiseFormula")]
+        texts += {row[column] for row in self.rows for column in ("observableParameters", "noiseParameters")}
+        in_observables = set(re.findall(r"\w+", " ".join(texts)))
+        self.protocols = Protocols(manifest, self.words, set(map(self.words.meant, parameters)), in_observables)
+        self.formula = cache(self._formula)
+
+    def _add_parameter(self, name: str, row: PetabRow) -> None:
+        model = self.model
+        if name in model.rules:
+            raise row.fault("parameterId", f"{name} is given by a rule of the model. Delete this row, or the rule.")
+        if name not in model.starts and name in model.local_names:
+            model.warnings.append(
+                f"The parameter table's {name} does not set the local parameter of that name. "
+                f"To do so, call it {model.local_names[name]}."
+            )
+        is_estimated = _ESTIMATE.get(row.required("estimate").lower())
+        if is_estimated is None:
+            raise row.fault("estimate", f"{row['estimate']!r:.40} is neither true nor false. Write 1 or 0.")
+        nominal = row.number("nominalValue") if row["nominalValue"] or not is_estimated else None
+        if isinstance(nominal, float):
+            raise row.fault("nominalValue", "a value that is not finite is not supported. Give a finite one.")
+        model.initially_assigned.discard(name)
+        if nominal is not None:
+            model.starts[name] = number(nominal)
+        if is_estimated:
+            model.starts.setdefault(name, symbol(name))
+            self.unknowns.append(Unknown(name, nominal, _bounds(row)))
+
+    def _formula(self, observable: str, kind: str) -> tuple[Expression, list[str]]:
+        """The observable's own formula or that of its noise, and the placeholders in it."""
+        row, column = self.observables[observable], f"{kind}Formula"
+        if kind == "noise" and not row[column]:
+            return number(1), []
+        text = row.required(column)
+        with row.at(column):
+            formula = self.words.parsed(text)
+        if self.version == 2:
+            placeholders = _items(row[f"{kind}Placeholders"])
+        else:
+            pattern = re.compile(rf"{kind}Parameter([1-9]\d{{0,2}})_{re.escape(observable)}")
+            count = max(
+                (int(found[1]) for found in map(pattern.fullmatch, re.findall(r"\w+", text)) if found), default=0
+            )
+            placeholders = [f"{kind}Parameter{place + 1}_{observable}" for place in range(count)]
+        if kind == "observable":
+            with row.at(column):
+                self.words.check_names(formula, placeholders)
+        return formula, placeholders
+
+    def _output(self, row: PetabRow) -> Expression:
+        if (observable := row.required("observableId")) not in self.observables:
+            raise row.fault("observableId", f"{observable:.40} is not in the observable table. Check the spelling.")
+        formula, placeholders = self.formula(observable, "observable")
+        items = _items(row["observableParameters"])
+        if len(items) != len(placeholders):
+            raise row.fault(
+                "observableParameters",
+                f"{observable} has {len(placeholders)} placeholders, and this gives {len(items)} values. "
+                "Give one for each, with ; between.",
+            )
+        with row.at("observableParameters"):
+            return replaced(formula, dict(zip(placeholders, map(self.words.formula, items), strict=True)))
+
+    def study(self) -> Study:
+        groups: dict[ExperimentKey, list[PetabRow]] = {}
+        for row in self.rows:
+            groups.setdefault(self.protocols.key(row), []).append(row)
+        columns = tuple(dict.fromkeys(column for row in self.rows for column in row.cells))
+        experiments, measurements = [], {}
+        for key, name in self.protocols.names(list(groups)).items():
+            experiment, sources = self._experiment(self.protocols.experiment(key, name), groups[key])
+            experiments.append(experiment)
+            for row, (output, time) in zip(groups[key], sources, strict=True):
+                cells = tuple(row.cells.get(column, "") for column in columns)
+                measurements[id(row)] = Measurement(name, output, time, cells)
+        noise = self._noise_parameters(experiments)
+        unknowns = [unknown for unknown in self.unknowns if unknown.name not in noise]
+        study = with_unknowns(self.model, unknowns, lambda names: assemble(self.model, names, experiments))
+        return replace(
+            study,
+            noise_parameters=tuple(unknown.name for unknown in self.unknowns if unknown.name in noise),
+            measurements=tuple(measurements[id(row)] for row in self.rows),
+            columns=columns,
+        )
+
+    def _experiment(self, protocol: Experiment, rows: list[PetabRow]) -> tuple[Experiment, list[tuple[str, Time]]]:
+        """With its outputs, and the output and time of each row. An output is an observable with its parameters."""
+        start = protocol.periods[0].start.detail
+        formulas: dict[tuple[str, str], Expression] = {}
+        times: dict[str, Time] = {}
+        for row in rows:
+            if (key := (row["observableId"], row["observableParameters"])) not in formulas:
+                formulas[key] = self._output(row)
+            if row["time"] not in times:
+                times[row["time"]] = row.number("time")
+                if times[row["time"]] < start:
+                    raise row.fault("time", f"this is before the experiment starts, at {float(start):g}. Correct it.")
+        spellings: dict[tuple[str, Expression], str] = {}
+        for (observable, text), formula in formulas.items():
+            spellings.setdefault((observable, formula), ";".join(map(_spelling, _items(text))))
+        variants = Counter(observable for observable, _ in spellings)
+        names = {
+            key: key[0] if variants[key[0]] == 1 else f"{key[0]}[{spellings[key[0], formula]}]"
+            for key, formula in formulas.items()
+        }
+        outputs: dict[str, Expression] = {}
+        steady_outputs: dict[str, Expression] = {}
+        sources = []
+        for row in rows:
+            key, time = (row["observableId"], row["observableParameters"]), times[row["time"]]
+            (steady_outputs if isinstance(time, float) else outputs)[names[key]] = formulas[key]
+            sources.append((names[key], time))
+        end = max((time for time in times.values() if isinstance(time, Fraction)), default=None)
+        return replace(protocol, outputs=outputs, steady_outputs=steady_outputs, end=end), sources
+
+    def _noise_parameters(self, experiments: Iterable[Experiment]) -> set[str]:
+        """The names that reach a noise formula, and no rate, initial value, event, condition or output."""
+        model, noise = self.model, []
+        for row in {(row["observableId"], row["noiseParameters"]): row for row in self.rows}.values():
+            noise.append(self.formula(row["observableId"], "noise")[0])
+            with row.at("noiseParameters"):
+                noise += map(self.words.formula, _items(row["noiseParameters"]))
+        signal = [*map(symbol, model.moving), *model.fluxes.values(), *model.rate_rules.values(), *model.event_formulas]
+        signal += [symbol(home) for home in model.homes.values()]
+        for experiment in experiments:
+            signal += [*experiment.outputs.values(), *experiment.steady_outputs.values()]
+            for period in filter(None, (experiment.equilibration, *experiment.periods)):
+                signal += period.assignments.values()
+
+        def sources(name: str) -> list[Expression]:
+            name = name.removesuffix(RATE_MARK)
+            return [each[name] for each in (model.rules, model.starts) if name in each]
+
+        return reached(noise, sources) - reached(signal, sources)
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.rstrip("; ").split(";")] if text else []
+
+
+def _spelling(item: str) -> str:
+    """The same however a spreadsheet writes the number."""
+    try:
+        return repr(float(item)).removesuffix(".0")
+    except ValueError:
+        return "".join(item.split())
+
+
+def _bounds(row: PetabRow) -> tuple[Fraction | None, Fraction | None]:
+    lower = row.number("lowerBound") if row["lowerBound"] else -math.inf
+    upper = row.number("upperBound") if row["upperBound"] else math.inf
+    if row["parameterScale"] in ("log", "log10"):
+        lower = max(lower, Fraction(0))
+    if lower >= upper:
+        raise row.fault("upperBound", "this is not above the lower bound. Widen the bounds, or set estimate to 0.")
+    return (None if isinstance(lower, float) else lower), (None if isinstance(upper, float) else upper)

@@ -1,0 +1,122 @@
+"""What a PEtab problem does to its model: the conditions, and when each experiment applies them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+
+from ratreal.expressions.expression import Expression, number
+from ratreal.formats.biology.manifest import Manifest
+from ratreal.formats.biology.tables import PetabRow, by_identifier
+from ratreal.formats.biology.terms import ZERO, Identifiers, undefined
+from ratreal.formats.biology.vocabulary import Vocabulary
+from ratreal.models.study import Experiment, Period, Time
+
+# In version 1 the pre-equilibration condition, if any, and the simulation condition. In version 2, "" and the id.
+ExperimentKey = tuple[str, str]
+_Changes = dict[str, Expression]
+
+
+class Protocols:
+    """`listed` are the names in the parameter table, which no condition may set. It may set those `in_observables`."""
+
+    def __init__(self, manifest: Manifest, words: Vocabulary, listed: set[str], in_observables: set[str]) -> None:
+        self._version, self._words = manifest.version, words
+        self._listed, self._in_observables = listed, in_observables
+        self._conditions: dict[str, _Changes] = {}
+        self._timelines: dict[str, dict[Time, _Changes]] = {"": {}}
+        if self._version == 1:
+            rows = by_identifier(manifest.rows("condition", "conditionId"), "conditionId")
+            self._conditions = {name: {} for name in rows}
+            cells = [
+                (row, column, column, column)
+                for row in rows.values()
+                for column in row.cells
+                if column not in ("conditionId", "conditionName") and row[column]
+            ]
+        else:
+            long_rows = manifest.rows("condition", "conditionId", "targetId", "targetValue")
+            cells = [(row, row.required("targetId"), "targetId", "targetValue") for row in long_rows]
+        self._read_changes(cells)
+        for row in manifest.rows("experiment", "experimentId", "time", "conditionId"):
+            self._add_period(row)
+
+    def _read_changes(self, cells: Sequence[tuple[PetabRow, str, str, str]]) -> None:
+        """Each has a row, a target, and the columns of the target and of its value."""
+        words, formula = self._words, cache(self._words.formula)
+        for row, target, column, _ in cells:
+            self._check_target(row, column, words.meant(target))
+        for row, target, target_column, column in cells:
+            changes = self._conditions.setdefault(row.identifier("conditionId"), {})
+            if words.meant(target) in changes:
+                raise row.fault(target_column, f"the condition sets {target} twice. Keep one.")
+            text = row.required(column)
+            with row.at(column):
+                changes[words.meant(target)] = formula(text)
+
+    def _check_target(self, row: PetabRow, column: str, name: str) -> None:
+        model = self._words.model
+        if name in model.rules:
+            raise row.fault(column, f"{name} is given by a rule of the model, so no condition can set it. Drop one.")
+        if name in self._listed:
+            raise row.fault(column, f"{name} is in the parameter table too. Keep it in one of the two.")
+        if name not in model.starts:
+            if name not in self._in_observables:
+                raise row.fault(column, self._words.why_unknown(name))
+            model.starts[name] = undefined(f"{name} has no value. Set it in the experiment's first condition.")
+
+    def _condition(self, row: PetabRow, column: str) -> _Changes:
+        if (name := row.required(column)) not in self._conditions:
+            raise row.fault(column, f"{name:.40} is not in the condition table. Check the spelling.")
+        return self._conditions[name]
+
+    def _add_period(self, row: PetabRow) -> None:
+        if (time := row.number("time")) == math.inf:
+            raise row.fault("time", "a period cannot start at inf. Write -inf for a pre-equilibration.")
+        changes = self._timelines.setdefault(row.identifier("experimentId"), {}).setdefault(time, {})
+        added = self._condition(row, "conditionId") if row["conditionId"] else {}
+        if both := changes.keys() & added.keys():
+            raise row.fault("conditionId", f"two conditions set {min(both)} at this time. Keep one.")
+        changes |= added
+
+    def key(self, row: PetabRow) -> ExperimentKey:
+        """Of the experiment that a measurement belongs to."""
+        if self._version == 2:
+            if (name := row["experimentId"]) not in self._timelines:
+                raise row.fault("experimentId", f"{name:.40} is not in the experiment table. Check the spelling.")
+            return "", name
+        self._condition(row, "simulationConditionId")
+        if row["preequilibrationConditionId"]:
+            self._condition(row, "preequilibrationConditionId")
+        return row["preequilibrationConditionId"], row["simulationConditionId"]
+
+    def names(self, keys: Sequence[ExperimentKey]) -> dict[ExperimentKey, str]:
+        uses = Counter(name for _, name in keys)
+        names = Identifiers(uses)
+        return {
+            (before, name): names.fresh(f"{name}_after_{before}")
+            if before and uses[name] > 1
+            else name or names.fresh("default")
+            for before, name in keys
+        }
+
+    def experiment(self, key: ExperimentKey, name: str) -> Experiment:
+        """Without outputs, and with every change among the `assignments`."""
+        timeline = self._timelines[key[1]] if self._version == 2 else self._timeline_of_pair(*key)
+        periods = [
+            Period(start=number(time), assignments=timeline[time])
+            for time in sorted(timeline)
+            if not isinstance(time, float)
+        ]
+        equilibration = Period(assignments=timeline[-math.inf]) if -math.inf in timeline else None
+        return Experiment(name=name, equilibration=equilibration, periods=tuple(periods) or (Period(),))
+
+    def _timeline_of_pair(self, before: str, during: str) -> dict[Time, _Changes]:
+        """After a pre-equilibration, an empty cell leaves a species or a state alone, and resets any other constant."""
+        if not before:
+            return {ZERO.detail: self._conditions[during]}
+        model, first = self._words.model, self._conditions[before]
+        blank = first.keys() - self._conditions[during].keys()
+        kept = {*model.species, *model.moving} if blank else set()
+        resets = {name: model.starts[name] for name in first if name in blank - kept}
+        return {-math.inf: first, ZERO.detail: resets | self._conditions[during]}
