@@ -61,7 +61,7 @@ def test_a_rank_that_is_too_high_is_caught_by_the_closure(monkeypatch, capsys):
 
 
 def test_a_bound_that_fools_check_and_verify_alike_is_caught_by_both_other_engines(monkeypatch):
-    monkeypatch.setattr(UpperBounds, "accessibility", property(lambda ledger: min(ledger.network.states, 1)))
+    monkeypatch.setattr(UpperBounds, "accessibility", property(lambda bounds: min(bounds.network.states, 1)))
     found = " ".join(text for index in range(14) for text in judge(generate(0, index)).disagreements)
     assert "(closure) and at most 1 (fast)" in found
     assert "(balls) and at most 1 (fast)" in found
@@ -91,6 +91,6 @@ def test_the_closure_brackets_the_ranks_in_floating_point(index):
 
 def test_the_subspaces_of_large_networks_agree_on_small_ones(monkeypatch):
     monkeypatch.setattr("ratreal.search.network.subspaces._ALWAYS_LIFTED", 0)
-    monkeypatch.setattr("ratreal.search.network.lifter.Lifter.offer", lambda *_: False)
+    monkeypatch.setattr("ratreal.search.network.lifter.SubspaceLifter.offer", lambda *_: False)
     outcomes = [judge(generate(1, index)) for index in range(0, 700, 7)]
     assert not [fault for outcome in outcomes for fault in outcome.disagreements]

@@ -4,6 +4,7 @@ from ratreal.analysis.algebra.result import Algebra, Relation
 from ratreal.analysis.check.ode.results import IdentifiabilityResult, OdeRankResult
 from ratreal.analysis.check.report import MinimalityResult, ObservabilityResult, RankResult
 from ratreal.analysis.compare import Comparison
+from ratreal.analysis.correspondence import Correspondence
 from ratreal.analysis.criteria.results import Criteria, Finding, LemmaFindings, NetworkFindings, SystemFindings
 from ratreal.analysis.crosscheck import Crosscheck
 from ratreal.analysis.embed import Embedding
@@ -15,7 +16,7 @@ from ratreal.analysis.spectrum.result import ExactRank, Spectrum
 from ratreal.analysis.sweep.tables import Sweep
 from ratreal.models.systems import FirstIntegral
 from ratreal.numeric.probes import ProbeComparison
-from ratreal.proofs.network.reduction.correspondence import Affine, Correspondence
+from ratreal.proofs.network.reduction.steps import Affine
 from ratreal.symbolic.closure import Generator
 
 __all__ = [

@@ -9,6 +9,9 @@ from contextvars import ContextVar
 from ratreal.arguments import checked_positive
 from ratreal.precision import hosts_precision
 
+# Called between steps of long work. It raises `TimeUp` to end it.
+Tick = Callable[[], None]
+
 # A search ticks where it has results to keep. A checkpoint leaves it this long to get there, and to keep them.
 _GRACE_SECONDS = 0.25
 _PROGRESS_SECONDS = 0.1

@@ -13,7 +13,7 @@ from ratreal.exact.conversion import as_exact
 from ratreal.exact.decisions import is_zero, nonzero_rows, signs
 from ratreal.exact.primes import word_primes
 from ratreal.jets.echelon import echelon_of
-from ratreal.jets.field import CompiledField, Field
+from ratreal.jets.field import CompiledField, PrimeField
 
 PRIME = word_primes()[0]
 
@@ -111,7 +111,7 @@ def test_bad_arrays(arrays, message):
         Network(**arrays)
 
 
-@pytest.mark.parametrize("kind", [Field, CompiledField])
+@pytest.mark.parametrize("kind", [PrimeField, CompiledField])
 @pytest.mark.parametrize(("count", "rank", "width"), [(70, 41, 50), (90, 50, 50), (20, 3, 9), (5, 0, 4)])
 def test_elimination_agrees_with_flint(kind, count, rank, width):
     rng, field = np.random.default_rng(rank), kind(PRIME)
@@ -124,7 +124,7 @@ def test_elimination_agrees_with_flint(kind, count, rank, width):
 
 
 def test_compiled_loops_agree_with_numpy():
-    rng, plain, compiled = np.random.default_rng(0), Field(PRIME), CompiledField(PRIME)
+    rng, plain, compiled = np.random.default_rng(0), PrimeField(PRIME), CompiledField(PRIME)
     left, right = (plain.integers(rng.integers(1, PRIME, size=shape)) for shape in ((11, 3, 1500), (11, 1700)))
     for terms in (1, 4, 11):
         difference = plain.convolve(left, right, terms, 2, 150) - compiled.convolve(left, right, terms, 2, 150)
@@ -136,7 +136,7 @@ def test_compiled_loops_agree_with_numpy():
 
 def test_the_longest_product_is_exact():
     half = float(PRIME // 2)
-    product = Field(PRIME).matmul(np.full((1, 20000), half), np.full((20000, 1), half))
+    product = PrimeField(PRIME).matmul(np.full((1, 20000), half), np.full((20000, 1), half))
     assert int(product[0, 0]) % PRIME == 20000 * (PRIME // 2) ** 2 % PRIME
 
 

@@ -8,8 +8,8 @@ from ratreal import Network
 from ratreal.exact.conversion import as_exact
 from ratreal.jets.field import CompiledField
 from ratreal.jets.network.points import system_at
-from ratreal.jets.network.sensitivities import Columns, Rows
-from ratreal.jets.network.trajectory import Jets
+from ratreal.jets.network.sensitivities import AccessibilityColumns, ObservabilityRows
+from ratreal.jets.network.trajectory import BatchOfJets
 from ratreal.proofs.network.trials import Batch
 from ratreal.proofs.residues import long_product
 from tests.proofs.test_shortcuts import POINT, PRIME, certified, leaky
@@ -35,12 +35,12 @@ def forms(size=24):
     }
 
 
-@pytest.mark.parametrize("side", [Rows, Columns])
+@pytest.mark.parametrize("side", [ObservabilityRows, AccessibilityColumns])
 @pytest.mark.parametrize("form", forms())
 def test_the_recurrence_gives_the_terms_of_the_sweeps(monkeypatch, form, side):
     monkeypatch.setattr("ratreal.jets.field.COMPILE_FROM", 0)
     system = system_at(Network(**forms()[form], inputs=[0, 1]), POINT)
-    swept, recurred = (side(Jets(system, Batch("key", 3, 37, 2))) for _ in range(2))
+    swept, recurred = (side(BatchOfJets(system, Batch("key", 3, 37, 2))) for _ in range(2))
     recurred.expect_every_term(lambda: None)
     for orders, chosen in [(range(5), slice(0, 3)), (range(20, 38), slice(1, 3))]:
         first, second = (each.terms(orders, chosen, lambda: None) for each in (swept, recurred))

@@ -9,8 +9,8 @@ from property_tests.reference import reference_ranks
 from ratreal import Network
 from ratreal.exact.conversion import as_exact
 from ratreal.exact.primes import safe_primes
-from ratreal.jets.field import Field
-from ratreal.jets.network.krylov import Jacobian, Krylov
+from ratreal.jets.field import PrimeField
+from ratreal.jets.network.krylov import ConstantJacobian, KrylovSequence
 from ratreal.jets.network.operators import diagonal, operator
 from ratreal.models.network import replaced
 from ratreal.proofs.network.ranks.linearisation import linearised
@@ -138,15 +138,15 @@ def test_verify_repeats_a_wide_blend_of_inputs_on_many_states_and_few_neurons():
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(("size", "density", "jets"), [(20, 1, 1), (150, 1, 3), (150, 1, 20), (520, 0.005, 2)])
 def test_leaps_and_sparse_steps_agree_with_plain_products(size, density, jets, transposed):
-    rng, field = np.random.default_rng(size), Field(PRIME)
+    rng, field = np.random.default_rng(size), PrimeField(PRIME)
     weights = rng.integers(PRIME, size=(size, size)) * (rng.random((size, size)) < density)
     leak, gain = rng.integers(9, size=(2, size))
     through = diagonal(field, gain.astype(float)).then(operator(field, as_exact(weights)))
-    jacobian = Jacobian(operator(field, as_exact(np.diag(leak))), through)
+    jacobian = ConstantJacobian(operator(field, as_exact(np.diag(leak))), through)
     assert jacobian.is_dense == (density == 1)
     matrix = (np.diag(leak) + gain[:, None] * weights) % PRIME
     vectors = rng.integers(PRIME, size=(jets, size))
-    krylov = Krylov(field.integers(vectors), jacobian, transposed=transposed)
+    krylov = KrylovSequence(field.integers(vectors), jacobian, transposed=transposed)
     for term in np.concatenate([krylov.take(length, lambda: None) for length in (1, 2, 19, 3, 40, 50)]):
         assert (term % PRIME == vectors).all()
         vectors = vectors @ (matrix.T if transposed else matrix) % PRIME

@@ -13,8 +13,9 @@ from ratreal.analysis.sweep import random_network
 from ratreal.exact.conversion import as_exact
 from ratreal.models.network import replaced
 from ratreal.proofs.network.fingerprint import fingerprint
-from ratreal.proofs.network.subspaces.covers import crowded_columns, most_krylov_rank
-from ratreal.search.network.lifter import Lifter
+from ratreal.proofs.network.subspaces.covers import most_krylov_rank
+from ratreal.search.network.lifter import SubspaceLifter
+from ratreal.search.network.subspaces import crowded_columns
 
 
 def checked(network):
@@ -84,7 +85,7 @@ def test_other_axes_do_not_prove_the_bound(edit):
 
 
 def test_a_linear_network_whose_subspace_is_too_long_to_lift_is_still_refuted(monkeypatch):
-    monkeypatch.setattr(Lifter, "offer", lambda *_: False)
+    monkeypatch.setattr(SubspaceLifter, "offer", lambda *_: False)
     network = pruned(80, activation="identity")
     report = checked(network)
     assert {report.observability.verdict, report.accessibility.verdict, report.minimality.verdict} == {"refuted"}

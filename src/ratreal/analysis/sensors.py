@@ -17,8 +17,8 @@ from ratreal.exact.rings import Array
 from ratreal.models.kinds import require_network
 from ratreal.models.network import Network, replaced, state_name
 from ratreal.proofs.network.subspaces.bounds import UpperBounds
-from ratreal.search.network.lifter import Lifter
-from ratreal.search.network.subspaces import Finder
+from ratreal.search.network.lifter import SubspaceLifter
+from ratreal.search.network.subspaces import SubspaceFinder
 from ratreal.seeds import resolve_seed
 from ratreal.storable import storable
 from ratreal.text import counted, filled, listed
@@ -108,18 +108,18 @@ def sensors(model: Network, *, seed: int | None = None, progress: Callable[[str]
 
 def _first_choice(network: Network, rng: np.random.Generator, watch: Watch) -> tuple[set[int], int]:
     """A start, and a lower bound: from the states that feed no others, and the directions that no neuron reads."""
-    ledger = UpperBounds(network, watch.tick)
-    Finder(ledger, rng, watch).find_ties()
-    merged = ledger.network
+    bounds = UpperBounds(network, watch.tick)
+    SubspaceFinder(bounds, rng, watch).find_ties()
+    merged = bounds.network
     reads = nonzero_pattern(merged.W).astype(np.float32) @ nonzero_pattern(merged.A).astype(np.float32)
     components = _sink_components(nonzero_pattern(merged.L) | (reads > 0))
     chosen, lower_bound = set(), len(components)
     if is_scalar(merged.L):
         # Everything observed then lies in the span of the recorded axes and the rows of A.
         all_neurons = UpperBounds(replaced(merged, C=None, D=None, e=None, H=identity(merged.neurons)), watch.tick)
-        Finder(all_neurons, rng, watch).find_observed()
+        SubspaceFinder(all_neurons, rng, watch).find_observed()
         lower_bound = max(lower_bound, merged.states - all_neurons.observability)
-        lifter = Lifter(max(merged.A.shape), rng, watch.tick)
+        lifter = SubspaceLifter(max(merged.A.shape), rng, watch.tick)
         lifter.attempt(lambda: chosen.update(lifter.echelon(merged.A).free.tolist()))
     return chosen | {min(component) for component in components if not component & chosen}, lower_bound
 

@@ -1,6 +1,6 @@
 """Exact decisions about arrays, from enough of their residues to leave no other possibility."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import islice
 
@@ -10,8 +10,7 @@ from ratreal.errors import TooLarge
 from ratreal.exact.arrays import Diagonal, Exact, Stored, View, Zeros
 from ratreal.exact.primes import word_primes
 from ratreal.exact.rings import Array, Residues, Support, UnusablePrime
-
-Tick = Callable[[], None]
+from ratreal.watch import Tick
 
 # Longer numbers take too many primes for a question that only saves time.
 LONGEST_BITS = 4096

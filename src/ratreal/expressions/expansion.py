@@ -1,6 +1,6 @@
 """From straight-line programs to expanded rational functions, within a budget."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from flint import fmpq, fmpq_mpoly
@@ -11,6 +11,7 @@ from ratreal.expressions.polynomials import polynomial_ring
 from ratreal.expressions.rational import RationalFunction, applied
 from ratreal.expressions.sympy_bridge import as_expressions
 from ratreal.variables import as_list, as_variables, symbols_of, with_symbols
+from ratreal.watch import Tick
 
 MAX_EXPANDED_BYTES = 2**30
 
@@ -21,7 +22,7 @@ def expand(
     roots: Sequence[Expression],
     variables: Sequence[str],
     max_terms: int | None = None,
-    tick: Callable[[], None] = lambda: None,
+    tick: Tick = lambda: None,
 ) -> list[RationalFunction]:
     """Raises `TooLarge` once the terms held at one time pass `max_terms`, by default those that fill 1 GiB."""
     names = variables if isinstance(variables, tuple) else tuple(variables)

@@ -1,12 +1,12 @@
 """FLINT's polynomials over Q, kept from the products that would end the process."""
 
-from collections.abc import Callable
 from fractions import Fraction
 from itertools import islice
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from ratreal.errors import TooLarge
+from ratreal.watch import Tick
 
 # FLINT ends the process when an allocation fails, so no product past these is attempted.
 MAX_PRODUCT_BYTES = 2**30
@@ -31,7 +31,7 @@ def coefficient_words(polynomial: fmpq_mpoly) -> int:
     return 1 + max(probe.height_bits() for probe in probes) // 64
 
 
-def multiply(left: fmpq_mpoly, right: fmpq_mpoly, tick: Callable[[], None] | None = None) -> fmpq_mpoly:
+def multiply(left: fmpq_mpoly, right: fmpq_mpoly, tick: Tick | None = None) -> fmpq_mpoly:
     """With `tick`, a long product is formed in parts, and `tick` is called before each."""
     if left.is_one() or right.is_one():
         return right if left.is_one() else left

@@ -6,6 +6,7 @@ import numpy as np
 
 from ratreal.exact.rings import Array
 
+# Up to this many rows are eliminated one by one. More are halved, so that most of the work is matrix products.
 _DIRECT_ROWS = 16
 
 

@@ -12,7 +12,7 @@ from ratreal.jets.echelon import Echelon
 COMPILE_FROM = 160
 
 
-class Field(Residues, Arithmetic):
+class PrimeField(Residues, Arithmetic):
     def __init__(self, prime: int) -> None:
         super().__init__(prime)
         self.view = View(self)
@@ -48,6 +48,7 @@ class Field(Residues, Arithmetic):
 
     def power(self, base: int, exponents: Array) -> Array:
         """`base` to each of some exponents from 0 to 2^20 - 1."""
+        # Two tables of 1,024 powers, for 10 bits of the exponent each, pay only for many exponents.
         if exponents.size < 256:
             powers = [pow(base, exponent, self.prime) for exponent in exponents.reshape(-1).tolist()]
             return self.reduce(np.array(powers, dtype=np.float64).reshape(exponents.shape))
@@ -61,7 +62,7 @@ class Field(Residues, Arithmetic):
         return terms
 
 
-class CompiledField(Field):
+class CompiledField(PrimeField):
     """The same field with numba's loops, for large networks."""
 
     def __init__(self, prime: int) -> None:
@@ -118,5 +119,5 @@ class CompiledField(Field):
         return result
 
 
-def field_for(prime: int, size: int) -> Field:
-    return CompiledField(prime) if size >= COMPILE_FROM else Field(prime)
+def field_for(prime: int, size: int) -> PrimeField:
+    return CompiledField(prime) if size >= COMPILE_FROM else PrimeField(prime)

@@ -5,7 +5,9 @@ import numpy as np
 from ratreal.compiling import compiled
 from ratreal.exact.rings import Array
 
-_TILE = 256
+# Entries of a running total that stay in the first cache: 8 kB.
+_TILE = 1024
+# Terms of a series held in vector registers during one pass. More would spill.
 _TAPS = 8
 
 # Fusing a multiply with an add is exact here: every sum is an integer below 2^53.
@@ -56,8 +58,8 @@ def invert(values: Array, result: Array, prime: float) -> None:
 @_compiled
 def convolve(left: Array, right: Array, terms: int, offset: int, result: Array, prime: float) -> None:
     width = left.shape[2]
-    for start in range(0, width, 4 * _TILE):
-        stop = min(start + 4 * _TILE, width)
+    for start in range(0, width, _TILE):
+        stop = min(start + _TILE, width)
         low, high = offset + start, offset + stop
         for row in range(len(result)):
             total = result[row, start:stop]

@@ -4,7 +4,7 @@ The Gramians themselves are never formed: squaring would drown the small singula
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from ratreal.exact.rings import Array
 from ratreal.models.activations import IDENTITY, Logistic, PiecewiseLinear
 from ratreal.numeric.functions import slope_of
 from ratreal.numeric.networks import FloatNetwork
+from ratreal.watch import Tick
 
 _TIME_CONSTANTS = 10
 _LEAST_LEAK = 1e-2  # of the slowest mode's rate: a weaker leak does not set the network's time scale
@@ -111,7 +112,7 @@ def gauss_rule(count: int) -> tuple[Array, Array]:
 def linear_roots(
     network: FloatNetwork,
     horizon: float,
-    tick: Callable[[], None],
+    tick: Tick,
     *,
     until_settled: bool = False,
     disturbance: np.random.Generator | None = None,

@@ -7,7 +7,7 @@ import numpy as np
 from ratreal.errors import RatrealError
 from ratreal.exact.rings import Array
 from ratreal.numeric.functions import joined
-from ratreal.numeric.ode_steps import Settings, TooStiff, Walk
+from ratreal.numeric.ode_steps import StepSettings, TooStiff, Walk
 from ratreal.numeric.odes import FloatOde
 from ratreal.numeric.scales import ROUNDING, SMALLEST, Estimate, Grid, compared, state_scales, with_checkpoints
 from ratreal.numeric.schedules import Schedule
@@ -42,7 +42,7 @@ def solve(
         states, found = np.empty((len(starts), len(times), starts.shape[1])), []
         local = min(_LOOSEST, max(tolerance / 30, 10 * _TIGHTEST))
         for start, rows in zip(starts, states, strict=True):
-            settings = Settings(method, local, _FIRST_DEPTH, np.where(start == 0, _FIRST_SEED, 0), may_give_up)
+            settings = StepSettings(method, local, _FIRST_DEPTH, np.where(start == 0, _FIRST_SEED, 0), may_give_up)
             estimate = _tightened(ode, schedule, grid, start, settings, tolerance, watch)
             rows[:] = estimate.states
             found.append(estimate[1:])
@@ -58,9 +58,9 @@ def solve(
 
 
 def _tightened(
-    ode: FloatOde, schedule: Schedule, grid: Grid, start: Array, settings: Settings, aim: float, watch: Watch
+    ode: FloatOde, schedule: Schedule, grid: Grid, start: Array, settings: StepSettings, aim: float, watch: Watch
 ) -> Estimate:
-    def walked(start: Array, settings: Settings) -> Walk:
+    def walked(start: Array, settings: StepSettings) -> Walk:
         walk = Walk(start, grid.times, settings, watch)
         walk.run(ode, schedule)
         return walk

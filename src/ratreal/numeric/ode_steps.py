@@ -20,7 +20,7 @@ _STEPS_TO_SURVEY = 8  # between looks at the terms and the Jacobian, unless the 
 _SUMMED_STEPS = 100  # over which a state's rounding errors are taken to add up
 _STEPS_TO_JUDGE = 256  # between tests for stiffness
 _LONG_RUN = 1_000  # steps yet to come, which are worth a change of solver
-_PATIENCE = 10_000  # steps of a run that is not stiff, before their pace is taken as roughly typical
+_PATIENCE = 10_000  # steps of a run that is not stiff, before their mean length is taken as roughly typical
 _STIFF = 1.5  # the step times the fastest rate; accuracy alone keeps it well below 1
 _NUDGE = 1e-7  # for the Jacobian, about the root of the rounding error
 # In steps too short to move a clock. A solver that starts with them has left them behind after this many.
@@ -33,7 +33,7 @@ class TooStiff(Exception):
     """An explicit solver would take far more steps than an implicit one."""
 
 
-class Settings(NamedTuple):
+class StepSettings(NamedTuple):
     """A step's error is within `tolerance` of each state's size, down to `depth` times its largest so far.
 
     A state that starts at 0 counts as no smaller than its entry in `seeds`, until it has outgrown that.
@@ -53,7 +53,7 @@ class Walk:
     and jumps that were too sharp for floats to resolve.
     """
 
-    def __init__(self, start: Array, times: Array, settings: Settings, watch: Watch) -> None:
+    def __init__(self, start: Array, times: Array, settings: StepSettings, watch: Watch) -> None:
         self.states, self.peaks = np.tile(start, (len(times), 1)), np.tile(np.abs(start), (len(times), 1))
         self.terms, self.unseen, self.seeds = np.zeros_like(start), np.zeros_like(start), settings.seeds
         self.steps, self._tries, self._filled = 0, 0, 1

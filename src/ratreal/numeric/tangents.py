@@ -4,7 +4,7 @@ The integrals are summed over the solver's own steps, so they resolve whatever i
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from ratreal.numeric import gramians
 from ratreal.numeric.gramians import GramianRoots, OutOfReach, gauss_rule, root_of, slopes
 from ratreal.numeric.networks import FloatNetwork
 from ratreal.numeric.schedules import Schedule
+from ratreal.watch import Tick
 
 _NODES, _WEIGHTS = gauss_rule(8)  # exact for the square of the solver's interpolant, of degree 7
 _PROBES = np.linspace(0, 1, 17)  # where in a step the neurons' arguments are looked at
@@ -52,7 +53,7 @@ class TangentFlow:
         # How far asinh of an argument may move in one step: 2 at a tolerance of 1e-8, and less with the method's order.
         self._stride = 20 * tolerance ** (1 / 8)
 
-    def roots(self, x0: Array, schedule: Schedule, horizon: float, tick: Callable[[], None]) -> GramianRoots:
+    def roots(self, x0: Array, schedule: Schedule, horizon: float, tick: Tick) -> GramianRoots:
         network, size = self._network, self._size
         pushes = gramians.input_directions(network, x0, schedule.values[0])
         seen, reached = [np.zeros((0, size))], [np.zeros((0, size))]

@@ -22,7 +22,7 @@ from ratreal.watch import Watch
 MAX_STEPS = 10**7
 _WORK_PER_CALL = 2e8
 _PARTS_PER_THREAD = 4
-_PATIENCE = 200_000  # steps, before their pace is taken as typical
+_PATIENCE = 200_000  # steps, before their mean length is taken as typical
 
 
 class Job(NamedTuple):

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ratreal.analysis.compare.difference import Difference, DifferenceSearch
 from ratreal.analysis.compare.equality import prove_equal
+from ratreal.analysis.correspondence import Correspondence
 from ratreal.errors import RatrealError
 from ratreal.exact.scalars import fraction_text
 from ratreal.models.kinds import require_network
 from ratreal.models.network import Network, has_kinks, replaced
-from ratreal.proofs.network.reduction.correspondence import Correspondence
 from ratreal.proofs.verdicts import Verdict
+from ratreal.search.network.difference import Difference, DifferenceSearch
 from ratreal.seeds import resolve_seed
 from ratreal.storable import storable
 from ratreal.text import counted, wrapped

@@ -9,7 +9,7 @@ from ratreal.models.network import Network, has_kinks
 from ratreal.numeric.networks import FloatNetwork, floats, in_floats
 from ratreal.numeric.probes import COPIES, Tally, Window, composed, disturbed, patterns, spread
 from ratreal.proofs.network.subspaces.bounds import UpperBounds
-from ratreal.search.network.subspaces import Finder
+from ratreal.search.network.subspaces import SubspaceFinder
 from ratreal.watch import Watch
 
 _SUBJECT = "unobservable"
@@ -22,12 +22,12 @@ def check_unseen(
     model: Network, x0: Array, windows: list[Window], tally: Tally, rng: np.random.Generator, watch: Watch
 ) -> list[str]:
     """Returns notes on what could not be tried."""
-    ledger, network = UpperBounds(model, watch.tick), in_floats(model)
-    Finder(ledger, rng, watch).find(outputs=True, x0=model.x0 is not None)
-    trials = [(ledger.observed, check_everywhere)] if ledger.observability < model.states else []
+    bounds, network = UpperBounds(model, watch.tick), in_floats(model)
+    SubspaceFinder(bounds, rng, watch).find(outputs=True, x0=model.x0 is not None)
+    trials = [(bounds.observed, check_everywhere)] if bounds.observability < model.states else []
     # With relu, a nudge could wake a neuron that is silent only very near x0.
-    if ledger.observability_at_x0 < ledger.observability and not has_kinks(model):
-        trials.append((ledger.observed_from_x0, check_at_x0))
+    if bounds.observability_at_x0 < bounds.observability and not has_kinks(model):
+        trials.append((bounds.observed_from_x0, check_at_x0))
     notes = []
     for rows, trial in trials:
         if (kernel := _kernel(rows)) is None:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ratreal.analysis.correspondence import Correspondence
 from ratreal.analysis.reduce.measurement import output_difference
 from ratreal.analysis.reduce.removals import REASONS, Removal, removals
 from ratreal.models.kinds import require_network
 from ratreal.models.network import Network, state_name
-from ratreal.proofs.network.reduction.correspondence import Correspondence
 from ratreal.proofs.network.reduction.recipe import Recipe
 from ratreal.proofs.network.subspaces.witnesses import Basis
 from ratreal.search.network.reduction import shrink

@@ -5,7 +5,7 @@ import numpy as np
 from ratreal.errors import RatrealError
 from ratreal.exact.rings import Array
 from ratreal.models.network import Network
-from ratreal.proofs.network.reduction.correspondence import Affine
+from ratreal.proofs.network.reduction.steps import Affine
 from ratreal.watch import Watch
 
 _SEGMENTS = 4

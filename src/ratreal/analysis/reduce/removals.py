@@ -8,9 +8,9 @@ import numpy as np
 from ratreal.exact.decisions import nonzero_rows
 from ratreal.exact.rings import Array
 from ratreal.models.network import Network
-from ratreal.proofs.network.reduction.recipe import Recipe, Reducer
+from ratreal.proofs.network.reduction.recipe import NetworkReducer, Recipe
 from ratreal.proofs.network.subspaces.merging import leaders_and_signs
-from ratreal.proofs.network.subspaces.witnesses import Basis, Span, Ties
+from ratreal.proofs.network.subspaces.witnesses import Basis, Subspace, Ties
 from ratreal.storable import storable
 
 REASONS = {
@@ -36,7 +36,7 @@ class Removal:
     follows: tuple[int, ...] = ()
 
 
-def removals(reducer: Reducer, recipe: Recipe) -> tuple[Removal, ...]:
+def removals(reducer: NetworkReducer, recipe: Recipe) -> tuple[Removal, ...]:
     original, result = reducer.original, reducer.network
     if result is original:
         return ()
@@ -58,7 +58,7 @@ def removals(reducer: Reducer, recipe: Recipe) -> tuple[Removal, ...]:
     return tuple(removal for removal in found if removal.states or removal.neurons)
 
 
-def _drops_whole_states(span: Span | None) -> bool:
+def _drops_whole_states(span: Subspace | None) -> bool:
     return span is None or (isinstance(span, Basis) and not span.entries)
 
 

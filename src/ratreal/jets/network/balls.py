@@ -11,7 +11,7 @@ from ratreal.exact.rings import Array
 from ratreal.expressions.differential import Z
 from ratreal.expressions.enclosures import Balls, OnlineSeries, enclose_all, excludes_zero
 from ratreal.jets.arithmetic import Arithmetic
-from ratreal.jets.network.system import SlopeRule, System
+from ratreal.jets.network.system import SlopeRule, SystemAtPoint
 from ratreal.models.network import Network
 from ratreal.proofs.network.trials import BALL_DRAWS, BallPoint, Batch, ball_draw
 from ratreal.watch import checkpoint
@@ -89,7 +89,7 @@ class BallArithmetic(Balls, Arithmetic):
         return along_last_axis(partial(np.matmul, left), right)
 
 
-class BallSystem(System):
+class BallSystem(SystemAtPoint):
     """Any activation with a differential system. FLINT's precision must be the point's throughout."""
 
     def __init__(self, network: Network, point: BallPoint) -> None:

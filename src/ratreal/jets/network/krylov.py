@@ -1,19 +1,20 @@
 """The rows or columns of an affine system: v, v J, v J², ... for a constant Jacobian J."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from ratreal.exact.rings import Array
 from ratreal.jets.network.operators import Operator
+from ratreal.watch import Tick
 
 # One row at a time, a dense product waits for memory. This many rows keep BLAS busy.
 _LEAP_ROWS = 32
+# Up to this many states J is cheap to form. Beyond, it is kept in factors if those save three quarters of a product.
 _ALWAYS_DENSE = 128
 
 
-class Jacobian:
+class ConstantJacobian:
     """J = linear + through. Both sides of a search share its powers."""
 
     def __init__(self, linear: Operator, through: Operator) -> None:
@@ -33,7 +34,7 @@ class Jacobian:
         linear, through = (part.T if transposed else part for part in (self._linear, self._through))
         return self.field.reduce(linear(vectors) + through(vectors))
 
-    def leap(self, least: int, tick: Callable[[], None]) -> tuple[int, Array]:
+    def leap(self, least: int, tick: Tick) -> tuple[int, Array]:
         """An exponent of at least `least`, and that power of J."""
         exponent, power = self._highest or (1, self._matrix)
         while exponent < least:
@@ -42,15 +43,15 @@ class Jacobian:
         return exponent, power
 
 
-class Krylov:
+class KrylovSequence:
     """Hands out the terms in order, each as (jets, states)."""
 
-    def __init__(self, start: Array, jacobian: Jacobian, *, transposed: bool) -> None:
+    def __init__(self, start: Array, jacobian: ConstantJacobian, *, transposed: bool) -> None:
         self._jacobian, self._transposed = jacobian, transposed
         self._latest = start[None]
         self._known, self._taken = 1, 0
 
-    def take(self, length: int, tick: Callable[[], None]) -> Array:
+    def take(self, length: int, tick: Tick) -> Array:
         parts = [self._latest[len(self._latest) - (self._known - self._taken) :]]
         self._taken += length
         while self._known < self._taken:
@@ -60,7 +61,7 @@ class Krylov:
             tick()
         return np.concatenate(parts)[:length]
 
-    def _following(self, tick: Callable[[], None]) -> Array:
+    def _following(self, tick: Tick) -> Array:
         jacobian, jets = self._jacobian, self._latest.shape[1]
         # Squaring J pays only in a long sequence.
         if not jacobian.is_dense or self._known < _LEAP_ROWS:

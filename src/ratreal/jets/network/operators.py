@@ -12,7 +12,7 @@ from ratreal.exact.arrays import Diagonal, Exact, Zeros
 from ratreal.exact.rings import Array, sparse_or_none
 from ratreal.jets.arithmetic import Arithmetic
 from ratreal.jets.echelon import echelon_of
-from ratreal.jets.field import Field
+from ratreal.jets.field import PrimeField
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,9 @@ def operator(field: Arithmetic, matrix: Exact) -> Operator:
     if isinstance(matrix, Diagonal):
         return Operator(field, matrix.shape, () if matrix.vector.is_ones else (field.view(matrix.vector),))
     dense = field.view(matrix)
-    if not isinstance(field, Field):
+    if not isinstance(field, PrimeField):
         return Operator(field, matrix.shape, (dense,))
+    # Factoring costs an elimination, and at this rank it saves three quarters of every product.
     if 8 * matrix.rank_bound <= min(matrix.shape):
         row_space = echelon_of(field, dense)
         return Operator(field, matrix.shape, (dense[:, row_space.pivots], row_space.basis()))

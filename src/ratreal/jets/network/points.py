@@ -8,11 +8,12 @@ import numpy as np
 from ratreal.errors import TooLarge
 from ratreal.exact.primes import safe_primes
 from ratreal.exact.rings import UnusablePrime
-from ratreal.jets.network.system import LogisticSystem, PiecewiseLinearSystem, System
+from ratreal.jets.network.system import LogisticSystem, PiecewiseLinearSystem, SystemAtPoint
 from ratreal.models.activations import Logistic, PiecewiseLinear
 from ratreal.models.network import Network
 from ratreal.proofs.network.trials import BALL_DRAWS, MAX_PRECISION, BallPoint, ModularPoint
 
+# A prime is rarely unlucky, so a gap that outlasts three is real. Four precisions span a factor of 64.
 _PRIMES_TRIED = 3
 _PRECISIONS_TRIED = 4
 
@@ -21,7 +22,7 @@ def is_modular(network: Network) -> bool:
     return isinstance(network.activation, Logistic | PiecewiseLinear)
 
 
-def system_at(network: Network, point: ModularPoint | BallPoint) -> System:
+def system_at(network: Network, point: ModularPoint | BallPoint) -> SystemAtPoint:
     if isinstance(point, BallPoint):
         from ratreal.jets.network.balls import BallSystem
 
@@ -32,7 +33,9 @@ def system_at(network: Network, point: ModularPoint | BallPoint) -> System:
     return PiecewiseLinearSystem(network, point, network.activation)
 
 
-class Points:
+class PointSampler:
+    """Draws the points of one search. `region_input` is passed on to each that is modulo a prime."""
+
     def __init__(self, network: Network, rng: np.random.Generator, *, in_balls: bool = False) -> None:
         self._network, self._rng = network, rng
         self._is_modular = is_modular(network) and not in_balls
@@ -40,7 +43,7 @@ class Points:
         self.region_input: tuple[int, ...] | None = None
 
     @contextmanager
-    def system(self, attempt: int, *, at_x0: bool) -> Iterator[tuple[ModularPoint | BallPoint, System]]:
+    def system(self, attempt: int, *, at_x0: bool) -> Iterator[tuple[ModularPoint | BallPoint, SystemAtPoint]]:
         """Each attempt has a new prime, or more precision."""
         # Integers near 2pq make each x_i mod p and e^(x_i) mod p all but independent.
         bound = 2**40 if self._is_modular else BALL_DRAWS
@@ -53,11 +56,12 @@ class Points:
             return
         from ratreal.precision import working_precision
 
+        # Bits: elimination loses a few with each state. Too few hide a pivot, which costs an attempt and no soundness.
         point = BallPoint(min((192 + 8 * self._network.states) << (2 * attempt), MAX_PRECISION), state)
         with working_precision(point.precision):
             yield point, system_at(self._network, point)
 
-    def _modular(self, state: tuple[int, ...] | None) -> tuple[ModularPoint, System]:
+    def _modular(self, state: tuple[int, ...] | None) -> tuple[ModularPoint, SystemAtPoint]:
         primes = safe_primes()
         for index in self._rng.permutation(len(primes)):
             prime = primes[index]

@@ -4,7 +4,6 @@ Backward sweeps would take as many products. Here each is one wide matrix produc
 the cache, and the memory is that of one series.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +11,10 @@ import numpy as np
 from ratreal.exact.rings import Array
 from ratreal.jets.field import CompiledField
 from ratreal.jets.network.operators import Operator, diagonal
+from ratreal.watch import Tick
 
 
-class Motion(NamedTuple):
+class SignedJacobian(NamedTuple):
     """sign · J, for J = linear + gate diag(gain) back."""
 
     sign: int
@@ -23,13 +23,14 @@ class Motion(NamedTuple):
     back: Operator
 
 
-class Recurrence:
+class SeriesRecurrence:
     """N_0 = start + forcing back. Series come as (powers, jets, width), and are kept transposed."""
 
-    def __init__(self, field: CompiledField, motion: Motion, gain: Array, start: Array, forcing: Array) -> None:
+    def __init__(self, field: CompiledField, motion: SignedJacobian, gain: Array, start: Array, forcing: Array) -> None:
         self._field, self._motion = field, motion
         self._to_states = diagonal(field, np.ones(start.shape[1]))
         leaks, width = motion.linear.diagonal, len(start) + gain.shape[2]
+        # Folding costs a product of its own, so it must save a third of each step.
         if leaks is not None and (leaks == leaks[0]).all() and 1.5 * width**2 < motion.gate.cost + motion.back.cost:
             start, forcing, gain = self._fold(leaks[0], start, forcing, gain)
         series = self._motion.back(forcing)
@@ -44,11 +45,11 @@ class Recurrence:
         self._to_states = Operator(field, basis.shape, (basis,))
         both, ones = np.pad(gate(basis), ((0, 0), (jets, 0))), np.ones(len(basis))
         gate = Operator(field, both.shape, (both,))
-        self._motion = Motion(sign, diagonal(field, leak * ones), gate, diagonal(field, ones))
+        self._motion = SignedJacobian(sign, diagonal(field, leak * ones), gate, diagonal(field, ones))
         margins = (0, 0), (0, 0), (jets, 0)
         return np.eye(jets, len(basis)), np.pad(forcing, margins), np.pad(gain, margins)
 
-    def terms(self, orders: range, tick: Callable[[], None]) -> Array:
+    def terms(self, orders: range, tick: Tick) -> Array:
         """N_k(0) / k! for these orders k, as (orders, jets, states)."""
         field = self._field
         while (order := len(self._found)) < orders.stop:

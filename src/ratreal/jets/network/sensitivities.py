@@ -6,15 +6,14 @@ transposed solves Φ's equation with -Jᵀ for J, so one backward sweep serves b
 products for term k alone, which lets the search skip the terms that it does not need.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ratreal.exact.rings import Array
 from ratreal.jets.field import CompiledField
 from ratreal.jets.network.operators import Operator
-from ratreal.jets.network.recurrence import Motion, Recurrence
-from ratreal.jets.network.trajectory import Jets
+from ratreal.jets.network.recurrence import SeriesRecurrence, SignedJacobian
+from ratreal.jets.network.trajectory import BatchOfJets
+from ratreal.watch import Tick
 
 
 class Sensitivities:
@@ -24,16 +23,16 @@ class Sensitivities:
     start: Array
     is_forced: bool
 
-    def __init__(self, jets: Jets, linear: Operator, gate: Operator, back: Operator) -> None:
+    def __init__(self, jets: BatchOfJets, linear: Operator, gate: Operator, back: Operator) -> None:
         self.jets = jets
         self._field = jets.system.field
         self._linear, self._gate, self._back = linear, gate, back
-        self._recurrence: Recurrence | None = None
+        self._recurrence: SeriesRecurrence | None = None
 
     def forcing(self, order: int, chosen: slice) -> Array:
         raise NotImplementedError
 
-    def terms(self, orders: range, chosen: slice, tick: Callable[[], None]) -> Array:
+    def terms(self, orders: range, chosen: slice, tick: Tick) -> Array:
         """The terms of these orders for the chosen jets, as (orders, jets, states)."""
         if self._recurrence is not None:
             return self._recurrence.terms(orders, tick)[:, chosen]
@@ -41,7 +40,7 @@ class Sensitivities:
         self._extend(orders[-1] - (not self.is_forced), tick)
         return self._sweep(orders[::-1], chosen, tick)[::-1]
 
-    def expect_every_term(self, tick: Callable[[], None]) -> None:
+    def expect_every_term(self, tick: Tick) -> None:
         """Get ready for most terms of all jets, up to the batch's order."""
         field = self._field
         if self._recurrence is not None or not isinstance(field, CompiledField):
@@ -50,15 +49,16 @@ class Sensitivities:
         forcing = np.zeros(self.jets.gain.shape)
         if self.is_forced:
             forcing = field.reduce(np.array([self.forcing(order, slice(None)) for order in range(len(forcing))]))
-        motion = Motion(self.sign, self._linear, self._gate, self._back)
-        self._recurrence = Recurrence(field, motion, self.jets.gain, self.start, forcing)
+        motion = SignedJacobian(self.sign, self._linear, self._gate, self._back)
+        self._recurrence = SeriesRecurrence(field, motion, self.jets.gain, self.start, forcing)
 
-    def _extend(self, order: int, tick: Callable[[], None]) -> None:
+    def _extend(self, order: int, tick: Tick) -> None:
         while self.jets.order < order:
             self.jets.extend()
             tick()
 
-    def _sweep(self, descending: range, chosen: slice, tick: Callable[[], None]) -> Array:
+    def _sweep(self, descending: range, chosen: slice, tick: Tick) -> Array:
+        """The terms of these orders, from one pass that carries each order's vector down to order 0."""
         field, gain = self._field, self.jets.gain
         first = self.first(chosen)
         count, neurons = len(first), gain.shape[2]
@@ -90,12 +90,12 @@ class Sensitivities:
         return self._field.reduce(self._back(signal) + self._linear(vectors))
 
 
-class Rows(Sensitivities):
+class ObservabilityRows(Sensitivities):
     """Each jet watches its own combination of the outputs."""
 
     sign = 1
 
-    def __init__(self, jets: Jets) -> None:
+    def __init__(self, jets: BatchOfJets) -> None:
         system, field = jets.system, jets.system.field
         super().__init__(jets, system.L, system.W, system.A)
         outputs = field.drawn(jets.batch.draw("outputs", (system.network.output_count,), field.modulus))
@@ -107,12 +107,12 @@ class Rows(Sensitivities):
         return np.asarray(self._readout[chosen] * self.jets.gain[order, chosen])
 
 
-class Columns(Sensitivities):
+class AccessibilityColumns(Sensitivities):
     """Each jet carries its own combination of the fields, with weights that sum to zero."""
 
     sign = -1
 
-    def __init__(self, jets: Jets) -> None:
+    def __init__(self, jets: BatchOfJets) -> None:
         system, field = jets.system, jets.system.field
         super().__init__(jets, system.L.T, system.A.T, system.W.T)
         self._contrast = field.weights(jets.batch, "contrast", 0)

@@ -6,7 +6,7 @@ nodes. The nodes then stand side by side like jets, and integration is a small m
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -16,9 +16,10 @@ import numpy as np
 from ratreal.exact.arrays import Exact, Stored
 from ratreal.exact.conversion import as_exact
 from ratreal.exact.rings import Array
-from ratreal.jets.network.system import System
+from ratreal.jets.network.system import SystemAtPoint
 from ratreal.models.network import Network
 from ratreal.proofs.network.trials import Batch
+from ratreal.watch import Tick
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class _Segments(Batch):
 
 
 def output_series(
-    system: System, letters: Sequence[int], durations: Sequence[int], order: int, tick: Callable[[], None]
+    system: SystemAtPoint, letters: Sequence[int], durations: Sequence[int], order: int, tick: Tick
 ) -> Array:
     """The terms up to t^`order` of y at the word's end, a row each. `letters` are rows of `inputs`."""
     field, network, nodes = system.field, system.network, order + 1

@@ -11,7 +11,7 @@ from ratreal.exact.decisions import is_zero
 from ratreal.exact.rings import Array, Residues
 from ratreal.jets.arithmetic import Arithmetic
 from ratreal.jets.field import field_for
-from ratreal.jets.network.krylov import Jacobian
+from ratreal.jets.network.krylov import ConstantJacobian
 from ratreal.jets.network.operators import diagonal, operator
 from ratreal.models.activations import Logistic, PiecewiseLinear
 from ratreal.models.inputs import input_differences
@@ -23,7 +23,7 @@ from ratreal.proofs.network.trials import Batch, ModularPoint
 SlopeRule = Callable[[int, Array, Array], Array | float]
 
 
-class System:
+class SystemAtPoint:
     """The weights as operators, and the neurons' values at the point for any input."""
 
     def __init__(self, network: Network, field: Arithmetic, start: Exact) -> None:
@@ -71,7 +71,7 @@ class System:
         return choices if self.inputs_reach_neurons else choices[:1]
 
 
-class LogisticSystem(System):
+class LogisticSystem(SystemAtPoint):
     """tanh and the sigmoid, whose values come from the exponents z mod q."""
 
     def __init__(self, network: Network, point: ModularPoint, activation: Logistic) -> None:
@@ -136,7 +136,7 @@ def logistic_slope(field: Arithmetic, low: int, order: int, rates: Array, _: Arr
     return field.reduce((1 + low) * rates[order] - (low if order == 0 else 0) - square)
 
 
-class PiecewiseLinearSystem(System):
+class PiecewiseLinearSystem(SystemAtPoint):
     """The identity, and relu within the region that each input value selects at x0."""
 
     def __init__(self, network: Network, point: ModularPoint, activation: PiecewiseLinear) -> None:
@@ -147,9 +147,9 @@ class PiecewiseLinearSystem(System):
         self.is_affine = bool((active == active[0]).all())
 
     @cached_property
-    def jacobian(self) -> Jacobian:
+    def jacobian(self) -> ConstantJacobian:
         """If the system is affine."""
-        return Jacobian(self.L, self.W.then(diagonal(self.field, self._slopes[0])).then(self.A))
+        return ConstantJacobian(self.L, self.W.then(diagonal(self.field, self._slopes[0])).then(self.A))
 
     def neurons(self, batch: Batch) -> tuple[Array, SlopeRule]:
         choices = self._neuron_choices(batch)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from ratreal.exact.rings import Array
-from ratreal.jets.network.system import System
+from ratreal.jets.network.system import SystemAtPoint
 from ratreal.proofs.network.trials import Batch
 
 
-class Jets:
+class BatchOfJets:
     """The Jacobian along jet j is L + W diag(gain[:, j](t)) A; `rates[k]` holds the t^k terms of σ(z)."""
 
-    def __init__(self, system: System, batch: Batch) -> None:
+    def __init__(self, system: SystemAtPoint, batch: Batch) -> None:
         self.system = system
         self.batch = batch
         self.inputs = system.inputs(batch)

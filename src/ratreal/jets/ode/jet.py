@@ -1,12 +1,12 @@
 """A trajectory as truncated power series, and the Jacobians along it (after Sedoglavic, 2002)."""
 
-from collections.abc import Callable
 from typing import Any
 
 from ratreal.expressions.enclosures import raised
 from ratreal.expressions.expression import Expression, steps, symbol
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.trials import Singular, Start
+from ratreal.watch import Tick
 
 Gradient = dict[str, Any]
 
@@ -17,7 +17,7 @@ _STEPS_A_TICK = 64
 class Jet:
     """The series of every step, right in their first `length` terms. Raises `Singular` where there are none."""
 
-    def __init__(self, program: Program, point: Start, tick: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, program: Program, point: Start, tick: Tick = lambda: None) -> None:
         self.program, self.point, self.tick = program, point, tick
         self.length = 1
         self._seeds = point.seeds(program)
@@ -91,6 +91,7 @@ class Jet:
         return self._gradients[root]
 
     def _share(self, step: Expression, place: int, adjoint: Any) -> Any:
+        """What the `adjoint` of a step passes on to its operand at `place`."""
         operation, multiply = step.operation, self.point.multiply
         if operation in ("+", "-"):
             return -adjoint if place and operation == "-" else adjoint

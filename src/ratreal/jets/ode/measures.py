@@ -101,6 +101,7 @@ def _rows(jet: Jet, names: Sequence[str], goal: int) -> Measured:
 
 
 def _close(jet: Jet, span: Span, vectors: list[Gradient], jacobian: Mapping[str, Gradient], goal: int) -> bool:
+    """Add the vectors and their successors to `span`. Returns whether more terms would be of no use."""
     for length in reversed(range(jet.length)):
         going = []
         for vector in vectors:

@@ -1,9 +1,10 @@
 """A growing row space, of residues or of balls."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ratreal.proofs.ode.trials import Start
+from ratreal.watch import Tick
 
 
 class Span:
@@ -40,7 +41,7 @@ class Span:
     def basis(self) -> list[dict[str, Any]]:
         return [dict(zip(self.columns, row.coeffs(), strict=False)) for row in self._rows.values()]
 
-    def kernel(self, tick: Callable[[], None] = lambda: None) -> dict[str, dict[str, Any]]:
+    def kernel(self, tick: Tick = lambda: None) -> dict[str, dict[str, Any]]:
         """For each column without a pivot, the entries shown not to be 0 of the null vector that is 1 there."""
         pivots = list(self._rows)
         for place in reversed(range(len(pivots))):

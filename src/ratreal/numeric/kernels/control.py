@@ -10,14 +10,14 @@ from ratreal.numeric.kernels.layout import Course, Method, Splitting
 
 _SAFETY = 0.85
 _SERIES_SAFETY = 0.92  # these steps are better foreseen, and one more sequence mends a miss
-# Steps of equal error go as 1 / pace near the poles of tanh, and hardly depend on it far from them.
-_PACE_POWER = 0.65
+# Steps of equal error go as 1 / `_pole_rate` near the poles of tanh, and hardly depend on it far from them.
+_POLE_RATE_POWER = 0.65
 _MEMORY = 0.6
-_CHEAP_STEP = 12  # leapfrogs, beside which measuring the pace would not pay
+_CHEAP_STEP = 12  # leapfrogs, beside which measuring the `_pole_rate` would not pay
 
 
 @inner
-def _pace(system: Splitting, work: Array) -> float:
+def _pole_rate(system: Splitting, work: Array) -> float:
     """The greatest speed of a pre-activation, over its distance from the poles of tanh at ±iπ/2."""
     square = splat(0.0)
     for j in range(len(system.gains)):
@@ -45,14 +45,16 @@ def _cheapest(method: Method, longest: float, gap: float, step: float, clock: Ar
 
 
 @inner
-def _hindsight(method: Method, clock: Array, pace: float) -> float:
+def _hindsight(method: Method, clock: Array, pole_rate: float) -> float:
     """One step's error is a noisy guide. By this factor, a running mean finds the going easier than that step did."""
     level = int(clock[at.LEVEL])
     extra = level % at.LEVELS - method.most_planned
     if extra < 0:
         return 1.0
     error = clock[at.LAST_COARSER if extra else at.LAST_ERROR] / method.scales[level - extra] + 1e-300
-    ease = clock[at.LAST_STEP] * math.pow(pace, _PACE_POWER) * math.pow(error, -1 / method.orders[level - extra])
+    ease = (
+        clock[at.LAST_STEP] * math.pow(pole_rate, _POLE_RATE_POWER) * math.pow(error, -1 / method.orders[level - extra])
+    )
     is_known = clock[at.EASE] > 0 and clock[at.LAST_ERROR] <= 1
     factor = math.pow(min(1.5, max(0.6, clock[at.EASE] / ease)), _MEMORY) if is_known else 1.0
     clock[at.EASE] = factor * ease
@@ -61,14 +63,14 @@ def _hindsight(method: Method, clock: Array, pace: float) -> float:
 
 @spliced
 def plan(system: Splitting, method: Method, course: Course, work: Array, clock: Array, gap: float) -> None:
-    """Choose the next level and step from how the latest attempt went, and how the pace has changed since."""
-    step, earlier, pace = clock[at.LAST_STEP], clock[at.PACE], 0.0
+    """Choose the next level and step from how the latest attempt went, and how the `_pole_rate` has changed since."""
+    step, earlier, pole_rate = clock[at.LAST_STEP], clock[at.POLE_RATE], 0.0
     if method.has_series and method.costs[int(clock[at.LEVEL])] > _CHEAP_STEP:
-        pace = _pace(system, work)
-    clock[at.PACE] = pace
+        pole_rate = _pole_rate(system, work)
+    clock[at.POLE_RATE] = pole_rate
     if step == 0:
         return
-    change = min(2.0, max(0.2, math.pow(earlier / pace, _PACE_POWER))) if pace * earlier > 0 else 1.0
+    change = min(2.0, max(0.2, math.pow(earlier / pole_rate, _POLE_RATE_POWER))) if pole_rate * earlier > 0 else 1.0
     if earlier > 0:
         change *= _hindsight(method, clock, earlier)
     clock[at.LEVEL], length = _cheapest(method, course.longest_step, gap, change * step, clock)

@@ -25,7 +25,7 @@ FINISHED, PAUSED, OVERFLOWED, STALLED, OFF_TABLE = range(5)
 TIME, STEP, LEVEL, OUTPUT, SEGMENT, STEPS, ERRORS = range(7)  # the last is the root of the steps' summed squares
 # The latest attempt: its length (0 if it tells nothing), and its errors in units of what was allowed.
 LAST_STEP, LAST_ERROR, LAST_COARSER = range(7, 10)
-PACE, EASE, HAS_FAILED = range(10, 13)
+POLE_RATE, EASE, HAS_FAILED = range(10, 13)
 # These outlast a tile: its first trajectory, and the greatest STEPS and ERRORS so far.
 FIRST, MOST_STEPS, MOST_ERRORS = range(13, 16)
 CLOCK_SIZE = 16

@@ -1,8 +1,12 @@
-"""The open cells into which hyperplanes cut a space."""
+"""The open cells into which hyperplanes cut a space.
+
+Lemma. If there is a plane, every cell has a wall, which is a cell of the other planes restricted to one of them. So
+the cells on both sides of all walls are all the cells.
+"""
 
 from typing import TYPE_CHECKING
 
-from ratreal.exact.decisions import Tick
+from ratreal.watch import Tick
 
 if TYPE_CHECKING:
     from flint import fmpq_mat
@@ -14,10 +18,7 @@ def cells(planes: "fmpq_mat", tick: Tick = lambda: None) -> list[int]:
 
 
 def _cells(planes: "fmpq_mat", known: dict[int, set[int]], tick: Tick) -> set[int]:
-    """Every cell has a wall, which is a cell of the rows restricted to one plane.
-
-    `known` holds the cells of each intersection of planes, under the rows that vanish on it.
-    """
+    """`known` holds the cells of each intersection of planes, under the rows that vanish on it."""
     from flint import fmpq_mat
 
     rows = planes.tolist()

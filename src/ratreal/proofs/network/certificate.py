@@ -9,8 +9,8 @@ from ratreal.proofs.claims import Claims, claims_of, read_claims
 from ratreal.proofs.network.fingerprint import fingerprint
 from ratreal.proofs.network.input_values import Values
 from ratreal.proofs.network.reduction.recipe import Recipe
-from ratreal.proofs.network.sizes.draws import Draw
-from ratreal.proofs.network.sizes.monomials import Count
+from ratreal.proofs.network.sizes.draws import SizeDraw
+from ratreal.proofs.network.sizes.monomials import MonomialCount
 from ratreal.proofs.network.subspaces.witnesses import Basis, Generators, Ties, Witness
 from ratreal.proofs.network.trials import BallPoint, Batch, ModularPoint, Trial
 from ratreal.proofs.reading import (
@@ -44,10 +44,10 @@ class NetworkEvidence:
     trials: tuple[Trial, ...]
     subspaces: Witness
     reduction: Recipe | None
-    count: Count | None = None
-    hankel: Draw | None = None
-    distinct: Draw | None = None
-    poles: Draw | None = None
+    count: MonomialCount | None = None
+    hankel: SizeDraw | None = None
+    distinct: SizeDraw | None = None
+    poles: SizeDraw | None = None
     input_values: Values | None = None
     regions: str | None = None
 
@@ -102,13 +102,13 @@ _RECIPE = structure(
     unit_gain=_VECTOR,
     carrier=BOOLEAN,
 )
-_DRAW = omitted_if(None, nullable(structure(Draw, prime=INTEGER, key=ASCII, region_input=_INTEGERS)))
+_DRAW = omitted_if(None, nullable(structure(SizeDraw, prime=INTEGER, key=ASCII, region_input=_INTEGERS)))
 _EVIDENCE = {
     "observe": _INTEGERS,
     "trials": each(_TRIAL),
     "subspaces": _WITNESS,
     "reduction": nullable(_RECIPE),
-    "count": nullable(structure(Count, point=_MODULAR_POINT, key=ASCII, neurons=INTEGER, weight=INTEGER)),
+    "count": nullable(structure(MonomialCount, point=_MODULAR_POINT, key=ASCII, neurons=INTEGER, weight=INTEGER)),
     "hankel": _DRAW,
     "distinct": _DRAW,
     "poles": _DRAW,

@@ -16,12 +16,13 @@ import numpy as np
 
 from ratreal.exact.arrays import Exact, Stored, Zeros, identity
 from ratreal.exact.conversion import as_exact
-from ratreal.exact.decisions import Tick, nonzero_rows, signs
+from ratreal.exact.decisions import nonzero_rows, signs
 from ratreal.exact.rings import Array
 from ratreal.models.activations import PiecewiseLinear
 from ratreal.models.network import Network, has_kinks, replaced
 from ratreal.proofs.network.arrangement import cells
 from ratreal.proofs.network.trials import Batch
+from ratreal.watch import Tick
 
 _MOST_REGIONS = 1024
 # Past this many states and neurons together, the regions allowed fall with the square of the size.

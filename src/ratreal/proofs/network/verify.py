@@ -1,4 +1,9 @@
-"""Rechecking the certificate of a network."""
+"""Rechecking the certificate of a network. Each bound comes from a checker with its own lemma, and they combine so.
+
+A rank at one state bounds the generic one from below. Rows of rank r and columns of rank c at x0 pair to a rank of at
+least r + c - n, and the rank of that pairing, the Lie rank, bounds the size of every analytic realization (Fliess,
+1983). Where rows meet the upper bound, a state whose axis is outside their span is unobservable.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +14,7 @@ from ratreal.proofs.claims import IN_ONE_REGION, Claims, check_claim
 from ratreal.proofs.network.certificate import NetworkEvidence, read_certificate
 from ratreal.proofs.network.input_values import check_values, steered_by
 from ratreal.proofs.network.ranks.every_region import least_ranks
-from ratreal.proofs.network.ranks.replay import Ranks, rejecting_bad_points, replay_trial
+from ratreal.proofs.network.ranks.replay import ReplayedRanks, rejecting_bad_points, replay_trial
 from ratreal.proofs.network.reduction.recipe import apply
 from ratreal.proofs.network.regions import Regions
 from ratreal.proofs.network.sizes.counts import replay_size
@@ -67,7 +72,9 @@ def _check_claims(network: Network, claims: Claims, evidence: NetworkEvidence, w
         raise Rejected("it calls a state unobservable that the evidence does not")
 
 
-def _replay_trials(bounds: UpperBounds, evidence: NetworkEvidence, watch: Watch) -> tuple[list[Ranks], list[Ranks]]:
+def _replay_trials(
+    bounds: UpperBounds, evidence: NetworkEvidence, watch: Watch
+) -> tuple[list[ReplayedRanks], list[ReplayedRanks]]:
     """The ranks that hold at some state, and those among them that hold from the start."""
     network = bounds.original
     if evidence.regions is not None:

@@ -8,9 +8,9 @@ from flint import fmpq_mpoly, nmod, nmod_poly
 
 from ratreal.expressions.enclosures import raised
 from ratreal.expressions.expression import ARITHMETIC, Expression, evaluate, rebuilt, steps, symbol
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.trials import ModularStart
+from ratreal.watch import Tick
 
 
 class Trajectory:

@@ -26,9 +26,10 @@ from ratreal.expressions.expression import (
 from ratreal.precision import working_precision
 from ratreal.proofs.ode.domain import domain_of, undeclared
 from ratreal.proofs.ode.kinks import find_borders, proved_ranges
-from ratreal.proofs.ode.placement import Tick, has_regular_start
+from ratreal.proofs.ode.placement import has_regular_start
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.zero import is_proved_zero
+from ratreal.watch import Tick
 
 # Past the powers that models spell out, with which z^N might coincide.
 _FIRST_EXPONENT = 5

@@ -1,15 +1,20 @@
-"""Whether a trial bounds a rank on the domain: `domain` has the lemma, and `replay` takes the rank."""
+"""Whether a trial bounds a rank on the domain.
+
+Lemma. The rank that `replay` takes holds where `domain` says, if the jet starts at a regular point with the known
+values, and that point is either in the domain or modulo a prime with independent `stand_ins`.
+"""
 
 from dataclasses import replace
 
 from ratreal.expressions.expression import symbols_in
 from ratreal.proofs.ode.domain import domain_of
-from ratreal.proofs.ode.placement import Tick, outside
+from ratreal.proofs.ode.placement import outside
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.replay import replayed_rank
 from ratreal.proofs.ode.trials import BallStart, ModularStart, OdeTrial, Singular, longest_jet
 from ratreal.proofs.reading import Rejected
+from ratreal.watch import Tick
 
 
 def lower_bound(question: str, problems: Problems, trial: OdeTrial, tick: Tick) -> int:

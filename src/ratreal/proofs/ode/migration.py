@@ -13,11 +13,12 @@ from ratreal.proofs.claims import Claims
 from ratreal.proofs.ode.certificate import OdeEvidence
 from ratreal.proofs.ode.domain import domain_of
 from ratreal.proofs.ode.lower_bounds import lower_bound
-from ratreal.proofs.ode.placement import Tick, into_domain, outside, true_points
+from ratreal.proofs.ode.placement import into_domain, outside, true_points
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.trials import BallStart, OdeTrial
 from ratreal.proofs.reading import Rejected
+from ratreal.watch import Tick
 
 # As many as the search of 0.1.0 drew.
 _DRAWS = 24

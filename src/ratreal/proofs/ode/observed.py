@@ -11,8 +11,8 @@ from typing import Any
 from ratreal.expressions.expansion import expand
 from ratreal.expressions.expression import Expression, substitute, symbol
 from ratreal.expressions.rational import RationalFunction, quotient
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.program import Program
+from ratreal.watch import Tick
 
 # Terms. No elimination gets anywhere with a model that has more.
 MOST_TERMS = 50_000

@@ -4,7 +4,7 @@ Drawing anew would not do: a chain of n tanks needs its levels in order, which o
 """
 
 import random
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from flint import arb
@@ -14,8 +14,7 @@ from ratreal.expressions.enclosures import enclose
 from ratreal.expressions.expression import Expression, steps, symbols_in
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.trials import SPREADS, BallStart, Start, modular_point, random_key
-
-Tick = Callable[[], None]
+from ratreal.watch import Tick
 
 # A draw is singular by chance about once in 2^60, so a few tell that from a model that is singular everywhere.
 _MODULAR_DRAWS = 4

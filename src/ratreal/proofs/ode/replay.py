@@ -8,17 +8,17 @@ The coefficients are computed one at a time, each with its gradient by the initi
 constant terms. No Jacobian is formed.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ratreal.expressions.expression import Expression, symbol
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.trials import BallStart, OdeTrial, Singular, Start
+from ratreal.watch import Tick
 
 # A number and its gradient, whose entries are the coefficients of a polynomial.
 Dual = tuple[Any, Any]
-Tick = Callable[[], None]
 
 
 def replayed_rank(question: str, program: Program, trial: OdeTrial, tick: Tick) -> int:

@@ -20,9 +20,10 @@ from ratreal.expressions.expression import (
 )
 from ratreal.proofs.ode.domain import is_even_power, undeclared
 from ratreal.proofs.ode.kinks import proved_ranges
-from ratreal.proofs.ode.placement import Tick, has_regular_start
+from ratreal.proofs.ode.placement import has_regular_start
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.zero import is_proved_zero
+from ratreal.watch import Tick
 
 _LOG_OF_ZERO = call("log", 0)
 

@@ -13,7 +13,6 @@ from ratreal.expressions.expression import Expression, first_irrational, number,
 from ratreal.expressions.polynomials import MAX_DEGREE
 from ratreal.expressions.sums import product, total
 from ratreal.proofs.ode.observed import RationalProgram
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.symmetries import check_symmetry, is_positive_pair, moves, turned_negative
 from ratreal.proofs.ode.trials import PRIME_BITS, ModularStart, Singular
@@ -32,6 +31,7 @@ from ratreal.proofs.reading import (
     structure,
     within,
 )
+from ratreal.watch import Tick
 
 Step = list[Any]
 _Terms = Sequence[tuple[Fraction, Mapping[str, int]]]

@@ -21,11 +21,11 @@ from ratreal.expressions.expression import (
     symbols_in,
 )
 from ratreal.proofs.ode.observed import MOST_TERMS
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.trials import ModularStart, Singular
 from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.proofs.reading import Rejected
+from ratreal.watch import Tick
 
 # The image of each variable that is moved.
 Images = Mapping[str, Expression]

@@ -1,4 +1,4 @@
-"""Rechecking the certificate of an ODE model: no search, and nothing taken on trust."""
+"""Rechecking the certificate of an ODE model, by the lemmas of `lower_bounds` and `witnesses`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,12 +9,11 @@ from ratreal.proofs.ode.assumptions import assumptions
 from ratreal.proofs.ode.certificate import OdeEvidence, read_certificate
 from ratreal.proofs.ode.lower_bounds import lower_bound
 from ratreal.proofs.ode.migration import migrated
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.witnesses import holds, proved_unobservable, upper_bound
 from ratreal.proofs.reading import Rejected
 from ratreal.text import spaced
-from ratreal.watch import Watch
+from ratreal.watch import Tick, Watch
 
 
 def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | None = None) -> tuple[Claims, str]:

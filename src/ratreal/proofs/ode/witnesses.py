@@ -1,4 +1,10 @@
-"""Scalings and conserved quantities: checking them exactly, and the upper bounds that they give."""
+"""Scalings and conserved quantities: checking them exactly, and the upper bounds that they give.
+
+Lemma. Let z → λ^w z scale each rate, and each known initial value, as it does that state, and keep the outputs and the
+side of each kink. Then no output sees the direction (w_i z_i), and at almost every point these directions have the rank
+of the w. If Σ w_i x_i' = 0 for every input, the motion stays in a hyperplane: the Lie algebra loses a dimension, and
+the model can do without one state.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,10 +14,10 @@ from flint import fmpz_mat
 
 from ratreal.expressions.expression import Expression, derivative, evaluate, number, symbol, symbols_in
 from ratreal.proofs.ode.domain import crossings
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.problems import Problems, reachable
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.zero import is_proved_zero
+from ratreal.watch import Tick
 
 # The exponents of a scaling z → λ^w z, or the coefficients of a conserved sum of states.
 Weights = Mapping[str, int]

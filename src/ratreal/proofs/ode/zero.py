@@ -1,4 +1,8 @@
-"""Proving that an expression is zero. Only a witness is ever expanded, and only while it stays small."""
+"""Proving that an expression is zero. Only a witness is ever expanded, and only while it stays small.
+
+Lemma. Replace each function by its rational stand-in. If the numerator then expands to the zero polynomial, the
+expression is 0 wherever it is defined, since the true values are among those of the stand-ins.
+"""
 
 from typing import Any
 
@@ -7,9 +11,9 @@ from flint import fmpz_mpoly_ctx
 from ratreal.expressions.enclosures import raised
 from ratreal.expressions.expression import Expression, evaluate, steps, symbols_in
 from ratreal.proofs.ode.heights import sizes
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.stand_ins import SCREENING_PRIME, stand_ins
 from ratreal.proofs.ode.trials import ModularStart, Singular
+from ratreal.watch import Tick
 
 # A value other than 0 here spares the expansion. Nothing is concluded from a 0.
 _SCREEN = ModularStart("screen", False, SCREENING_PRIME)

@@ -6,30 +6,27 @@ from collections.abc import Iterator
 import numpy as np
 
 from ratreal.jets.field import field_for
-from ratreal.jets.network.points import Points
-from ratreal.jets.network.system import System
-from ratreal.jets.network.trajectory import Jets
+from ratreal.jets.network.points import PointSampler
+from ratreal.jets.network.system import SystemAtPoint
+from ratreal.jets.network.trajectory import BatchOfJets
 from ratreal.models.network import Network
-from ratreal.proofs.network.sizes.monomials import (
-    HIGHEST_WEIGHT,
-    MOST_DIMENSIONS,
-    Count,
-    monomial_count,
-    monomial_series,
-)
+from ratreal.proofs.network.sizes.monomials import HIGHEST_WEIGHT, MOST_DIMENSIONS, MonomialCount, monomial_series
 from ratreal.proofs.network.trials import ModularPoint
 from ratreal.watch import Watch
 
+# Relations among the monomials can spoil the least weight, and a special input the jet. Each retry is an elimination.
 _WEIGHTS_TRIED = 4
 _INPUTS_TRIED = 4
 # Past the first weight, and for sizes that would not settle the question, only small matrices are worth it.
 _CHEAP_DIMENSIONS = 400
 
 
-def best_count(network: Network, least: int, most: int, rng: np.random.Generator, watch: Watch) -> Count | None:
+def best_count(network: Network, least: int, most: int, rng: np.random.Generator, watch: Watch) -> MonomialCount | None:
     """A count that rules out as many neurons as it can, from `least` to `most` - 1."""
-    points = Points(network, rng)
+    points = PointSampler(network, rng)
+    # Inputs are drawn with repeats, so two values get four draws, and a single value one.
     inputs = _INPUTS_TRIED if network.inputs is None else min(_INPUTS_TRIED, 3 * len(network.inputs) - 2)
+    # The weight needed grows fast with the neurons beyond the outputs: 16 more is far past `MOST_DIMENSIONS`.
     for neurons in range(min(most - 1, network.output_count + 16), least - 1, -1):
         for attempt, weight in enumerate(_promising_weights(network.output_count, neurons)):
             dimensions = math.comb(neurons + weight, neurons)
@@ -37,7 +34,7 @@ def best_count(network: Network, least: int, most: int, rng: np.random.Generator
             for _ in range(inputs if dimensions <= _CHEAP_DIMENSIONS else int(is_decisive)):
                 with points.system(0, at_x0=network.x0 is not None) as (point, system):
                     assert isinstance(point, ModularPoint)
-                    count = Count(point, rng.bytes(8).hex(), neurons, weight)
+                    count = MonomialCount(point, rng.bytes(8).hex(), neurons, weight)
                     if _rank(system, count, watch) > dimensions:
                         return count
     return None
@@ -55,8 +52,18 @@ def _promising_weights(outputs: int, neurons: int) -> Iterator[int]:
             yield weight
 
 
-def _rank(system: System, count: Count, watch: Watch) -> int:
-    jets = Jets(system, count.batch)
+def monomial_count(outputs: int, weight: int) -> int:
+    """Of weight at most `weight`, in one factor of each odd weight for each output."""
+    ways = [1] + [0] * weight
+    for part in range(1, weight + 1, 2):
+        for _ in range(outputs):
+            for total in range(part, weight + 1):
+                ways[total] += ways[total - part]
+    return sum(ways)
+
+
+def _rank(system: SystemAtPoint, count: MonomialCount, watch: Watch) -> int:
+    jets = BatchOfJets(system, count.batch)
     while jets.order < count.batch.order:
         jets.extend()
         watch.tick()

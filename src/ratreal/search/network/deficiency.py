@@ -15,10 +15,10 @@ from ratreal.exact.conversion import as_exact
 from ratreal.exact.decisions import nonzero_rows
 from ratreal.exact.primes import PRIME_LIMIT, word_primes
 from ratreal.exact.rings import EXACT_TERMS, Array, UnusablePrime
-from ratreal.jets.field import Field
-from ratreal.jets.network.sensitivities import Rows
-from ratreal.jets.network.system import SlopeRule, System, logistic_slope
-from ratreal.jets.network.trajectory import Jets
+from ratreal.jets.field import PrimeField
+from ratreal.jets.network.sensitivities import ObservabilityRows
+from ratreal.jets.network.system import SlopeRule, SystemAtPoint, logistic_slope
+from ratreal.jets.network.trajectory import BatchOfJets
 from ratreal.models.activations import Logistic
 from ratreal.models.inputs import input_differences
 from ratreal.models.network import Network
@@ -27,13 +27,16 @@ from ratreal.search.network.lifter import random_word_prime
 from ratreal.seeds import ERROR_BOUND
 from ratreal.watch import Watch
 
+# The bound on one draw's chance of missing. Nearer to 1, the draws that `ERROR_BOUND` takes grow without limit.
 _WORST_TRIAL = 0.7
 
 
-class _FreshNeurons(System):
+class _FreshNeurons(SystemAtPoint):
+    """A point at which each neuron's value is drawn by itself."""
+
     def __init__(self, network: Network, rng: np.random.Generator) -> None:
         prime = random_word_prime(rng)
-        super().__init__(network, Field(prime), as_exact(rng.integers(prime, size=network.states)))
+        super().__init__(network, PrimeField(prime), as_exact(rng.integers(prime, size=network.states)))
         self._rng = rng
 
     def neurons(self, batch: Batch) -> tuple[Array, SlopeRule]:
@@ -59,7 +62,7 @@ def chance_of_higher_rank(network: Network, rank: int, rng: np.random.Generator,
     while chance > ERROR_BOUND:
         with suppress(UnusablePrime):
             system = _FreshNeurons(network, rng)
-            rows = Rows(Jets(system, Batch(rng.bytes(16).hex(), count, rank, blend)))
+            rows = ObservabilityRows(BatchOfJets(system, Batch(rng.bytes(16).hex(), count, rank, blend)))
             terms = rows.terms(range(rank + 1), slice(0, count), watch.tick)
             if system.field.row_space(network.states).add(terms.reshape(-1, network.states)) > rank:
                 return None

@@ -8,17 +8,20 @@ import numpy as np
 
 from ratreal.errors import TooLarge
 from ratreal.exact.arrays import Exact
-from ratreal.exact.decisions import Tick
 from ratreal.exact.primes import word_primes
 from ratreal.exact.rings import UnusablePrime
 from ratreal.jets.echelon import Echelon, echelon_of
-from ratreal.jets.field import Field, field_for
+from ratreal.jets.field import PrimeField, field_for
 from ratreal.proofs.network.subspaces.witnesses import Basis
 from ratreal.proofs.reading import Rejected
 from ratreal.search.network.lifting import lift
+from ratreal.watch import Tick
 
+# Few 20-bit primes mislead. What fails for four in a row is not bad luck, and only costs a weaker bound.
 _ATTEMPTS = 4
+# Enough for fractions of about 5,000 bits a side. Longer ones are better given by `Generators`.
 _MOST_PRIMES = 512
+# Multiplications for all primes together, where one takes about size² (rank + 32). Any size gets 8, which lift 75 bits.
 _LIFTING_WORK = 2**32
 
 
@@ -26,7 +29,7 @@ def random_word_prime(rng: np.random.Generator) -> int:
     return word_primes()[rng.integers(len(word_primes()))]
 
 
-class Lifter:
+class SubspaceLifter:
     """`field` is the prime that proposes. It is replaced whenever a proposal turns out false."""
 
     def __init__(self, size: int, rng: np.random.Generator, tick: Tick) -> None:
@@ -34,6 +37,7 @@ class Lifter:
         self.field = self._new_field()
 
     def attempt(self, step: Callable[[], object]) -> None:
+        """Run `step` with new primes until it is not rejected. Giving up leaves the bound as it was."""
         for _ in range(_ATTEMPTS):
             try:
                 step()
@@ -53,7 +57,7 @@ class Lifter:
     def offer(
         self,
         first: Echelon,
-        echelon_in: Callable[[Field], Echelon],
+        echelon_in: Callable[[PrimeField], Echelon],
         accept: Callable[[Basis], None],
         primes: int | None = None,
     ) -> bool:
@@ -68,7 +72,7 @@ class Lifter:
                     return True
         return False
 
-    def _echelons(self, echelon_in: Callable[[Field], Echelon]) -> Iterator[Echelon]:
+    def _echelons(self, echelon_in: Callable[[PrimeField], Echelon]) -> Iterator[Echelon]:
         for prime in word_primes():
             if prime != self.field.prime:
                 field = field_for(prime, self._size)
@@ -77,5 +81,5 @@ class Lifter:
                     field.view.forget()
                     yield echelon
 
-    def _new_field(self) -> Field:
+    def _new_field(self) -> PrimeField:
         return field_for(random_word_prime(self._rng), self._size)

@@ -21,15 +21,18 @@ def lift(echelons: Iterable[Echelon]) -> Iterator[Basis | None]:
             agreeing = []
         if not agreeing or _luck(echelon) == _luck(agreeing[0]):
             agreeing.append(echelon)
+        # A guess costs more with each prime, so later ones are spaced out, for at most 7 primes too many.
         is_due = len(agreeing) < 8 or len(agreeing) % 8 == 0
         yield _reconstruct(agreeing) if is_due else None
 
 
 def _luck(echelon: Echelon) -> tuple[int, list[int]]:
+    """Least for the primes whose echelon form is that over the rationals."""
     return -echelon.rank, sorted(echelon.pivots.tolist())
 
 
 def _reconstruct(echelons: Sequence[Echelon]) -> Basis | None:
+    """By Chinese remaindering. Entries tend to share a denominator, so the one found so far is tried first."""
     primes = [echelon.field.prime for echelon in echelons]
     modulus = math.prod(primes)
     units = [modulus // prime * pow(modulus // prime, -1, prime) for prime in primes]

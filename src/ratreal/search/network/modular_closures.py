@@ -6,10 +6,9 @@ import numpy as np
 
 from ratreal.exact.arrays import Zeros, ones
 from ratreal.exact.conversion import as_exact
-from ratreal.exact.decisions import Tick
 from ratreal.exact.rings import Array
 from ratreal.jets.echelon import Echelon
-from ratreal.jets.field import Field
+from ratreal.jets.field import PrimeField
 from ratreal.jets.network.operators import Operator, operator
 from ratreal.models.inputs import first_input, input_differences
 from ratreal.models.network import Network, replaced
@@ -17,15 +16,18 @@ from ratreal.proofs.network.subspaces import closures
 from ratreal.proofs.network.subspaces.closures import InvariantSubspace
 from ratreal.proofs.network.subspaces.merging import allowed_signs
 from ratreal.proofs.network.subspaces.witnesses import Ties
+from ratreal.watch import Tick
 
+# Random states at which neurons are compared. Two that differ agree at all four about once in p^4 = 2^76.
 _PROBES = 4
+# Powers taken ahead of the elimination, and at most a quarter of the rank so far: they are wasted once it stops.
 _BLOCK_ROWS = 64
 
 
-class Closed:
+class ModularClosure:
     """The least subspace mod p that satisfies a closure. `live` marks the neurons that get a signal."""
 
-    def __init__(self, closure: InvariantSubspace, field: Field, tick: Tick) -> None:
+    def __init__(self, closure: InvariantSubspace, field: PrimeField, tick: Tick) -> None:
         self._closure, self._field, self._tick = closure, field, tick
         self._gate = operator(field, closure.gate)
         self._linear = None if closure.linear_is_scalar else operator(field, closure.linear)
@@ -68,7 +70,9 @@ class Closed:
         return np.concatenate(rows)
 
 
-def ties_at(network: Network, allowed: tuple[int, ...], states: Array, field: Field, rng: np.random.Generator) -> Ties:
+def ties_at(
+    network: Network, allowed: tuple[int, ...], states: Array, field: PrimeField, rng: np.random.Generator
+) -> Ties:
     """The neurons whose pre-activations agree, up to sign if allowed, at each of a few states."""
     differences = input_differences(network)
     inputs = field.view(first_input(network)) + field.matmul(
@@ -89,12 +93,12 @@ def ties_at(network: Network, allowed: tuple[int, ...], states: Array, field: Fi
     return Ties(tuple(links))
 
 
-def ties_everywhere(network: Network, field: Field, rng: np.random.Generator) -> Ties:
+def ties_everywhere(network: Network, field: PrimeField, rng: np.random.Generator) -> Ties:
     return ties_at(network, allowed_signs(network), _random(rng, field, network.states), field, rng)
 
 
 def ties_from_x0(
-    network: Network, allowed: tuple[int, ...], field: Field, rng: np.random.Generator, tick: Tick
+    network: Network, allowed: tuple[int, ...], field: PrimeField, rng: np.random.Generator, tick: Tick
 ) -> Ties:
     """The ties that hold on the least invariant x0 + S: grow S from nothing, splitting groups as it grows."""
     assert network.x0 is not None
@@ -102,7 +106,7 @@ def ties_from_x0(
     rest = as_exact(network.activation.value_at_zero if len(allowed) > 1 else 0)
     at_rest = network.d + network.W @ (ones(network.neurons) * rest)
     silenced = replaced(network, W=Zeros(network.W.shape), d=at_rest)
-    reached = Closed(closures.reached(silenced), field, tick)
+    reached = ModularClosure(closures.reached(silenced), field, tick)
     columns, origin = operator(field, network.W).T, field.view(network.x0)
     added: set[tuple[tuple[int, int], ...]] = set()
     while not reached.span.is_full:
@@ -131,5 +135,5 @@ def _groups(network: Network, ties: Ties) -> list[tuple[tuple[int, int], ...]]:
     return [tuple(group) for group in groups.values()]
 
 
-def _random(rng: np.random.Generator, field: Field, width: int) -> Array:
+def _random(rng: np.random.Generator, field: PrimeField, width: int) -> Array:
     return field.integers(rng.integers(field.prime, size=(_PROBES, width)))

@@ -19,9 +19,11 @@ def other_values(network: Network, rng: np.random.Generator) -> Values | None:
     if not has_kinks(network) or network.x0 is None or is_zero(network.B):
         return None
     if network.inputs is not None:
+        # Each test is exact arithmetic, so a long list is cut, with room for three in four to lie on a kink.
         candidates = network.inputs[: 4 * MOST_VALUES].fractions().tolist()
     else:
         width = network.input_count
+        # A few more directions than span the inputs. Entries up to about 3 are easy to read in a certificate.
         draws = [rng.integers(-99, 100, width) * _SCALES[index % len(_SCALES)] for index in range(width + 4)]
         candidates = [[Fraction(sign * int(entry), 32) for entry in draw] for draw in draws for sign in (1, -1)]
     smooth = (value for value in dict.fromkeys(map(tuple, candidates)) if is_off_kinks(network, value))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ratreal.jets.network.points import Points, is_modular
-from ratreal.jets.network.sensitivities import Columns, Rows
-from ratreal.jets.network.system import System
+from ratreal.jets.network.points import PointSampler, is_modular
+from ratreal.jets.network.sensitivities import AccessibilityColumns, ObservabilityRows
+from ratreal.jets.network.system import SystemAtPoint
 from ratreal.models.kinks import Kink, active_neurons
 from ratreal.models.network import Network, has_kinks
 from ratreal.proofs.network.fingerprint import fingerprint
@@ -21,7 +21,10 @@ from ratreal.search.network.other_inputs import other_values
 from ratreal.search.network.rounding import is_delicate
 from ratreal.watch import Watch
 
+# States and neurons. Up to here jets cost less than the upper bounds, and a search that is repeated in vain costs
+# little.
 _GLANCE_SIZE = 64
+# The attempts in balls that wait out a plateau. Each later one has at least 16 times the first precision, and is brief.
 _THOROUGH_PRECISIONS = 2
 
 
@@ -63,15 +66,13 @@ class LowerBounds:
 class RankFinder:
     """Fills `found`, which stays valid when the time limit cuts a search short.
 
-    `part` is the ledger's network under some of its input values, or in one of its regions.
+    `part` is the network of `upper` under some of its input values, or in one of its regions.
     """
 
-    def __init__(
-        self, ledger: UpperBounds, rng: np.random.Generator, watch: Watch, part: Network | None = None
-    ) -> None:
-        self._network, self._upper, self._rng, self._watch = part or ledger.original, ledger, rng, watch
+    def __init__(self, upper: UpperBounds, rng: np.random.Generator, watch: Watch, part: Network | None = None) -> None:
+        self._network, self._upper, self._rng, self._watch = part or upper.original, upper, rng, watch
         self.found = LowerBounds(hidden=list(range(self._network.states)))
-        self._points = Points(self._network, rng)
+        self._points = PointSampler(self._network, rng)
         self._best_span = 0, True, True
         self._limits: dict[tuple[int, ...] | None, Saturation] = {}
         self._has_glanced = False
@@ -82,7 +83,7 @@ class RankFinder:
         if not is_modular(network) or has_kinks(network):
             return False
         if (linear := linearised(network)) is not None:
-            with Points(linear, self._rng).system(0, at_x0=True) as (point, system):
+            with PointSampler(linear, self._rng).system(0, at_x0=True) as (point, system):
                 self._search_at_x0(point, self._source(system), *self._gaps(questions, True), is_linearised=True)
         if any(gaps := self._gaps(questions, True)):
             with self._points.system(0, at_x0=network.x0 is not None) as (point, system):
@@ -153,10 +154,10 @@ class RankFinder:
             if is_dear and attempt and len(self.found.trials) == known:
                 return
 
-    def _points_of_its_own(self) -> Points:
+    def _points_of_its_own(self) -> PointSampler:
         """Primes that depend on the weights too, so that no weight can be a multiple of all that a seed draws."""
         digest = int(fingerprint(self._network)[-32:], 16)
-        points = Points(self._network, np.random.default_rng([digest, int(self._rng.integers(2**32))]))
+        points = PointSampler(self._network, np.random.default_rng([digest, int(self._rng.integers(2**32))]))
         points.region_input = self._points.region_input
         return points
 
@@ -171,8 +172,8 @@ class RankFinder:
         is_linearised: bool = False,
     ) -> None:
         upper, watch = self._upper, self._watch
-        rows = OrderSearch(source, Rows, upper.observability_at_x0, watch)
-        columns = OrderSearch(source, Columns, upper.accessibility, watch)
+        rows = OrderSearch(source, ObservabilityRows, upper.observability_at_x0, watch)
+        columns = OrderSearch(source, AccessibilityColumns, upper.accessibility, watch)
         limit = self._saturation(point) if isinstance(point, ModularPoint) and not is_linearised else None
         try:
             if needs_columns or needs_pairing:
@@ -195,7 +196,7 @@ class RankFinder:
             self._record(Trial(point, rows.batches, columns.batches, *shortcuts), rows, columns)
 
     def _search_generic(self, point: ModularPoint | BallPoint, source: JetSource) -> None:
-        rows = OrderSearch(source, Rows, self._upper.observability, self._watch)
+        rows = OrderSearch(source, ObservabilityRows, self._upper.observability, self._watch)
         self._watch.begin("observability")
         if isinstance(point, ModularPoint):
             rows.start_with(self._saturation(point).rows)
@@ -222,6 +223,7 @@ class RankFinder:
             self._keep(trial, ranks, rows.span.missing_axes, at_x0=columns is not None)
 
     def _keep(self, trial: Trial, ranks: tuple[int, int, int], hidden: Callable[[], list[int]], *, at_x0: bool) -> None:
+        """List the trial if it raises a rank or gives the best span of rows, whose missing axes are `hidden`."""
         found = self.found
         # Among spans of one rank, a special point or a linearisation may hold axes that the generic span does not.
         merit = ranks[0], trial.point.state is not None, not trial.linearised
@@ -232,7 +234,7 @@ class RankFinder:
             found.hidden, self._best_span = [], merit  # in case time runs out in the next line
             found.hidden = hidden()
 
-    def _source(self, system: System, *, is_brief: bool = False) -> JetSource:
+    def _source(self, system: SystemAtPoint, *, is_brief: bool = False) -> JetSource:
         return JetSource(system, self._rng.bytes(8).hex(), is_brief=is_brief)
 
     def _find_region(self) -> bool:
@@ -241,6 +243,7 @@ class RankFinder:
         candidates: list[tuple[int, ...] | None] = [None]
         if network.inputs is None:
             width = network.input_count
+            # The larger draw leaves each neuron that the input enters far from its kink.
             draws = (tuple(self._rng.integers(-size, size + 1, width).tolist()) for size in (1000, 10**9))
             candidates = [(0,) * width, (1,) * width, *draws]
         for candidate in candidates:

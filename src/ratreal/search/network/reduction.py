@@ -11,19 +11,19 @@ from ratreal.exact.conversion import as_exact
 from ratreal.exact.decisions import is_zero
 from ratreal.models.network import Network
 from ratreal.models.paths import coordinate_subspace
-from ratreal.proofs.network.reduction.recipe import Recipe, Reducer, Vector, apply
+from ratreal.proofs.network.reduction.recipe import NetworkReducer, Recipe, Vector, apply
 from ratreal.proofs.network.subspaces.bounds import UpperBounds
 from ratreal.proofs.network.subspaces.merging import folded
-from ratreal.proofs.network.subspaces.witnesses import NO_TIES, Basis, Generators, Span
+from ratreal.proofs.network.subspaces.witnesses import NO_TIES, Basis, Generators, Subspace
 from ratreal.proofs.reading import Rejected
-from ratreal.search.network.lifter import Lifter
-from ratreal.search.network.subspaces import Finder
+from ratreal.search.network.lifter import SubspaceLifter
+from ratreal.search.network.subspaces import SubspaceFinder
 from ratreal.watch import Watch
 
 
 def shrink(
     network: Network, rng: np.random.Generator, watch: Watch, *, paper_form: bool, bounds: UpperBounds | None = None
-) -> tuple[Reducer, Recipe]:
+) -> tuple[NetworkReducer, Recipe]:
     """With `paper_form`, only steps that leave each state its own neuron are taken. A bias may remain.
 
     `bounds` holds the subspaces of a check, which are not looked for again where they will serve.
@@ -32,7 +32,7 @@ def shrink(
     # A linear network has one neuron a state in any basis.
     is_neuronwise = paper_form and folded(network) is network
     reach = _reach(network, rng, watch, is_neuronwise, bounds)
-    reducer = Reducer(network)
+    reducer = NetworkReducer(network)
     reducer.restrict(reach)
     if is_neuronwise:
         sight = _upstream_of_outputs(reducer.network, watch)
@@ -40,7 +40,7 @@ def shrink(
         sight = bounds
     else:
         sight = UpperBounds(reducer.network, watch.tick)
-        Finder(sight, rng, watch, coordinates=True).find_observed()
+        SubspaceFinder(sight, rng, watch, coordinates=True).find_observed()
     reducer.divide(sight)
 
     found = reach.witness
@@ -58,7 +58,7 @@ def _reach(
     if bounds is None or (is_neuronwise and bounds.network_from_x0 is not network):
         reach = UpperBounds(network, watch.tick)
         if not is_neuronwise:
-            Finder(reach, rng, watch).find_ties()
+            SubspaceFinder(reach, rng, watch).find_ties()
     elif network.x0 is not None and _has_coordinates(bounds.witness.reached):
         return bounds
     else:
@@ -67,16 +67,16 @@ def _reach(
     if network.x0 is not None:
         # Unless σ(0) = 0, opposite or resting neurons drift apart at a constant rate.
         signs = (1,) if is_neuronwise and network.activation.value_at_zero != 0 else None
-        Finder(reach, rng, watch, coordinates=True).find_reached(signs)
+        SubspaceFinder(reach, rng, watch, coordinates=True).find_reached(signs)
     return reach
 
 
-def _has_coordinates(span: Span | None) -> bool:
+def _has_coordinates(span: Subspace | None) -> bool:
     """Generators that come without relations or axes may be too many."""
     return not isinstance(span, Generators) or (span.relations, span.axes) != (None, None)
 
 
-def smallest_of_its_form(bounds: UpperBounds, rng: np.random.Generator, watch: Watch) -> tuple[Reducer, Recipe]:
+def smallest_of_its_form(bounds: UpperBounds, rng: np.random.Generator, watch: Watch) -> tuple[NetworkReducer, Recipe]:
     """The witness against minimality. A bias that a paper-form network cannot absorb costs it one neuron."""
     network = bounds.original
     reducer, recipe = shrink(network, rng, watch, paper_form=network.is_paper_form, bounds=bounds)
@@ -99,7 +99,7 @@ def _upstream_of_outputs(network: Network, watch: Watch) -> UpperBounds:
 
 def _absorbing(network: Network, recipe: Recipe, rng: np.random.Generator, watch: Watch) -> Recipe:
     """Add a shift of the state that removes b and e, if there is one."""
-    lifter = Lifter(network.states, rng, watch.tick)
+    lifter = SubspaceLifter(network.states, rng, watch.tick)
     values = network.inputs
     gain = None if values is None else _solution(values, ones(len(values)), lifter)
     if gain is None:
@@ -109,7 +109,7 @@ def _absorbing(network: Network, recipe: Recipe, rng: np.random.Generator, watch
     return recipe if shift is None else replace(recipe, shift=shift, unit_gain=gain)
 
 
-def _solution(matrix: Exact, right: Exact, lifter: Lifter) -> Vector | None:
+def _solution(matrix: Exact, right: Exact, lifter: SubspaceLifter) -> Vector | None:
     """Some v with `matrix` @ v = `right`."""
     width = matrix.shape[1]
     found: list[Vector] = []

@@ -11,6 +11,7 @@ from ratreal.search.network.ranks import LowerBounds, RankFinder
 from ratreal.watch import Watch
 
 # Of more regions than this, the rest are skipped once no verdict can come of them.
+# Up to it, finishing is cheap and gives the report a rank.
 _ALWAYS_FINISHED = 64
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from ratreal.search.network.orders import OrderSearch
 
+# States. The replay is slower than the search, so past this it must have a reason.
 _ALWAYS_UP_TO = 16
 
 
@@ -19,4 +20,5 @@ def is_delicate(searches: Sequence[OrderSearch], precision: int) -> bool:
 
     bounds = (arb(entry).abs_upper() for search in searches for entry in search.span.basis().flat)
     sizes = [size for size in bounds if size > 0]
+    # A product of two entries that differ by half the precision uses all of it.
     return bool(sizes) and not max(sizes) < min(sizes) * 2 ** (precision // 2)

@@ -12,7 +12,7 @@ from ratreal.models.network import has_kinks
 from ratreal.proofs.network.input_values import steered_by
 from ratreal.proofs.network.regions import TooManyRegions
 from ratreal.proofs.network.sizes import hankel, monomials, neurons, poles
-from ratreal.proofs.network.sizes.draws import Draw
+from ratreal.proofs.network.sizes.draws import SizeDraw
 from ratreal.proofs.network.sizes.start import needs_a_state
 from ratreal.proofs.network.subspaces.bounds import UpperBounds
 from ratreal.proofs.network.trials import ModularPoint
@@ -21,9 +21,11 @@ from ratreal.search.network.lifter import random_word_prime
 from ratreal.search.network.ranks import LowerBounds
 from ratreal.watch import Watch
 
+# A prime is rarely unlucky. Further ones mostly repeat a true shortfall, so past `_SMALL` states one is tried.
 _PRIMES_TRIED = 3
 _SMALL = 64
 # About one prime in n leaves a polynomial of degree n irreducible, and only those show every pole.
+# Among 6n primes there is none about once in e^6 = 400.
 _POLE_PRIMES_A_STATE = 6
 # An irreducible polynomial almost never seems to have a factor of one degree for so many primes.
 _PATIENCE = 16
@@ -35,7 +37,7 @@ class SizeBound:
 
     least: int = 0
     method: str = "start"
-    proof: Draw | monomials.Count | None = None
+    proof: SizeDraw | monomials.MonomialCount | None = None
 
     @property
     def evidence(self) -> dict[str, Any]:
@@ -70,7 +72,7 @@ class SizeFinder:
                 self._offer(count.neurons + 1, "count", count)
 
     def _try(
-        self, method: str, size_from: Callable[[Draw], int], most: int, region_input: tuple[int, ...] | None = None
+        self, method: str, size_from: Callable[[SizeDraw], int], most: int, region_input: tuple[int, ...] | None = None
     ) -> None:
         for draw in self._draws(1 if self._is_large else _PRIMES_TRIED, most, region_input):
             with suppress(UnusablePrime, TooManyRegions):
@@ -101,14 +103,14 @@ class SizeFinder:
                 if degrees == [states] or (tried >= _PATIENCE and any(common)):
                     return
 
-    def _draws(self, count: int, most: int, region_input: tuple[int, ...] | None = None) -> Iterator[Draw]:
+    def _draws(self, count: int, most: int, region_input: tuple[int, ...] | None = None) -> Iterator[SizeDraw]:
         for _ in range(count):
             if self._found.least >= most:
                 return
             self._watch.tick()
-            yield Draw(random_word_prime(self._rng), self._rng.bytes(8).hex(), region_input)
+            yield SizeDraw(random_word_prime(self._rng), self._rng.bytes(8).hex(), region_input)
 
-    def _offer(self, size: int, method: str, proof: Draw | monomials.Count) -> None:
+    def _offer(self, size: int, method: str, proof: SizeDraw | monomials.MonomialCount) -> None:
         if size > self._found.least:
             self._found.least, self._found.method, self._found.proof = size, method, proof
 

@@ -14,6 +14,7 @@ from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.trials import PRIME_BITS
 
 _LEAST_PRIME = 2.0 ** (PRIME_BITS - 1)
+# A lower bound: about one in 43 of the numbers of 62 bits is prime.
 _PRIME_COUNT = _LEAST_PRIME / 64
 
 

@@ -109,6 +109,7 @@ class OdeRankSearch:
             self._pool_inputs()
 
     def _first_length(self) -> int:
+        """Half as many terms again as if each were new, and never more than a generic point can need."""
         program = self._program
         if self._measure is columns:
             width, sequences = len(program.states) * bool(program.inputs), len(program.inputs)
@@ -197,6 +198,7 @@ class OdeRankSearch:
         """Lengths and precisions, ever greater, and then some more short jets in search of a better region."""
         program = self._program
         is_exact, longest = program.seeds_at(True).are_independent, longest_jet(program)
+        # Bits: balls widen with each term. Too few hide a pivot, which costs a doubling and no soundness.
         length, precision = first, 128 + 8 * first
         for attempt in count(1):
             yield length, min(MAX_PRECISION, precision + 4 * length)

@@ -15,6 +15,7 @@ from ratreal.proofs.ode.witnesses import Weights, holds, scaled_roots
 from ratreal.search.ode.ranks import modular_jet
 from ratreal.watch import Watch
 
+# Below the square root of a 62-bit prime, so that a residue has one such fraction with a numerator as small.
 _LARGEST_DENOMINATOR = 2**28
 
 
@@ -44,6 +45,7 @@ def find_witnesses(question: str, problem: Problem, rng: random.Random, watch: W
 
 
 def _conditions(question: str, jet: Jet) -> Iterator[dict[str, Any]]:
+    """The linear equations that the weights of a witness satisfy at the jet's point."""
     program = jet.program
     if question in ("accessibility", "minimality"):
         yield {state: jet.values[rate][0] for state, rate in zip(program.states, program.rates, strict=True)}

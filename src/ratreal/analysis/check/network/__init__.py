@@ -19,7 +19,7 @@ from ratreal.search.network.ranks import RankFinder
 from ratreal.search.network.reduction import smallest_of_its_form
 from ratreal.search.network.region_ranks import ranks_in_every_region
 from ratreal.search.network.sizes import SizeFinder
-from ratreal.search.network.subspaces import Finder
+from ratreal.search.network.subspaces import SubspaceFinder
 from ratreal.watch import TimeUp, Watch
 
 _FOOTNOTE = "These verdicts concern the differential equation, not the Euler steps that may have trained it."
@@ -40,7 +40,7 @@ def check_network(
             if not ranks.glance(questions):
                 watch.begin("invariant subspaces")
                 outputs, from_x0 = bool(questions - {"accessibility"}), bool(questions - {"observability"})
-                Finder(upper, rng, watch).find(outputs=outputs, x0=from_x0)
+                SubspaceFinder(upper, rng, watch).find(outputs=outputs, x0=from_x0)
             may_shrink = upper.lie_rank < network.states or (has_kinks(network) and upper.witness.ties_from_x0.links)
             if "minimality" in questions and may_shrink:
                 found.take_reduction(*smallest_of_its_form(upper, rng, watch))

@@ -7,7 +7,7 @@ from ratreal.analysis.check.report import MinimalityResult, ObservabilityResult,
 from ratreal.models.network import Network, has_kinks, state_name
 from ratreal.proofs.claims import IN_ONE_REGION
 from ratreal.proofs.network.certificate import NetworkEvidence
-from ratreal.proofs.network.reduction.recipe import Recipe, Reducer
+from ratreal.proofs.network.reduction.recipe import NetworkReducer, Recipe
 from ratreal.proofs.network.subspaces.bounds import UpperBounds
 from ratreal.proofs.network.subspaces.witnesses import Basis
 from ratreal.proofs.verdicts import Verdict, verdict_of
@@ -35,7 +35,7 @@ class NetworkVerdicts:
     smaller: Network | None = None
     size: SizeBound = field(default_factory=SizeBound)
 
-    def take_reduction(self, reducer: Reducer, recipe: Recipe) -> None:
+    def take_reduction(self, reducer: NetworkReducer, recipe: Recipe) -> None:
         if reducer.minimal_size < self._network.states:
             self.recipe, self.smaller = recipe, reducer.network
 

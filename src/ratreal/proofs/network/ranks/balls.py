@@ -1,4 +1,7 @@
-"""The plain jets in ball arithmetic. A neuron's series is σ's own Taylor series composed with z(t) - z(0)."""
+"""The plain jets in ball arithmetic. A neuron's series is σ's own Taylor series composed with z(t) - z(0).
+
+Lemma. Every ball holds the true value. So if elimination finds r pivots that exclude 0, a minor of size r is not 0.
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""The ranks that trials show in every linear region of a relu network."""
+"""The ranks that trials show in every linear region of a relu network.
+
+Lemma. Almost every state lies in one of the open `Regions`, so the least of their ranks holds at almost every state.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,16 +9,16 @@ import numpy as np
 
 from ratreal.exact.rings import Array
 from ratreal.models.network import Network
-from ratreal.proofs.network.ranks.replay import Ranks, replay_trial
+from ratreal.proofs.network.ranks.replay import ReplayedRanks, replay_trial
 from ratreal.proofs.network.trials import Trial
 
 
-def least_ranks(regions: Iterable[Network], trials: Sequence[Trial], states: int) -> Ranks:
+def least_ranks(regions: Iterable[Network], trials: Sequence[Trial], states: int) -> ReplayedRanks:
     least = np.full(3, states)
     for region in regions:
         least = ranks_up_to(least, region, trials)
     rows, columns, paired = least.tolist()
-    return Ranks(rows, columns, paired, set())
+    return ReplayedRanks(rows, columns, paired, set())
 
 
 def ranks_up_to(enough: Array, region: Network, trials: Sequence[Trial]) -> Array:

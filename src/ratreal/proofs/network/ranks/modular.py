@@ -1,4 +1,10 @@
-"""The plain jets modulo a safe prime, as int64 arrays."""
+"""The plain jets modulo a safe prime p = 2q + 1, as int64 arrays.
+
+Lemma. At a rational point the terms of a tanh or sigmoid network's jets are rational in t = e^(1/D), where D clears
+the denominators of the pre-activations, and t is transcendental (Lindemann). So e^z → base^(z mod q) extends to a ring
+homomorphism to F_p, if base has order q, p and q divide no denominator, and the order of the jets is below p. A minor
+whose image is not 0 is not 0. For relu and the identity the terms are rational.
+"""
 
 import numpy as np
 from flint import fmpz

@@ -1,4 +1,10 @@
-"""The ranks that one trial of a certificate shows."""
+"""The ranks that one trial of a certificate shows.
+
+Lemma. Follow x' = Σ w_a(t) f(x, u_a) for any series w_a that sum to 1, with the Jacobian J(t). Let N_0 = ∂y/∂x, and
+let M_0 be a difference of the fields. At t = 0, every N_(k+1) = N_k J + N_k' lies in the observability codistribution,
+and x' and every M_(k+1) = M_k' - J M_k in the Lie algebra. So the vectors of any jets from one point, taken together,
+bound both ranks and that of their pairing from below. `series` computes them, and `modular` or `balls` their rank.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,14 +33,14 @@ _MOST_TERMS = 2**14
 
 
 @dataclass(frozen=True)
-class Ranks:
+class ReplayedRanks:
     rows: int
     columns: int
     paired: int
     outside_rows: set[int]
 
 
-def replay_trial(network: Network, trial: Trial) -> Ranks:
+def replay_trial(network: Network, trial: Trial) -> ReplayedRanks:
     if trial.linearised:
         network = _linear_network(network, trial)
     _check_sizes(network, trial)
@@ -101,7 +107,7 @@ def _check_sizes(network: Network, trial: Trial) -> None:
             raise Rejected("the order, count or blend of a batch of jets is out of range")
 
 
-def _ranks(jets: PlainJets, trial: Trial) -> Ranks:
+def _ranks(jets: PlainJets, trial: Trial) -> ReplayedRanks:
     states = jets.network.states
     none = np.zeros((0, states), dtype=jets.dtype)
     limit = Saturation(jets.network, trial.point.start(jets.network))
@@ -112,4 +118,4 @@ def _ranks(jets: PlainJets, trial: Trial) -> Ranks:
     paired = min(len(rows), len(columns))
     if paired and states not in (len(rows), len(columns)):
         paired = len(jets.independent(jets.product(rows, columns.T))[0])
-    return Ranks(len(rows), len(columns), paired, outside)
+    return ReplayedRanks(len(rows), len(columns), paired, outside)

@@ -22,7 +22,7 @@ from ratreal.models.network import Network
 
 
 @dataclass(frozen=True)
-class _Motion:
+class _SaturatedMotion:
     """The limit under the input `u`: the sign of each z_j at the start, and z' and z'' there."""
 
     u: Exact
@@ -48,8 +48,10 @@ class Saturation:
         if not is_zero(network.C):
             # The weight of each neuron's term in y' + λ y.
             weights = network.C @ network.W - weights * (as_exact(network.activation.rate) * sides * held.speeds)
-        paces = sides * held.speeds if self._has_one_leak else concatenate([sides * held.accelerations, Zeros((1,))])
-        is_shown = nonzero_pattern(weights, axis=0).all() and are_distinct(paces)
+        exponents = (
+            sides * held.speeds if self._has_one_leak else concatenate([sides * held.accelerations, Zeros((1,))])
+        )
+        is_shown = nonzero_pattern(weights, axis=0).all() and are_distinct(exponents)
         return concatenate([network.C, network.A]) if is_shown else None
 
     @cached_property
@@ -61,12 +63,12 @@ class Saturation:
         other = self._second if held is self._first else self._first
         if other.sides.any() and not self._moves_every_neuron(held, other):
             return None
-        paces = held.speeds if self._has_one_leak else held.accelerations
-        if not are_distinct(concatenate([paces, -paces])):
+        exponents = held.speeds if self._has_one_leak else held.accelerations
+        if not are_distinct(concatenate([exponents, -exponents])):
             return None
         return concatenate([network.W.T, (network.E @ (other.u - held.u))[None]])
 
-    def _moves_every_neuron(self, held: _Motion, other: _Motion) -> bool:
+    def _moves_every_neuron(self, held: _SaturatedMotion, other: _SaturatedMotion) -> bool:
         if not (other.sides.all() and nonzero_pattern(other.speeds).all()):
             return False
         shifts = (self._network.B @ (other.u - held.u))[None]
@@ -75,22 +77,22 @@ class Saturation:
         return bool(nonzero_pattern(concatenate([shifts, (other.speeds - held.speeds)[None]]), axis=0).all())
 
     @cached_property
-    def _held(self) -> _Motion | None:
+    def _held(self) -> _SaturatedMotion | None:
         """Under the first input value, or else the second, if it leaves no z_j at 0."""
         if self._first is not None and self._first.sides.all():
             return self._first
         return self._second if self._second is not None and self._second.sides.all() else None
 
     @cached_property
-    def _first(self) -> _Motion | None:
+    def _first(self) -> _SaturatedMotion | None:
         return self._motion(first_input(self._network))
 
     @cached_property
-    def _second(self) -> _Motion | None:
+    def _second(self) -> _SaturatedMotion | None:
         values = self._network.inputs
         return None if values is None or len(values) < 2 else self._motion(values[1])
 
-    def _motion(self, u: Exact) -> _Motion | None:
+    def _motion(self, u: Exact) -> _SaturatedMotion | None:
         network, start = self._network, self._start
         z = network.A @ start + network.B @ u + network.b
         if not isinstance(network.activation, Logistic) or z.height.numerator_bits > LONGEST_BITS:
@@ -98,4 +100,4 @@ class Saturation:
         sides = signs(z)
         limits = as_exact(np.where(sides > 0, 1, network.activation.low))
         velocity = network.L @ start + network.W @ limits + network.E @ u + network.d
-        return _Motion(u, sides, network.A @ velocity, network.A @ (network.L @ velocity))
+        return _SaturatedMotion(u, sides, network.A @ velocity, network.A @ (network.L @ velocity))

@@ -1,4 +1,4 @@
-"""Jets by the book: rows from N_(k+1) = N_k J + N_k', and columns from M_(k+1) = M_k' - J M_k.
+"""The rows and columns of the lemma in `replay`, straight from their recurrences.
 
 A series is an array whose first axis is the power of t. A subclass supplies the numbers.
 """

@@ -1,4 +1,8 @@
-"""A reduction as plain data, and the smaller network that it makes. A false recipe is rejected."""
+"""A reduction as plain data, and the smaller network that it makes. A false recipe is rejected.
+
+Lemma. Merging tied neurons and each of the `steps` keep the input-output map from x0, once `UpperBounds` has accepted
+their ties and subspaces. So the size of the result bounds the least size from above.
+"""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -9,9 +13,9 @@ from ratreal.exact.decisions import is_zero
 from ratreal.exact.rings import Array
 from ratreal.models.network import Network, replaced
 from ratreal.proofs.network.reduction import steps
-from ratreal.proofs.network.reduction.correspondence import Affine
+from ratreal.proofs.network.reduction.steps import Affine
 from ratreal.proofs.network.subspaces.bounds import UpperBounds
-from ratreal.proofs.network.subspaces.witnesses import NO_TIES, Span, Ties
+from ratreal.proofs.network.subspaces.witnesses import NO_TIES, Subspace, Ties
 
 Vector = tuple[Fraction, ...]
 
@@ -25,27 +29,27 @@ class Recipe:
 
     ties: Ties = NO_TIES
     ties_from_x0: Ties = NO_TIES
-    reached: Span | None = None
-    observed: Span | None = None
+    reached: Subspace | None = None
+    observed: Subspace | None = None
     shift: Vector | None = None
     unit_gain: Vector | None = None
     carrier: bool = False
 
 
-class Reducer:
+class NetworkReducer:
     """Applies the parts of a recipe in order. `network` is the result so far."""
 
     def __init__(self, original: Network) -> None:
         self.original = self.network = original
 
-    def restrict(self, ledger: UpperBounds) -> None:
-        self.merged = ledger.network
-        self.network, self.old_state = steps.restricted(ledger.network_from_x0, ledger.witness.reached)
+    def restrict(self, bounds: UpperBounds) -> None:
+        self.merged = bounds.network
+        self.network, self.old_state = steps.restricted(bounds.network_from_x0, bounds.witness.reached)
 
-    def divide(self, ledger: UpperBounds) -> None:
+    def divide(self, bounds: UpperBounds) -> None:
         self.restricted = self.network
         self.live_neurons: Array
-        self.network, projection, self.live_neurons = steps.divided(ledger.network, ledger.witness.observed)
+        self.network, projection, self.live_neurons = steps.divided(bounds.network, bounds.witness.observed)
         self.new_state = Affine(projection, Zeros((len(projection),)))
         if self.original.is_paper_form:
             self.network = steps.with_own_neurons(self.network)
@@ -74,8 +78,8 @@ def _exact(vector: Vector) -> Exact:
     return as_exact(list(vector))
 
 
-def apply(network: Network, recipe: Recipe) -> Reducer:
-    reducer, reach = Reducer(network), UpperBounds(network)
+def apply(network: Network, recipe: Recipe) -> NetworkReducer:
+    reducer, reach = NetworkReducer(network), UpperBounds(network)
     reach.accept_ties(recipe.ties)
     reach.accept_reached(recipe.ties_from_x0, recipe.reached)
     reducer.restrict(reach)

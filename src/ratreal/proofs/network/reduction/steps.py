@@ -1,4 +1,10 @@
-"""The changes of state that shrink a network. Each takes a subspace that a ledger has accepted."""
+"""The changes of state that shrink a network. Each takes a subspace that `UpperBounds` has accepted.
+
+Lemma. If x0 + S holds the motion, coordinates on it obey a network of the same kind. If the rows R are closed as
+`closures.observed` asks, then R x obeys one too, and gives the outputs. Neither changes the input-output map.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -7,21 +13,30 @@ from ratreal.exact.decisions import is_scalar, is_zero, nonzero_rows
 from ratreal.exact.rings import Array
 from ratreal.models.inputs import first_input, input_coordinates
 from ratreal.models.network import Network, replaced
-from ratreal.proofs.network.reduction.correspondence import Affine
 from ratreal.proofs.network.subspaces import closures
-from ratreal.proofs.network.subspaces.closures import Echelonised, InvariantSubspace, spanning_rows
-from ratreal.proofs.network.subspaces.witnesses import Basis, Generators, Span
+from ratreal.proofs.network.subspaces.closures import ExactBasis, InvariantSubspace, spanning_rows
+from ratreal.proofs.network.subspaces.witnesses import Basis, Generators, Subspace
 from ratreal.proofs.reading import Rejected
+from ratreal.storable import storable
 
 
-def restricted(network: Network, span: Span | None) -> tuple[Network, Affine]:
+@storable
+@dataclass(frozen=True)
+class Affine:
+    """The state `matrix` @ s + `offset`."""
+
+    matrix: Exact
+    offset: Exact
+
+
+def restricted(network: Network, span: Subspace | None) -> tuple[Network, Affine]:
     """The network on x0 + `span`, and the old state in terms of the new."""
     if span is None:
         return network, Affine(identity(network.states), Zeros((network.states,)))
     if network.x0 is None:
         raise Rejected("a network without x0 cannot be restricted to what x0 reaches")
     if isinstance(span, Basis):
-        basis = Echelonised(span, network.states)
+        basis = ExactBasis(span, network.states)
         kept, matrix = basis.pivots, basis.rows.T
         offset = network.x0 - matrix @ network.x0[kept]
         if is_zero(offset):  # far cheaper to see here than in each bias that it enters
@@ -44,12 +59,12 @@ def restricted(network: Network, span: Span | None) -> tuple[Network, Affine]:
     return replaced(network, **field, **readings), Affine(matrix, offset)
 
 
-def divided(network: Network, span: Span | None) -> tuple[Network, Exact, Array]:
+def divided(network: Network, span: Subspace | None) -> tuple[Network, Exact, Array]:
     """The network of the states `span` @ x, that matrix, and the neurons that still feed something."""
     A, C, L, rows = network.A, network.C, network.L, identity(network.states)
     live = np.arange(network.neurons)
     if isinstance(span, Basis):
-        basis = Echelonised(span, network.states)
+        basis = ExactBasis(span, network.states)
         rows, kept = basis.rows, basis.pivots
         A, C, L = A[:, kept], C[:, kept], _leak(network, kept, rows @ L[:, kept])
     elif span is not None:

@@ -1,4 +1,7 @@
-"""The lower bound on a network's size that a certificate shows beside the Lie rank."""
+"""The lower bound on a network's size that a certificate shows beside the Lie rank.
+
+The lemmas are in `start`, `hankel`, `neurons`, `poles` and `monomials`. Here their hypotheses are tested.
+"""
 
 from collections.abc import Callable
 
@@ -10,8 +13,8 @@ from ratreal.proofs.network.input_values import steered_by
 from ratreal.proofs.network.ranks.modular import ModularJets
 from ratreal.proofs.network.ranks.replay import check_state, rejecting_bad_points
 from ratreal.proofs.network.sizes import hankel, monomials, neurons, poles
-from ratreal.proofs.network.sizes.draws import Draw
-from ratreal.proofs.network.sizes.monomials import Count
+from ratreal.proofs.network.sizes.draws import SizeDraw
+from ratreal.proofs.network.sizes.monomials import MonomialCount
 from ratreal.proofs.network.sizes.start import needs_a_state
 from ratreal.proofs.network.subspaces.bounds import UpperBounds
 from ratreal.proofs.reading import Rejected
@@ -34,7 +37,7 @@ def replay_size(bounds: UpperBounds, evidence: NetworkEvidence) -> int:
     return max(*sizes, 0 if evidence.count is None else _replay_count(network, evidence.count))
 
 
-def _check_draw(network: Network, draw: Draw, applies_to: Callable[[Network], bool], kinds: str) -> None:
+def _check_draw(network: Network, draw: SizeDraw, applies_to: Callable[[Network], bool], kinds: str) -> None:
     if not applies_to(network):
         raise Rejected(f"its bound on the size holds only for {kinds}, of a limited size")
     if draw.prime not in word_primes():
@@ -43,7 +46,7 @@ def _check_draw(network: Network, draw: Draw, applies_to: Callable[[Network], bo
         raise Rejected("the input that selects a region does not fit the model")
 
 
-def _replay_count(network: Network, count: Count) -> int:
+def _replay_count(network: Network, count: MonomialCount) -> int:
     if not monomials.applies_to(network):
         raise Rejected("a monomial count holds only for tanh and sigmoid networks in paper form")
     check_state(network, count.point.state)

@@ -12,7 +12,7 @@ from ratreal.proofs.network.trials import Batch
 
 
 @dataclass(frozen=True)
-class Draw:
+class SizeDraw:
     """A prime, and the `key` from which every other choice is expanded. `region_input` is as in a trial's point."""
 
     prime: int

@@ -10,15 +10,16 @@ import numpy as np
 
 from ratreal.exact.arrays import View
 from ratreal.exact.conversion import as_exact
-from ratreal.exact.decisions import Tick, is_zero
+from ratreal.exact.decisions import is_zero
 from ratreal.exact.rings import Array, Residues
 from ratreal.models.activations import PiecewiseLinear
 from ratreal.models.inputs import first_input, input_coordinates, input_differences
 from ratreal.models.kinks import at_unit_slope
 from ratreal.models.network import Network, has_kinks
 from ratreal.proofs.network.regions import Regions, needs_every_region
-from ratreal.proofs.network.sizes.draws import Draw, rank_modulo
+from ratreal.proofs.network.sizes.draws import SizeDraw, rank_modulo
 from ratreal.proofs.network.trials import Batch
+from ratreal.watch import Tick
 
 _MOST_STATES = 1024
 
@@ -27,17 +28,17 @@ def applies_to(network: Network) -> bool:
     return isinstance(network.activation, PiecewiseLinear) and network.states <= _MOST_STATES
 
 
-def hankel_rank(network: Network, draw: Draw, tick: Tick = lambda: None) -> int:
+def hankel_rank(network: Network, draw: SizeDraw, tick: Tick = lambda: None) -> int:
     if needs_every_region(network):
         return min(hankel_rank(region, draw, tick) for region in Regions(network, draw.key, tick))
-    system = _Switched(network, draw)
+    system = _SwitchedSystem(network, draw)
     return rank_modulo(system.ring.matmul(system.rows(tick), system.columns(tick).T), draw.prime)
 
 
-class _Switched:
+class _SwitchedSystem:
     """The affine systems at one point. Each step applies a random blend of the J_u, and mixes in a new seed."""
 
-    def __init__(self, network: Network, draw: Draw) -> None:
+    def __init__(self, network: Network, draw: SizeDraw) -> None:
         assert isinstance(network.activation, PiecewiseLinear)
         self.ring, self._network = Residues(draw.prime), network
         self._batch = Batch(draw.key, network.states + 1, 0, 1)

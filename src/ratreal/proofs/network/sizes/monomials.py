@@ -22,7 +22,7 @@ HIGHEST_WEIGHT = 120
 
 
 @dataclass(frozen=True)
-class Count:
+class MonomialCount:
     """The jet `key` at `point`, whose monomials up to `weight` rule out `neurons` neurons."""
 
     point: ModularPoint
@@ -48,16 +48,7 @@ def applies_to(network: Network) -> bool:
     return isinstance(network.activation, Logistic) and network.is_paper_form
 
 
-def monomial_count(outputs: int, weight: int) -> int:
-    ways = [1] + [0] * weight
-    for part in range(1, weight + 1, 2):
-        for _ in range(outputs):
-            for total in range(part, weight + 1):
-                ways[total] += ways[total - part]
-    return sum(ways)
-
-
-def monomial_series(slopes: Array, count: Count) -> Array:
+def monomial_series(slopes: Array, count: MonomialCount) -> Array:
     """A row of Taylor coefficients for each monomial. `slopes` holds the series of y', a column an output."""
     from flint import nmod_poly
 

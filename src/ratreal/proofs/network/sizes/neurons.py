@@ -15,7 +15,7 @@ from ratreal.exact.arrays import View
 from ratreal.exact.rings import Array, Residues
 from ratreal.models.activations import Logistic
 from ratreal.models.network import Network
-from ratreal.proofs.network.sizes.draws import Draw, rank_modulo
+from ratreal.proofs.network.sizes.draws import SizeDraw, rank_modulo
 
 _MOST_STATES = 1024
 
@@ -25,7 +25,7 @@ def applies_to(network: Network) -> bool:
     return is_driven and isinstance(network.activation, Logistic) and network.states <= _MOST_STATES
 
 
-def size_from_neurons(merged: Network, draw: Draw) -> int:
+def size_from_neurons(merged: Network, draw: SizeDraw) -> int:
     """`merged` is the network with one neuron for each group that stays tied. What differs mod p truly differs."""
     ring = Residues(draw.prime)
     A, B, C, W, start = map(View(ring), (merged.A, merged.B, merged.C, merged.W, draw.start(merged)))

@@ -15,7 +15,7 @@ from ratreal.exact.arrays import View
 from ratreal.exact.rings import Residues
 from ratreal.models.activations import TANH
 from ratreal.models.network import Network
-from ratreal.proofs.network.sizes.draws import Draw, rank_modulo
+from ratreal.proofs.network.sizes.draws import SizeDraw, rank_modulo
 from ratreal.proofs.network.trials import Batch
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def applies_to(network: Network) -> bool:
     return network.activation == TANH and network.is_paper_form and network.states <= _MOST_STATES
 
 
-def pole_polynomial(network: Network, draw: Draw) -> "nmod_poly":
+def pole_polynomial(network: Network, draw: SizeDraw) -> "nmod_poly":
     """The least recurrence of c A^k z(0) modulo the prime. Its roots are residues of true poles."""
     from flint import fmpz_mod_poly_ctx, nmod_poly
 

@@ -1,18 +1,26 @@
-"""The upper bounds that a witness proves. `check` and `verify` both get their bounds from here alone."""
+"""The upper bounds that a witness proves. `check` and `verify` both get their bounds from here alone.
+
+Lemma. Merge the tied neurons, and let the spaces be closed as `closures` asks. Then `observed` bounds the
+observability rank everywhere. If further ties hold on x0 + `reached`, the state stays there, and `observed_from_x0`
+bounds the rank at x0. The Lie algebra at x0 lies in `reached`, in `steered` plus one field, and in `driven` plus the
+`constant_directions`. So the Lie rank is at most the rank of `observed_from_x0` paired with `reached`, or one more than
+that with `steered`. From any start, `forced` and the decay of that start hold the whole motion.
+"""
 
 from dataclasses import replace
 
 from ratreal.exact.arrays import Exact, Zeros, identity
-from ratreal.exact.decisions import Tick, all_zero, nonzero_rows
+from ratreal.exact.decisions import all_zero, nonzero_rows
 from ratreal.exact.rings import Array
 from ratreal.models.network import Network, has_kinks
 from ratreal.proofs.network.subspaces import closures
-from ratreal.proofs.network.subspaces.closures import Echelonised, accept
+from ratreal.proofs.network.subspaces.closures import ExactBasis, accept
 from ratreal.proofs.network.subspaces.constants import constant_directions, has_diagonal_leak, leaks
 from ratreal.proofs.network.subspaces.merging import check_ties, folded, leaders_and_signs, merged
 from ratreal.proofs.network.subspaces.silence import muted, silent_neurons
-from ratreal.proofs.network.subspaces.witnesses import Basis, Span, Ties, Witness
+from ratreal.proofs.network.subspaces.witnesses import Basis, Subspace, Ties, Witness
 from ratreal.proofs.reading import Rejected
+from ratreal.watch import Tick
 
 
 class UpperBounds:
@@ -27,7 +35,7 @@ class UpperBounds:
         self.observability = self.reached_bound = self.steered_bound = network.states
         self._driven_bound = self.size_from_any_start = network.states
 
-    def _accept(self, closure: closures.InvariantSubspace, span: Span | None) -> tuple[Exact, int]:
+    def _accept(self, closure: closures.InvariantSubspace, span: Subspace | None) -> tuple[Exact, int]:
         rows = accept(closure, span, self._tick)
         return rows, closures.dimension_bound(closure, span, rows)
 
@@ -37,12 +45,12 @@ class UpperBounds:
         self.network = self.network_from_x0 = merged(self.network, ties)
         self.witness = replace(self.witness, ties=ties)
 
-    def accept_observed(self, span: Span | None) -> None:
+    def accept_observed(self, span: Subspace | None) -> None:
         self.observed, self.observability = self._accept(closures.observed(self.network), span)
         self.observed_from_x0 = self.observed
         self.witness = replace(self.witness, observed=span)
 
-    def accept_reached(self, ties: Ties, span: Span | None) -> None:
+    def accept_reached(self, ties: Ties, span: Subspace | None) -> None:
         from_x0 = merged(self.network, ties)
         rows, bound = self._accept(closures.reached(from_x0), span)
         if self.network.x0 is not None:
@@ -65,13 +73,13 @@ class UpperBounds:
             return closures.observed(muted(self.network, self._silent(ties, nearby=True)))
         return closures.observed_from_x0(self.network, ties)
 
-    def accept_observed_from_x0(self, span: Span | None) -> None:
+    def accept_observed_from_x0(self, span: Subspace | None) -> None:
         if span is None:
             return
         self.observed_from_x0 = accept(self.observed_from_x0_closure(), span, self._tick)
         self.witness = replace(self.witness, observed_from_x0=span)
 
-    def accept_steered(self, span: Span | None) -> None:
+    def accept_steered(self, span: Subspace | None) -> None:
         self.steered, self.steered_bound = self._accept(closures.steered(self.network_from_x0), span)
         self.witness = replace(self.witness, steered=span)
 
@@ -88,7 +96,7 @@ class UpperBounds:
     def constant_directions(self) -> int:
         return constant_directions(self.network_from_x0, ~self._varying_neurons(), self._tick)
 
-    def accept_driven(self, span: Span | None) -> None:
+    def accept_driven(self, span: Subspace | None) -> None:
         if span is None:
             return
         if (closure := self.driven_closure()) is None:
@@ -100,7 +108,7 @@ class UpperBounds:
         is_possible = self.network.x0 is None and has_diagonal_leak(self.network) and not self.original.is_paper_form
         return closures.forced(self.network) if is_possible else None
 
-    def accept_forced(self, span: Span | None) -> None:
+    def accept_forced(self, span: Subspace | None) -> None:
         """The start's decay takes one more state for each time constant, and without a leak only biases."""
         if span is None:
             return
@@ -122,7 +130,7 @@ class UpperBounds:
 
     def _check_pairing(self, directions: Exact, basis: Basis | None) -> None:
         if basis is not None:
-            remainder = Echelonised(basis, len(directions)).remainder(self.pairing(directions))
+            remainder = ExactBasis(basis, len(directions)).remainder(self.pairing(directions))
             if not all_zero([remainder], self._tick):
                 raise Rejected("the pairing of two subspaces has a larger rank than is claimed")
 
@@ -156,14 +164,14 @@ class UpperBounds:
 
 
 def replay(network: Network, witness: Witness) -> UpperBounds:
-    ledger = UpperBounds(network)
-    ledger.accept_ties(witness.ties)
-    ledger.accept_observed(witness.observed)
-    ledger.accept_reached(witness.ties_from_x0, witness.reached)
-    ledger.accept_observed_from_x0(witness.observed_from_x0)
-    ledger.accept_steered(witness.steered)
-    ledger.accept_driven(witness.driven)
-    ledger.accept_forced(witness.forced)
-    ledger.accept_reached_pairing(witness.reached_pairing)
-    ledger.accept_steered_pairing(witness.steered_pairing)
-    return ledger
+    bounds = UpperBounds(network)
+    bounds.accept_ties(witness.ties)
+    bounds.accept_observed(witness.observed)
+    bounds.accept_reached(witness.ties_from_x0, witness.reached)
+    bounds.accept_observed_from_x0(witness.observed_from_x0)
+    bounds.accept_steered(witness.steered)
+    bounds.accept_driven(witness.driven)
+    bounds.accept_forced(witness.forced)
+    bounds.accept_reached_pairing(witness.reached_pairing)
+    bounds.accept_steered_pairing(witness.steered_pairing)
+    return bounds

@@ -1,4 +1,10 @@
-"""The invariant subspaces that bound the ranks, each stated as a closure, and their exact check."""
+"""The invariant subspaces that bound the ranks, each stated as a closure, and their exact check.
+
+Lemma. The Jacobian is L + Σ σ'(z_j) W_j A_j, and neurons that are tied share σ'. A space of rows that L keeps, and the
+sum of the W_j A_j over each group, is therefore kept by the Jacobian and by all its derivatives. If it holds the
+differentials of the outputs, it holds those of all their Lie derivatives. Transposed, the same goes for the fields and
+their brackets. `accept` tests these conditions over the rationals.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -9,14 +15,15 @@ import numpy as np
 
 from ratreal.exact.arrays import Exact, Stored, Zeros, concatenate, identity, ones
 from ratreal.exact.conversion import as_exact
-from ratreal.exact.decisions import Tick, all_zero, is_scalar, nonzero_entries, nonzero_pattern, nonzero_rows
+from ratreal.exact.decisions import all_zero, is_scalar, nonzero_entries, nonzero_pattern, nonzero_rows
 from ratreal.exact.rings import Array
 from ratreal.models.inputs import first_input, input_differences
 from ratreal.models.network import Network, replaced
 from ratreal.proofs.network.subspaces.covers import most_krylov_rank
 from ratreal.proofs.network.subspaces.merging import leaders_and_signs
-from ratreal.proofs.network.subspaces.witnesses import Basis, Generators, Span, Ties
+from ratreal.proofs.network.subspaces.witnesses import Basis, Generators, Subspace, Ties
 from ratreal.proofs.reading import Rejected
+from ratreal.watch import Tick
 
 
 @dataclass(frozen=True)
@@ -129,7 +136,7 @@ def driven(network: Network, varies: Array) -> InvariantSubspace | None:
     return InvariantSubspace(seeds, network.L.T, gate, as_exact(varies)[None], network.W.T)
 
 
-class Echelonised:
+class ExactBasis:
     """A `Basis` as exact arrays."""
 
     def __init__(self, basis: Basis, width: int) -> None:
@@ -163,7 +170,7 @@ def _sparse(shape: tuple[int, ...], basis: Basis) -> Exact:
     return Stored(ratios[:, 0], ratios[:, 1])[places]
 
 
-def accept(closure: InvariantSubspace, span: Span | None, tick: Tick) -> Exact:
+def accept(closure: InvariantSubspace, span: Subspace | None, tick: Tick) -> Exact:
     """Rows whose span is closed, with `rank_bound` at least its dimension. Raises `Rejected` otherwise."""
     if span is None:
         return identity(closure.width)
@@ -176,7 +183,7 @@ def accept(closure: InvariantSubspace, span: Span | None, tick: Tick) -> Exact:
     return rows
 
 
-def dimension_bound(closure: InvariantSubspace, span: Span | None, rows: Exact) -> int:
+def dimension_bound(closure: InvariantSubspace, span: Subspace | None, rows: Exact) -> int:
     """Of the least closed space, which the accepted `rows` hold. In a linear network, the zeros may allow less."""
     if len(closure.rows) or closure.linear_is_scalar or not isinstance(span, Generators):
         return rows.rank_bound
@@ -193,7 +200,7 @@ def _generator_conditions(closure: InvariantSubspace, span: Generators) -> tuple
     sent = (generators if span.axes is None else rows) @ closure.gate[:, outside]
     must_vanish = [closure.signals[:, outside], sent]
     if span.relations is not None:
-        must_vanish.append(Echelonised(span.relations, len(generators)).remainder(generators.T))
+        must_vanish.append(ExactBasis(span.relations, len(generators)).remainder(generators.T))
     return rows, must_vanish
 
 
@@ -203,7 +210,7 @@ def spanning_rows(generators: Exact, span: Generators) -> tuple[Exact, Exact]:
     if span.axes is None:
         if span.relations is None:
             return generators, identity(count)
-        relations = Echelonised(span.relations, count)
+        relations = ExactBasis(span.relations, count)
         return generators[relations.pivots], relations.rows
     if span.relations is not None or not set(span.axes) <= set(range(width)):
         raise Rejected("a subspace names axes that do not exist, or has both axes and relations")
@@ -214,7 +221,7 @@ def spanning_rows(generators: Exact, span: Generators) -> tuple[Exact, Exact]:
 
 
 def _basis_conditions(closure: InvariantSubspace, span: Basis, tick: Tick) -> tuple[Exact, list[Exact]]:
-    basis = Echelonised(span, closure.width)
+    basis = ExactBasis(span, closure.width)
     signals = concatenate([closure.signals, basis.rows @ closure.gate])
     outside = basis.remainder(closure.rows)
     must_vanish = [basis.remainder(closure.seeds)]

@@ -1,4 +1,10 @@
-"""How many directions the neurons that do not depend on the state add to the velocity."""
+"""How many directions the neurons that do not depend on the state add to the velocity.
+
+Lemma. Under each input value they add a constant field. A diagonal leak only scales its part in the states of each
+time constant, so k differences between the fields give at most k directions for each time constant, and one field
+gives one more. The value u adds W (σ(z) - σ(0)) to a common drift. That is nothing if z = 0, the same for an equal z,
+and the opposite for an opposite z if σ is symmetric, all of which lower k.
+"""
 
 from collections import Counter
 
@@ -6,19 +12,16 @@ import numpy as np
 
 from ratreal.exact.arrays import Diagonal, Zeros
 from ratreal.exact.conversion import as_exact
-from ratreal.exact.decisions import Tick, is_zero, nonzero_pattern, nonzero_rows
+from ratreal.exact.decisions import is_zero, nonzero_pattern, nonzero_rows
 from ratreal.exact.rings import Array
 from ratreal.models.network import Network
+from ratreal.watch import Tick
 
 _MOST_VALUES = 16
 
 
 def constant_directions(network: Network, constant: Array, tick: Tick) -> int:
-    """With a diagonal leak: one field, and the differences between fields apart for each time constant.
-
-    Each input value adds the same drift, and then W (σ(z) - σ(0)) for its own z. That is nothing if
-    z = 0, the same for an equal z, and the opposite for an opposite z if σ is symmetric.
-    """
+    """`constant` marks those neurons. The leak must be diagonal, and the inputs finite."""
     values, rest = network.inputs, network.activation.value_at_zero
     assert values is not None
     differences, has_own_field = len(values) - 1, True

@@ -1,16 +1,22 @@
-"""Networks with the same vector field and output, and fewer neurons."""
+"""Networks with the same vector field and output, and fewer neurons.
+
+Lemma. Where z_j = s z_k for every input, σ(z_j) = s σ(z_k) + (1 - s) σ(0): for s = 1 or 0 always, and for s = -1 if
+σ(z) + σ(-z) is constant. So neuron k and the biases can carry the outgoing weights of j. The z are affine in x and u,
+so a tie holds on an affine space if it holds at one point and along each direction.
+"""
 
 import numpy as np
 
 from ratreal.exact.arrays import Exact, Zeros
 from ratreal.exact.conversion import as_exact
-from ratreal.exact.decisions import Tick, all_zero
+from ratreal.exact.decisions import all_zero
 from ratreal.exact.rings import Array
 from ratreal.models.activations import PiecewiseLinear
 from ratreal.models.inputs import first_input, input_differences
 from ratreal.models.network import Network, has_kinks, replaced
 from ratreal.proofs.network.subspaces.witnesses import Ties
 from ratreal.proofs.reading import Rejected
+from ratreal.watch import Tick
 
 
 def folded(network: Network) -> Network:
@@ -40,6 +46,7 @@ def allowed_signs(network: Network) -> tuple[int, ...]:
 
 
 def leaders_and_signs(network: Network, ties: Ties) -> tuple[Array, Array]:
+    """For each neuron, the one that it is tied to, or itself, and the sign of that tie."""
     leaders, signs = np.arange(network.neurons), np.ones(network.neurons, dtype=np.int8)
     allowed = allowed_signs(network)
     for neuron, leader, sign in ties.links:
@@ -66,7 +73,7 @@ def check_ties(network: Network, ties: Ties, origin: Exact, directions: Exact, t
 
 
 def merged(network: Network, ties: Ties) -> Network:
-    """One neuron for each group, by σ(sign · z) = sign · σ(z) + (1 - sign) · σ(0)."""
+    """One neuron for each group. The caller checks the ties."""
     if not ties.links:
         return network
     leaders, signs = leaders_and_signs(network, ties)

@@ -10,10 +10,11 @@ import numpy as np
 
 from ratreal.exact.arrays import Exact, Zeros, identity
 from ratreal.exact.conversion import as_exact
-from ratreal.exact.decisions import Tick, is_zero, nonzero_entries, nonzero_rows, signs
+from ratreal.exact.decisions import is_zero, nonzero_entries, nonzero_rows, signs
 from ratreal.exact.rings import Array
 from ratreal.models.activations import PiecewiseLinear
 from ratreal.models.network import Network, replaced
+from ratreal.watch import Tick
 
 _MOST_VALUES = 64
 # In a dense network the first few neurons that fire excite all the others.

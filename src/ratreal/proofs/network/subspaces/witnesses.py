@@ -38,7 +38,7 @@ class Generators:
     axes: tuple[int, ...] | None = None
 
 
-Span = Basis | Generators
+Subspace = Basis | Generators
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class Witness:
     """Everything found about one network. None stands for the whole space."""
 
     ties: Ties = NO_TIES
-    observed: Span | None = None
+    observed: Subspace | None = None
     ties_from_x0: Ties = NO_TIES
-    reached: Span | None = None
-    observed_from_x0: Span | None = None
-    steered: Span | None = None
-    driven: Span | None = None
+    reached: Subspace | None = None
+    observed_from_x0: Subspace | None = None
+    steered: Subspace | None = None
+    driven: Subspace | None = None
     reached_pairing: Basis | None = None
     steered_pairing: Basis | None = None
-    forced: Span | None = None
+    forced: Subspace | None = None

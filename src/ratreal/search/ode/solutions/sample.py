@@ -16,6 +16,7 @@ from ratreal.jets.ode.span import Span
 from ratreal.proofs.ode.observed import RationalProgram
 from ratreal.proofs.ode.trials import longest_jet, modular_point
 from ratreal.search.ode.solutions.taylor import Motion, TaylorSeries
+from ratreal.watch import Tick
 
 
 class Sample:
@@ -25,9 +26,7 @@ class Sample:
     then do so many terms tell whether two points have the same outputs. `kernel` is None if more terms might shrink it.
     """
 
-    def __init__(
-        self, rational: RationalProgram, extra: Sequence[Expression], rng: random.Random, tick: Callable[[], None]
-    ) -> None:
+    def __init__(self, rational: RationalProgram, extra: Sequence[Expression], rng: random.Random, tick: Tick) -> None:
         self.rational, self.tick = rational, tick
         program = rational.program
         self.start = modular_point(rng, at_x0=bool(program.initial))

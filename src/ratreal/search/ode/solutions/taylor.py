@@ -9,6 +9,7 @@ from flint import nmod, nmod_poly
 
 from ratreal.expressions.enclosures import raised
 from ratreal.expressions.expression import ARITHMETIC, Expression, depending_on, evaluate, rebuilt, steps, symbol
+from ratreal.watch import Tick
 
 # Modulo a prime, FLINT multiplies all terms but the last block of this many. Only that block costs Python's time.
 _BLOCK = 64
@@ -38,7 +39,7 @@ class TaylorSeries:
         start: Mapping[str, Any],
         drive: Callable[[str, int], int],
         scalar: Callable[[int], Any],
-        tick: Callable[[], None],
+        tick: Tick,
     ) -> None:
         self._motion, self._drive, self._scalar, self._tick = motion, drive, scalar, tick
         self._zero, self._length = scalar(0), 1

@@ -15,13 +15,13 @@ from ratreal.expressions.polynomials import as_fraction
 from ratreal.expressions.rational import RationalFunction, quotient
 from ratreal.expressions.sums import product, total
 from ratreal.proofs.ode.observed import RationalProgram
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.symmetries import Images, is_positive_pair
 from ratreal.proofs.ode.uniqueness import Derivation
 from ratreal.search.ode.solutions.rounds import ExactPivot
 from ratreal.search.ode.solutions.sample import Sample
 from ratreal.search.ode.solutions.solver import Solution
+from ratreal.watch import Tick
 
 MOST_SYMMETRIES = 24
 # Terms held while an image is worked out. Nobody would read a longer one.

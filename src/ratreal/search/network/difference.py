@@ -7,22 +7,28 @@ from fractions import Fraction
 
 import numpy as np
 
-from ratreal.analysis.compare.one_sided import held_at
 from ratreal.exact.rings import UnusablePrime
-from ratreal.jets.network.points import Points, is_modular, system_at
+from ratreal.jets.network.points import PointSampler, is_modular, system_at
 from ratreal.jets.network.switching import output_series
-from ratreal.jets.network.system import System
+from ratreal.jets.network.system import SystemAtPoint
 from ratreal.models.kinks import is_off_kinks
 from ratreal.models.network import Network, has_kinks, replaced
+from ratreal.proofs.network.one_sided import held_at
 from ratreal.watch import Watch
 
+# Multiplications for one word, on BLAS and in balls. More buys longer words, which show more of the switching.
 _WORK = 2**30
 _BALL_WORK = 2**19
+# A difference that is found must be shortened again, by about one series for each segment.
 _MOST_SEGMENTS = 256
+# Of a free input, besides 0 and 1, which a network may treat specially.
 _RANDOM_VALUES = 3
+# The values that get to end a word. Each costs the whole series again.
 _ENDINGS = 8
+# Values that put x0 on a kink are followed in rationals, which grow with the order: so few, and not far.
 _MOST_HELD = 64
 _HIGHEST_HELD_ORDER = 16
+# States or neurons up to which the first orders can afford 16 times the precision.
 _PRECISE_SIZE = 32
 
 Value = tuple[Fraction, ...]
@@ -102,9 +108,9 @@ class _WordSearch:
         return None
 
     @contextmanager
-    def _systems(self, attempt: int) -> Iterator[list[System]]:
+    def _systems(self, attempt: int) -> Iterator[list[SystemAtPoint]]:
         first, second = self._networks
-        points = Points(first, self._rng, in_balls=self._in_balls)
+        points = PointSampler(first, self._rng, in_balls=self._in_balls)
         while True:
             with points.system(attempt, at_x0=True) as (point, system):
                 try:
@@ -117,13 +123,13 @@ class _WordSearch:
                 yield systems
                 return
 
-    def _first_difference(self, systems: Sequence[System], word: Word, order: int) -> tuple[int, int] | None:
+    def _first_difference(self, systems: Sequence[SystemAtPoint], word: Word, order: int) -> tuple[int, int] | None:
         letters, durations = zip(*word, strict=True)
         first, second = (output_series(system, letters, durations, order, self._watch.tick) for system in systems)
         places = np.argwhere(systems[0].field.is_nonzero(first - second))
         return (int(places[0, 0]), int(places[0, 1])) if len(places) else None
 
-    def _shortened(self, systems: Sequence[System], word: Word, order: int, output: int) -> Difference:
+    def _shortened(self, systems: Sequence[SystemAtPoint], word: Word, order: int, output: int) -> Difference:
         """Drop segments, and then their odd durations, for as long as the difference survives."""
 
         def adopt(candidate: Word) -> bool:

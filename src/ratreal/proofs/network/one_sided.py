@@ -1,20 +1,22 @@
-"""A relu network just after its start under one input value, where it is linear even from a kink."""
+"""A relu network just after its start under one input value, where it is linear even from a kink.
+
+Lemma. For small t > 0 a neuron is on the side of its first Taylor term that is not 0. Before that term either slope
+gives 0, so the sides can be read off one power at a time.
+"""
 
 from fractions import Fraction
 
 import numpy as np
 
 from ratreal.exact.conversion import as_exact
-from ratreal.exact.decisions import Tick, signs
+from ratreal.exact.decisions import signs
 from ratreal.models.activations import IDENTITY, PiecewiseLinear
 from ratreal.models.network import Network, has_kinks, replaced
+from ratreal.watch import Tick
 
 
 def held_at(network: Network, value: tuple[Fraction, ...], order: int, tick: Tick) -> Network:
-    """An analytic network with `value` as its only input, and the same output up to t^`order` for t > 0.
-
-    A neuron is on the side of its first Taylor term that is not 0. Before that term, either slope gives 0.
-    """
+    """An analytic network with `value` as its only input, and the same output up to t^`order` for t > 0."""
     network = replaced(network, inputs=as_exact(list(value))[None])
     if not has_kinks(network):
         return network
