@@ -52,7 +52,7 @@ plugins:
           options:
             docstring_style: null
             extensions: [scripts/fence_examples.py]
-            filters: ["!^_"]
+            filters: ["!^_", "!^noun$"]
             heading_level: 3
             inherited_members: true
             members_order: source
