@@ -237,3 +237,11 @@ def test_the_command(run, tmp_path):
     assert outcome.json["exact_ranks"]["hankel"] == {"rank": 2, "upper_bound": 2}
     assert outcome.json["hankel"][2] < 1e-7 * outcome.json["hankel"][0]
     assert "exact Lie rank 2" in (tmp_path / "values.svg").read_text()
+
+
+def test_a_relu_that_fires_for_a_moment_is_seen():
+    """x[0] = sin t passes the threshold for 0.009 time units, about t = π/2."""
+    arrays = {"L": [[0, 1], [-1, 0]], "A": [[1, 0]], "b": [-0.99999], "W": [[0], [0]], "H": [[1]], "x0": [0, 1]}
+    found = ratreal.spectrum(ratreal.Network(**arrays, activation="relu"), horizon=3, seed=1)
+    half = np.arccos(0.99999)
+    assert spectra(found)[0][0] == pytest.approx(np.sqrt(half + np.sin(2 * half) / 2), rel=1e-3)

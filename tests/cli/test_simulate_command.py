@@ -272,3 +272,26 @@ def test_a_small_change_of_a_large_state_is_labelled_with_its_true_values():
 def test_inputs_that_differ_only_in_case_keep_their_own_columns(tmp_path):
     (tmp_path / "u.csv").write_text("duration;I;i\n1;2;3\n")
     assert read_schedule(tmp_path / "u.csv", ["i", "I"]).segments == [(1, [3, 2])]
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("trial,duration,u\n#1,1,7\n3,2,1\n", "comment or label"),
+        *((f"{heading},duration,u\n0,1,1\n5,1,1\n", "add up") for heading in ("onsets", "begin", "stimOnset", "t0")),
+    ],
+)
+def test_a_schedule_loses_no_row_and_no_pause(run, tmp_path, table, cause):
+    (model := tmp_path / "sum.ode").write_text("inputs: u; x' = u; x(0) = 0; y = x")
+    (schedule := tmp_path / "rows.csv").write_text(table)
+    outcome = run("simulate", model, "--time", 2, "--schedule", schedule)
+    assert (outcome.status, cause in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("data", ["time,y,sd\n0.0,1.02,0.1\n", "time,y\n0.0,1.02\n1,0.35\n", "time,y\n0.0,\n1.0,NA\n"])
+def test_a_table_does_not_replace_measurements(run, tmp_path, data):
+    (model := tmp_path / "decay.ode").write_text("x' = -x; x(0) = 1; y = x")
+    (table := tmp_path / "data.csv").write_text(data)
+    assert (run("simulate", model, "--time", 1, "-o", table).status, table.read_text()) == (2, data)
+    table.unlink()
+    assert [run("simulate", model, "--time", 1e-5, "-o", table).status for _ in range(2)] == [0, 0]

@@ -296,3 +296,43 @@ def test_random_kinetics_in_random_units(seed):
     text, times, units, exact = random_kinetics(seed)
     run = ratreal.simulate(read_ode(text), times=times)
     assert distance(run.states / units, exact) <= 5 * run.error_estimate <= 5e-8
+
+
+@pytest.mark.parametrize(("late", "width"), [(1e6, 1e-9), (86400, 1e-6), (10, 1e-12), (10, 1e-16)])
+@pytest.mark.parametrize(
+    "model", [read_ode("inputs: u; x' = u; x(0) = 0; y = x"), Network(A=[[0]], E=[[1]], C=[[1]], x0=[0])], ids=repr
+)
+def test_a_segment_too_short_for_its_place_counts_as_error(model, late, width):
+    arguments = {"times": [0, 2 * late], "schedule": [(late, [0]), (width, [1 / width]), (late, [0])]}
+    run = ratreal.simulate(model, **arguments)
+    assert abs(run.outputs[-1, 0] - 1) <= 1.1 * run.error_estimate
+    assert "too short" in run.notes[0]
+    with pytest.raises(RatrealError, match="too short"):
+        ratreal.simulate(model, **arguments, tolerance=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("text", "time", "right"),
+    [
+        ("x' = -x*(1 - x); x(0) = 1 - 1e-17", 60, 8.76e-10),
+        ("x' = -x*(1 - x) - 1e-20; x(0) = 1", 100, 0),
+        ("x' = x*(x - 1)*(2 - x); x(0) = 1.00000000000000000001", 100, 2),
+        ("x' = 1 - exp(-c); c = 1e-13; x(0) = 0", 2, 2e-13),
+        ("x' = log(1 + c); c' = 0; c(0) = 1e-12; x(0) = 0", 1, 1e-12),
+    ],
+)
+def test_rounding_that_two_runs_would_share_is_reported(text, time, right):
+    run = ratreal.simulate(read_ode(f"{text}; y = x"), times=[0, time])
+    assert abs(run.outputs[-1, 0] - right) <= 5 * run.error_estimate * np.abs(run.outputs).max()
+
+
+def test_an_exact_unstable_equilibrium_is_kept():
+    check(ratreal.simulate(read_ode("x' = -x*(1 - x); x(0) = 1; y = x"), times=[0, 100]), [1, 1])
+
+
+def test_values_may_be_named_by_symbols_and_may_not_be_masked():
+    x, a = sympy.symbols("x a")
+    model = ratreal.OdeModel.from_sympy({x: -a * x}, [x])
+    check(ratreal.simulate(model, times=[1], parameters={a: 2}, x0={x: 1}), [math.exp(-2)])
+    with pytest.raises(RatrealError, match="masked"):
+        ratreal.simulate(model, times=[1], parameters={a: 2}, x0=np.ma.array([5.0], mask=[1]))

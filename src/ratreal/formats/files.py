@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ratreal.errors import RatrealError, is_out_of_room
-from ratreal.formats.signatures import kind_of
+from ratreal.formats.signatures import kind_of, may_replace
 from ratreal.limits import MAX_TEXT_BYTES, check_bytes
 
 
@@ -88,9 +88,9 @@ def _check_kind(path: Path, kind: str | None) -> None:
     if not _holds_data(path):
         return
     found = kind_of(path)
-    if found is None or kind not in (None, found):
+    if found is None or not (kind is None or may_replace(kind, found)):
         raise RatrealError(
-            f"this file holds {found or 'other data'}, and is never overwritten by {kind or 'this output'}. "
+            f"this file holds {found or 'other data':.80}, and is never overwritten by {kind or 'this output':.80}. "
             "Choose another name, or remove it first."
         )
 

@@ -12,7 +12,9 @@ from ratreal.text import counted, listed
 _UNIT = re.compile(r"(\((?!\d+\)).*\)|\[(?!\d+\]).*\])$|(/| in ).*")
 _NUMBERED = re.compile(r"(?:u|input)(?:[\s_\[(]*(\d{1,9})[\])]?)?", re.IGNORECASE)
 _DURATION = re.compile(r"durations?(_(s|ms|us|sec|min|h|d|seconds|minutes|hours|days)|\s*:)?")
-_CLOCKS = ("t", "time", "onset", "start", "end", "stop")
+_CLOCK_WORD = re.compile(
+    r"(time|timestamp|onset|start|begin|beginning|end|stop|finish|until)s?|t(0|1|start|end|on|off)"
+)
 
 
 class ColumnPlaces(NamedTuple):
@@ -31,8 +33,9 @@ def means_duration(heading: str) -> bool:
 
 def is_clock(heading: str) -> bool:
     """Whether the column says when its segment starts or ends, as in onset, start_time or End (s)."""
-    first, _, rest = _without_unit(heading).casefold().replace("_", " ").partition(" ")
-    return first in _CLOCKS and (first != "t" or rest in ("", *_CLOCKS))
+    words = re.split(r"[\s_.-]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", _without_unit(heading)).casefold())
+    is_qualified = words[-1] in ("onset", "onsets", "start", "end")  # as in stim_onset, but not reaction_time
+    return words == ["t"] or is_qualified or bool(_CLOCK_WORD.fullmatch(words[words[0] == "t"]))
 
 
 def column_places(header: Sequence[str], inputs: Sequence[str]) -> ColumnPlaces:

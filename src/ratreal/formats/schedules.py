@@ -71,11 +71,22 @@ def _from_csv(text: str, inputs: Sequence[str]) -> ScheduleFile:
         with limits_only():
             _segments(table, list(table.rows(holding=extremes)), used)
     segments = _segments(table, rows := list(table.rows()), used)
+    if 0 not in used and "#" in text:
+        _check_comments(table, places.duration)
     for column in places.unused:
         if is_clock(header[column]):
             _check_clock(table, rows, column, segments)
     sources = {name: header[column] for name, column in zip(inputs, places.inputs, strict=True)}
     return ScheduleFile(segments, ScheduleColumns(header[places.duration], sources, [header[c] for c in places.unused]))
+
+
+def _check_comments(table: Table, duration: int) -> None:
+    """Where the first column holds labels, a row that begins with #1 may be a segment as well as a comment."""
+    for line, cells in table.comments():
+        if len(cells) == len(table.header) and re.match(r"[\d.]", cells[duration]):
+            raise RatrealError(
+                f"line {line}: {cells[0]!r:.20} could begin a comment or label a segment. Drop the #, or the whole row."
+            )
 
 
 def _check_clock(table: Table, rows: list[Row], column: int, segments: list[Segment]) -> None:

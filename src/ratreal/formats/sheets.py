@@ -41,6 +41,13 @@ class Table:
         rows = _rows(self.text, self.delimiter, holding)
         return ((line, cells) for line, cells in rows if line > self.header_line and cells != self.header)
 
+    def comments(self) -> Iterator[Row]:
+        """The rows below the header that begin with #."""
+        with _reader(self.text, self.delimiter) as reader:
+            for row in reader:
+                if row and reader.line_num > self.header_line and _is_comment(cells := [cell.strip() for cell in row]):
+                    yield reader.line_num, cells
+
 
 def find_table(text: str, is_heading: Callable[[str], bool], delimiters: str) -> Table | None:
     """The header is a row that has such a heading, under the delimiter that gives it the most cells."""

@@ -35,8 +35,10 @@ _SIGNATURES = {
     "a plot in SVG": rb"<\?xml.{0,2000}<dc:title>Matplotlib",
     "a plot in PDF": rb"%PDF-[\d.]+\n%\xac\xdc \xab\xba",  # Matplotlib's own four bytes
 }
-# A schedule may begin with a column of times too, so a table is known by its first output.
-_TABLE = rb"(?:trajectory,)?time,([^,\[\r\n]*)[^\n]*\n(?:0,)?0\.0,"
+# Measurements and schedules may begin with times too. A table of ours holds only floats, as `repr` writes them.
+_TABLE = re.compile(rb"((?:trajectory,)?time,[^\r\n]*)\r?\n(?:0,)?0\.0,")
+_FLOAT_ROW = re.compile(rb"(?:-?\d++(?:\.\d++|(?=e))(?:e[-+]\d++)?(?:,|\r?$))++")
+_TABLE_OF = "a table of "
 
 
 def kind_of(path: Path) -> str | None:
@@ -46,8 +48,9 @@ def kind_of(path: Path) -> str | None:
     for kind, signature in _SIGNATURES.items():
         if re.match(signature, head, re.DOTALL):
             return kind
-    if table := re.match(_TABLE, head):
-        return f"a table of {table[1].decode(errors='replace')!r:.40} over time"
+    if table := _TABLE.match(head):
+        rows = (row.partition(b",")[2] if head.startswith(b"trajectory") else row for row in head.split(b"\n")[1:-1])
+        return _TABLE_OF + table[1].decode(errors="replace") if all(map(_FLOAT_ROW.fullmatch, rows)) else None
     try:
         keys = set(_keys(path, head))
     except Exception:  # each library has its own ways to say that a file is not of its format
@@ -55,6 +58,11 @@ def kind_of(path: Path) -> str | None:
     if keys >= {"times", "state_names", "error_estimate"}:
         return "a simulation in arrays"
     return NETWORK if keys & {"A", "W"} and keys <= {*ARRAY_NAMES, "activation"} else None
+
+
+def may_replace(kind: str, found: str) -> bool:
+    """A table may gain columns, but never lose one."""
+    return kind == found or (found.startswith(_TABLE_OF) and kind.startswith(f"{found},"))
 
 
 def _keys(path: Path, head: bytes) -> Iterable[str]:

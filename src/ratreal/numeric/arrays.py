@@ -18,6 +18,8 @@ def check_unlabelled(value: Any) -> None:
 
 def as_floats(value: Any) -> Array:
     """Finite floats from an array, a tensor, or nested lists that may hold fractions and text such as "1/3"."""
+    if np.ma.is_masked(value):
+        raise RatrealError("some entries are masked. Give a number for each.")
     try:
         array = np.asarray(value.detach().cpu().double() if hasattr(value, "detach") else value)
         if array.dtype.kind not in "biuf":

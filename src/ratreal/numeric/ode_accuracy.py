@@ -23,6 +23,8 @@ _FIRST_DEPTH = 1e-60
 # The seed of a state that starts at 0 is a guess at first. A run counts once it is well below that state's peak.
 _FIRST_SEED, _SEED_SHARE, _MOST_SEED_SHARE = 1e-12, 1e-9, 1e-4
 _SHORT_MANTISSA = 2**26  # such a number was surely meant exactly
+_NOISE = ROUNDING / 8  # `terms` counts a whole ulp for each operation, which rounds by a quarter on average, either way
+_STUCK = 1e-6  # a state that would move by less than this share in the whole run may not move at all in one step
 
 
 def solve(
@@ -65,7 +67,7 @@ def _tightened(
         walk.run(ode, schedule)
         return walk
 
-    other = _rounded_otherwise(ode, start, grid.inputs[0])
+    other = _rounded_otherwise(ode, start, grid)
     coarse = walked(other, settings)
     for _ in range(_ROUNDS):
         is_deep = settings.depth < _FIRST_DEPTH
@@ -75,6 +77,8 @@ def _tightened(
         scales = state_scales(fine.peaks[None], (fine.states - coarse.states)[None], fine.terms[None])
         errors, vanishing = compared(ode, grid, fine.states[None], coarse.states[None], scales, aim)
         unseen = (fine.unseen / (fine.peaks[-1] + fine.unseen + SMALLEST)).max(initial=0)
+        # Terms that cancel in a rate may round alike in both runs, as in 1 - exp(-c) for a tiny constant c.
+        noise = (_NOISE * fine.terms / scales[0, -1]).max(initial=0)
         error = max(errors[0], unseen, ROUNDING * fine.steps**0.5)
         if not (is_deep or np.isfinite(ode.outputs(fine.states, grid.inputs)[grid.asked]).all()):
             error = max(error, 2 * _RATIO * aim)  # as when log(x) meets a state that was not followed far enough down
@@ -88,11 +92,15 @@ def _tightened(
             settings = settings._replace(tolerance=tolerance, depth=SMALLEST, seeds=np.minimum(seeds, SMALLEST))
             fine = walked(other, settings)
         coarse = fine
-    return Estimate(fine.states[grid.asked], fine.steps, float(error), vanishing[0])
+    return Estimate(fine.states[grid.asked], fine.steps, float(max(error, noise)), vanishing[0])
 
 
-def _rounded_otherwise(ode: FloatOde, start: Array, u: Array) -> Array:
-    """An ulp nearer to 0, since the start itself was rounded and the dynamics may amplify that."""
-    is_exact = np.frexp(start)[0] * _SHORT_MANTISSA % 1 == 0
-    other, (rates, arguments) = np.where(is_exact, start, np.nextafter(start, 0)), ode.rates(u)
-    return other if np.isfinite(rates(joined(other, arguments))).all() else start
+def _rounded_otherwise(ode: FloatOde, start: Array, grid: Grid) -> Array:
+    """An ulp nearer to 0, since the start or its first moves were rounded and the dynamics may amplify that."""
+    rates, arguments = ode.rates(grid.inputs[0])
+    with np.errstate(all="ignore"):
+        moves = np.abs(rates(joined(start, arguments))) * grid.times[-1]
+        is_exact = (np.frexp(start)[0] * _SHORT_MANTISSA % 1 == 0) & ~ode.is_rounded(start)
+        is_exact &= (moves == 0) | (moves > _STUCK * np.abs(start))
+        other = np.where(is_exact, start, np.nextafter(start, 0))
+        return other if np.isfinite(rates(joined(other, arguments))).all() else start

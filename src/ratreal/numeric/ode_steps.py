@@ -195,5 +195,5 @@ class Walk:
         return RatrealError(
             f"the solution cannot be followed past t = {self._time:.6g}, where the state has size "
             f"{np.abs(self._state).max():.3g}: it overflows, or the model is undefined there. Stop earlier, "
-            "or change the parameters or the initial state."
+            "or change the parameters or the initial state. For a tank that runs empty, write sqrt(relu(x))."
         )

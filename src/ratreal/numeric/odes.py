@@ -8,10 +8,12 @@ import numpy as np
 
 from ratreal.errors import RatrealError, located
 from ratreal.exact.rings import Array
+from ratreal.expressions.expression import Expression, symbols_in
 from ratreal.models.ode import OdeModel
 from ratreal.numeric.arrays import as_floats
 from ratreal.numeric.enclosures import Enclosure
 from ratreal.numeric.functions import FloatProgram, joined
+from ratreal.variables import by_name
 
 
 class FloatOde:
@@ -52,6 +54,23 @@ class FloatOde:
             )
         return as_floats([values[name] for name in self.states])
 
+    def is_rounded(self, start: Array) -> Array:
+        """Which entries stand for a constant initial value that no float holds."""
+        return np.array(
+            [
+                known is not None
+                and not symbols_in([known])
+                and known.rational != value
+                and self._float(known) == value
+                for known, value in zip(self.model.initial, start.tolist(), strict=True)
+            ],
+            dtype=bool,
+        )
+
+    @staticmethod
+    def _float(constant: Expression) -> float:
+        return float(FloatProgram([constant], ())(np.empty(0))[0])
+
     def with_clock(self, starts: Array) -> Array:
         return joined(starts, np.zeros(len(self.model.states) - len(self.states)))
 
@@ -88,7 +107,7 @@ def named_values(given: Any, names: tuple[str, ...]) -> dict[str, float]:
     if not isinstance(given, Mapping):
         raise RatrealError(f"{given!r:.40} does not name its values. Give a dict from names to numbers.")
     values = {}
-    for name, value in given.items():
+    for name, value in by_name(given, names).items():
         if name not in names:
             raise RatrealError(f"{name!r:.40} is not among the model's, which are: {', '.join(names) or 'none':.200}.")
         with located(name):

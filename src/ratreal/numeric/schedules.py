@@ -16,10 +16,14 @@ _SLACK = 1e-12
 
 
 class Schedule(NamedTuple):
-    """The input is `values[i]` from `switches[i - 1]` until just before `switches[i]`. The last switch is infinite."""
+    """The input is `values[i]` from `switches[i - 1]` until just before `switches[i]`. The last switch is infinite.
+
+    `blur` is the relative error that comes from rounding the switches, which no second run can show.
+    """
 
     switches: Array
     values: Array
+    blur: float = 0.0
 
     def at(self, times: Array) -> Array:
         return self.values[self.switches.searchsorted(times * (1 + _SLACK), side="right")]
@@ -58,8 +62,18 @@ def as_schedule(segments: Any, width: int, until: float) -> Schedule:
         raise RatrealError(
             f"it lasts {length:.12g}, too short for the time {until:.12g}. Add a segment, or stop earlier."
         )
+    begun = np.count_nonzero(switches[:-1] < until) + 1
+    blur = _blur(durations[:begun], switches[:begun], values[:begun])
     switches[-1] = math.inf
-    return Schedule(switches, values)
+    return Schedule(switches, values, blur)
+
+
+def _blur(durations: Array, switches: Array, values: Array) -> float:
+    """The most that one segment's rounded length changes an input's area so far, above its first value."""
+    with np.errstate(all="ignore"):
+        heights = np.abs(values - values[0])
+        lost = np.abs(np.diff(switches, prepend=0) - durations)[:, None] * heights
+        return float(np.nan_to_num(lost / (durations[:, None] * heights).cumsum(axis=0)).max(initial=0))
 
 
 def _pair(segment: Any, number: int) -> tuple[Any, Any]:

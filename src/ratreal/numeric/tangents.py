@@ -149,12 +149,37 @@ class TangentFlow:
         times = path.t_old + length * _PROBES
         x = path(times)[: self._size].T
         if self._is_kinked:
-            stop, crossing = self._first_crossing(path, times, x, u)
+            times = self._with_dips(path, times, u)
+            stop, crossing = self._first_crossing(path, times, path(times)[: self._size].T, u)
             return stop, math.inf if crossing is None else length, crossing
         # A saturated neuron gives the solver no sign that the step leaps over its whole rise.
         arguments = np.arcsinh(self._network.preactivations(x, u)[:, self._live])
         strides = np.abs(np.diff(arguments, axis=0)).sum(axis=0).max(initial=0) / self._stride
         return path.t if strides <= 1 else path.t_old, length / (2 * strides) if strides else math.inf, None
+
+    def _with_dips(self, path: Any, times: Array, u: Array) -> Array:
+        """Also the times between probes at which a neuron that turns near its kink comes nearest to it."""
+        from scipy.optimize import minimize_scalar
+
+        def margins(time: Any) -> Array:
+            return np.asarray(self._sides * self._network.preactivations(path(time)[: self._size].T, u))
+
+        sampled = margins(times)
+        before, middle, after = sampled[:-2], sampled[1:-1], sampled[2:]
+        # A parabola through three samples that turns between them passes the least by an eighth of the bend at most.
+        bend, least = before - 2 * middle + after, np.minimum(middle, np.minimum(before, after))
+        is_near = self._live & (least > 0) & (least < bend / 2) & (np.abs(after - before) < 3 * bend)
+        dips = []
+        for probe, neuron in zip(*np.nonzero(is_near), strict=True):
+            first, span = times[probe], times[probe + 2] - times[probe]
+            nearest = minimize_scalar(
+                lambda share, first, span, neuron: margins(first + share * span)[neuron],
+                bounds=(0, 1),
+                args=(first, span, neuron),
+                options={"xatol": 1e-9},
+            )
+            dips.append(first + nearest.x * span)
+        return np.sort(np.concatenate([times, dips]))
 
     def _first_crossing(self, path: Any, times: Array, x: Array, u: Array) -> tuple[float, int | None]:
         from scipy.optimize import brentq

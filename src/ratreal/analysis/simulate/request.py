@@ -22,6 +22,8 @@ DEFAULT_TOLERANCE = 1e-8
 LEAST_TOLERANCE = 1e-14  # some 50 roundings of a float64
 MAX_SAMPLES = 2**30  # 8 GiB of float64
 _MOST_NOTES = 5  # on outputs that vanish: more would bury the result
+_AMPLIFIED = "the model amplifies rounding errors, as chaos and cancellation do"
+_BLURRED = "a segment of the schedule is too short for floating point so late in the run"
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,11 @@ class SimulationRequest:
         if not (is_finite := np.isfinite(outputs)).all():
             first = self.times[np.nonzero(~is_finite)[-2].min()]
             raise RatrealError(f"an output overflows or is undefined at t = {first:.6g}. Leave out that time.")
-        if 0 < self.aim < found.error:
-            self.notes.append(_missed(found.error, self.aim, self.is_demanded))
+        error = max(found.error, inputs.blur)
+        if 0 < self.aim < error:
+            self.notes.append(
+                _missed(error, _AMPLIFIED if error == found.error else _BLURRED, self.aim, self.is_demanded)
+            )
         for place in np.flatnonzero(found.vanishing)[:_MOST_NOTES]:
             output = names[-1][place] if names else f"y[{place}]"
             self.notes.append(f"{output} cannot be told from 0: its terms cancel, and its error is relative to theirs.")
@@ -93,7 +98,7 @@ class SimulationRequest:
             scheme=scheme,
             steps=found.steps,
             tolerance=self.aim or None,
-            error_estimate=found.error,
+            error_estimate=error,
             notes=tuple(self.notes),
             _schedule=inputs,
             _names=names,
@@ -129,9 +134,9 @@ def checked_aim(tolerance: float | None, step: float | None, threads: int | None
     return aim
 
 
-def _missed(error: float, aim: float, is_demanded: bool) -> str:
+def _missed(error: float, why: str, aim: float, is_demanded: bool) -> str:
     size = f"still about {error:.0e}" if error < 0.1 else "as large as the values themselves"
-    cause = f"the error is {size}, because the model amplifies rounding errors, as chaos and cancellation do."
+    cause = f"the error is {size}, because {why}."
     if is_demanded:
         raise RatrealError(
             f"the tolerance {aim:g} cannot be met: {cause} Loosen it, simulate a shorter time, "
