@@ -1,6 +1,5 @@
 """How the states of two networks with the same input-output map go together."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
@@ -8,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ratreal.exact.decisions import nonzero_entries
 from ratreal.exact.scalars import fraction_text
 from ratreal.proofs.network.reduction.steps import Affine
 from ratreal.storable import storable
 
 _SHOWN_LINES = 6
 _SHOWN_TERMS = 3
-_BLOCK = 64
 
 
 @storable
@@ -33,9 +30,7 @@ class Correspondence:
     def to_json(self) -> dict[str, Any]:
         sides = {"x": self.x, "z": self.z}
         return {"parameters": list(self.parameters)} | {
-            letter: [
-                {name: fraction_text(value) for name, value in row.items()} for row in _rows(side, self.parameters)
-            ]
+            letter: [{name: fraction_text(value) for name, value in row.items()} for row in side.rows(self.parameters)]
             for letter, side in sides.items()
         }
 
@@ -45,25 +40,13 @@ class Correspondence:
         for letter, side in (("z", self.z), ("x", self.x)):
             others = [index for index in range(len(side.offset)) if f"{letter}[{index}]" not in own]
             shown = np.array(others[: _SHOWN_LINES // 2 + (len(others) == _SHOWN_LINES // 2 + 1)], dtype=np.int64)
-            rows = _rows(Affine(side.matrix[shown], side.offset[shown]), self.parameters)
+            rows = Affine(side.matrix[shown], side.offset[shown]).rows(self.parameters)
             lines += [f"  {letter}[{index}] {_written(row)}" for index, row in zip(shown, rows, strict=True)]
             if len(others) > len(shown):
                 lines.append(f"  … and {len(others) - len(shown)} more of {letter}, which --json gives")
         if "s[0]" in own:
             lines.append("  The s[k] are coordinates on the subspace in which both networks move.")
         return "\n".join(lines)
-
-
-def _rows(state: Affine, parameters: Sequence[str]) -> Iterator[dict[str, Fraction]]:
-    """Each state's non-zero coefficients by parameter, with its offset under "1"."""
-    offsets = {index: value for (index,), value in nonzero_entries(state.offset)}
-    for start in range(0, len(state.offset), _BLOCK):
-        block = state.matrix[start : start + _BLOCK]
-        rows: list[dict[str, Fraction]] = [{} for _ in range(len(block))]
-        for (row, column), value in nonzero_entries(block):
-            rows[row][parameters[column]] = value
-        for index, terms in enumerate(rows, start):
-            yield terms | ({"1": offsets[index]} if index in offsets else {})
 
 
 def _written(row: dict[str, Fraction]) -> str:

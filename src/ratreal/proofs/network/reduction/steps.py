@@ -4,12 +4,14 @@ Lemma. If x0 + S holds the motion, coordinates on it obey a network of the same 
 `closures.observed` asks, then R x obeys one too, and gives the outputs. Neither changes the input-output map.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
 from ratreal.exact.arrays import Exact, Zeros, concatenate, identity, ones
-from ratreal.exact.decisions import is_scalar, is_zero, nonzero_rows
+from ratreal.exact.decisions import is_scalar, is_zero, nonzero_entries, nonzero_rows
 from ratreal.exact.rings import Array
 from ratreal.models.inputs import first_input, input_coordinates
 from ratreal.models.network import Network, replaced
@@ -19,6 +21,9 @@ from ratreal.proofs.network.subspaces.witnesses import Basis, Generators, Subspa
 from ratreal.proofs.reading import Rejected
 from ratreal.storable import storable
 
+# Rows made into fractions at once, so that a large matrix never is.
+_BLOCK = 64
+
 
 @storable
 @dataclass(frozen=True)
@@ -27,6 +32,17 @@ class Affine:
 
     matrix: Exact
     offset: Exact
+
+    def rows(self, parameters: Sequence[str]) -> Iterator[dict[str, Fraction]]:
+        """Each state's non-zero coefficients by parameter, with its offset under "1"."""
+        offsets = {index: value for (index,), value in nonzero_entries(self.offset)}
+        for start in range(0, len(self.offset), _BLOCK):
+            block = self.matrix[start : start + _BLOCK]
+            rows: list[dict[str, Fraction]] = [{} for _ in range(len(block))]
+            for (row, column), value in nonzero_entries(block):
+                rows[row][parameters[column]] = value
+            for index, terms in enumerate(rows, start):
+                yield terms | ({"1": offsets[index]} if index in offsets else {})
 
 
 def restricted(network: Network, span: Subspace | None) -> tuple[Network, Affine]:
