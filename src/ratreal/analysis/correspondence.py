@@ -1,6 +1,5 @@
 """How the states of two networks with the same input-output map go together."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
@@ -8,34 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ratreal.exact.arrays import Exact
-from ratreal.exact.decisions import nonzero_entries
 from ratreal.exact.scalars import fraction_text
+from ratreal.proofs.network.reduction.steps import Affine
 from ratreal.storable import storable
 
 _SHOWN_LINES = 6
 _SHOWN_TERMS = 3
-_BLOCK = 64
-
-
-@storable
-@dataclass(frozen=True)
-class Affine:
-    """The state `matrix` @ s + `offset`."""
-
-    matrix: Exact
-    offset: Exact
-
-    def rows(self, parameters: Sequence[str]) -> Iterator[dict[str, Fraction]]:
-        """Each state's non-zero coefficients by parameter, with its offset under "1"."""
-        offsets = {index: value for (index,), value in nonzero_entries(self.offset)}
-        for start in range(0, len(self.offset), _BLOCK):
-            block = self.matrix[start : start + _BLOCK]
-            rows: list[dict[str, Fraction]] = [{} for _ in range(len(block))]
-            for (row, column), value in nonzero_entries(block):
-                rows[row][parameters[column]] = value
-            for index, terms in enumerate(rows, start):
-                yield terms | ({"1": offsets[index]} if index in offsets else {})
 
 
 @storable
