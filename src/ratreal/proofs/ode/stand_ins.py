@@ -114,6 +114,10 @@ def _cosine_and_sine(half_tangents: list[tuple[Expression, int]]) -> tuple[Expre
     return real / norm, imaginary / norm
 
 
+def linear_form(expression: Expression) -> Form:
+    return evaluate([expression], _form)[0]
+
+
 def _form(step: Expression, operands: list[Form]) -> Form:
     """A step as a rational combination of monomials. A product of sums stays a product."""
     if step.operation == "number":

@@ -7,6 +7,7 @@ be a root (Schwartz, 1980; Zippel, 1979).
 """
 
 import math
+from collections.abc import Sequence
 
 from ratreal.expressions.expression import Expression, is_atom, steps
 from ratreal.proofs.ode.heights import Size, sizes
@@ -45,17 +46,26 @@ def chance_of_shortfall(program: Program, length: int = 0, *, at_x0: bool = Fals
 
     The rows are those that a generic point can need, or `length` orders if that is more.
     """
+    width = len(program.variables) + 2
+    return chance_for_minors(width, width * row_size(program, program.seeds_at(at_x0).rational, length))
+
+
+def row_size(program: Program, seeds: Sequence[Expression], length: int = 0) -> float:
+    """A bound on what one row adds to the size of a minor, with these stand-ins for the program's seeds."""
     size = sizes(program.steps)
     differential = _differential_sizes(program, size)
     common = 1 + sum(sum(size[root]) for root in program.roots)
     common += sum(sum(differential.get(step, ())) for step in (*program.roots, *program.slopes))
-    width = len(program.variables) + 2
-    orders = max(width, length + 1)
+    orders = max(len(program.variables) + 2, length + 1)
     growth = 4 * common + 2 * math.log2(16 * orders * (len(program.steps) + orders * len(program.inputs) + 1) * common)
 
-    stand_ins = [step for step in program.seeds_at(at_x0).rational if step.operation != "symbol"]
+    stand_ins = [step for step in seeds if step.operation != "symbol"]
     substituted = sizes(steps(stand_ins))
-    minor = width * orders * growth * (1 + sum(sum(substituted[step]) for step in stand_ins))
-    chance = width * minor * (1 / _LEAST_PRIME + 1 / (PRIME_BITS - 1) / _PRIME_COUNT)
+    return orders * growth * (1 + sum(sum(substituted[step]) for step in stand_ins))
+
+
+def chance_for_minors(count: int, size: float) -> float:
+    """That one draw makes any of so many minors of this size vanish."""
+    chance = count * size * (1 / _LEAST_PRIME + 1 / (PRIME_BITS - 1) / _PRIME_COUNT)
     # Singular draws are thrown away; where the bound is of any use, they are fewer than half.
     return min(1.0, 2 * chance)

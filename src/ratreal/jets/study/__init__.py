@@ -1,0 +1,1 @@
+"""A study's series with their sensitivities."""

@@ -1,0 +1,1 @@
+"""Proposing evidence for a study."""
