@@ -29,6 +29,8 @@ _MOST_MEMBERS = 40
 # Matrix entries that may be written in order to try pairs of coefficients at one degree.
 _INTERPOLATION_WORK = 300_000
 _HIGHEST_DEGREE = 5
+# Past this, a replay with symbols is slower than interpolation.
+_MOST_SYMBOLIC_TERMS = 30_000
 # Each is a replay, and a row of a square matrix.
 _MOST_SYZYGY_SAMPLES = 900
 # Equations of one degree after which more add nothing, as a rule.
@@ -36,7 +38,10 @@ _ENOUGH = 12
 
 
 class NumericRelation:
-    """`point` has the true values, at which `run` has found the relation."""
+    """`run` has found it at the true values.
+
+    Samples share `of_corank_one`, the monomials whose Wronskian has that: a rank at one point is a proved lower bound.
+    """
 
     def __init__(
         self,
@@ -45,10 +50,12 @@ class NumericRelation:
         limit: int,
         runs: Runs,
         courses: Courses,
+        of_corank_one: set[tuple[Monomial, ...]],
         tick: Callable[[], None],
     ) -> None:
         self._plan, self._system, self._limit = relation.plan, run.system, limit
         self._runs, self._courses, self._tick = runs, courses, tick
+        self._of_corank_one = of_corank_one
         self._prime = run.ring.modulus()
         self._derivatives = list(run.derivatives_in(relation.polynomial))
         table = _numeric_table(relation.polynomial, run)
@@ -58,6 +65,7 @@ class NumericRelation:
         self._classes: list[int] | None = None
         self._signatures: dict[int, list[int]] = {}
         self._samples: list[tuple[dict[int, int], list[int]]] = []
+        self._ratios: dict[int, dict[tuple[int, ...], list[list[int]]]] = {}
         self._done: set[tuple[object, ...]] = set()
         self._swells_from = 64
 
@@ -69,6 +77,7 @@ class NumericRelation:
     def forget(self, is_number: bool) -> None:
         """A constant has been solved for. Unless it became a number, those that it depends on act differently now."""
         self._samples.clear()
+        self._ratios.clear()
         if not is_number:
             self._signatures.clear()
             self._done.clear()
@@ -81,12 +90,13 @@ class NumericRelation:
             if constant not in self._signatures:
                 moved = self._sample({constant: rng.randrange(1, self._prime)})
                 self._signatures[constant] = [a * b % self._prime for a, b in zip(moved, self._inverses, strict=True)]
-        supports = self._supports(unknown, width)
-        if supports and self._classes is None:
-            self._classes = self._determined_classes(rng)
+        if width not in self._ratios:
             supports = self._supports(unknown, width)
-        for support in supports:
-            groups = self._groups(unknown, support)
+            if supports and self._classes is None:
+                self._classes = self._determined_classes(rng)
+                supports = self._supports(unknown, width)
+            self._ratios[width] = {support: self._groups(unknown, support) for support in supports}
+        for support, groups in self._ratios[width].items():
             task = (support, sum(map(len, groups)), len(groups))
             if task not in self._done and width < self._swells_from:
                 try:
@@ -141,8 +151,12 @@ class NumericRelation:
 
     def _determined_classes(self, rng: random.Random) -> list[int]:
         """Two coefficients get the same label if their ratio is the same throughout the Wronskian's kernel."""
+        if (shape := (*self._derivatives, *self._monomials)) in self._of_corank_one:
+            return [0] * len(self._true)
         columns = [[(monomial, 1)] for monomial in self._monomials]
         rows = conditions(columns, self._derivatives, self._courses, self._prime, self._tick)
+        if len(rows) == len(columns) - 1:
+            self._of_corank_one.add(shape)
         kernel = {column: rng.randrange(self._prime) for column in range(len(columns)) if column not in rows}
         kernel |= {pivot: -sum(entry * kernel[free] for free, entry in row.items()) for pivot, row in rows.items()}
         return [kernel[place] * inverse % self._prime for place, inverse in enumerate(self._inverses)]
@@ -169,7 +183,9 @@ class NumericRelation:
 
     def _by_replay(self, support: Sequence[int], groups: list[list[int]], point: Sequence[int]) -> list[nmod_mpoly]:
         # A short relation can afford many more terms. In a long one each symbol costs too much for that.
-        limit = max(self._limit, len(self._true) * (300 if len(self._true) < 500 else 20))
+        limit = max(
+            min(3 * self._limit, _MOST_SYMBOLIC_TERMS), len(self._true) * (300 if len(self._true) < 500 else 20)
+        )
         run = self._runs(self._system, support, {}, limit)
         relation = run.replay(self._plan)
         derivatives = run.derivatives_in(relation)

@@ -22,7 +22,8 @@ def is_unique(solver: Solver, function: Expression) -> bool | None:
                 value_of(function, dict(zip(names, own.values, strict=False)), own.zero.field)
                 for own in solver.solutions
             )
-            return True if all(value == true for value in values) else False if sample.is_regular else None
+            is_same = all(value == true for value in values)
+            return is_same if is_same or sample.telling_length else None
         solved = {name: knowledge.value(names.index(name)) for name in symbols_in([function])}
         if not (rest := value_of(function, solved, knowledge.number)).variables:
             return True
@@ -37,7 +38,7 @@ def orbit_count(solver: Solver, invariants: Sequence[Expression], rng: random.Ra
     if solver.solutions is None:
         return None
     points = sum(solution.zero.degree for solution in solver.solutions)
-    if points == 1 or not sample.is_regular:
+    if points == 1 or sample.telling_length is None:
         return points if points == 1 else None
     if not sample.gauge:
         return points

@@ -67,7 +67,7 @@ class Inquiry:
         if not self._proved.unique_variables.issuperset(self._program.unknowns):
             with suppress(TooLarge):
                 yield from self._solve()
-            is_certain = self._samples[0].kernel is not None and self._samples[0].is_regular
+            is_certain = self._samples[0].telling_length is not None
             self._reason = (
                 "The elimination passed its limits on size."
                 if is_certain
@@ -81,7 +81,8 @@ class Inquiry:
     def _solve(self) -> Iterator[Findings]:
         """The second sample repeats just the attempts that brought the first something."""
         extra = [own.function for own in self._uncovered]
-        solvers = first, second = [Solver(Knowledge(sample, extra), self._rng) for sample in self._samples]
+        shared: set[Any] = set()
+        solvers = first, second = [Solver(Knowledge(sample, extra), shared, self._rng) for sample in self._samples]
         for effort in first.attempts():
             self._watch.update(f"{len(first.knowledge.unsolved)} unknowns left")
             if second.solutions is None:

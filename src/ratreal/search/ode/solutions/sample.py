@@ -18,12 +18,14 @@ from ratreal.proofs.ode.trials import longest_jet, modular_point
 from ratreal.search.ode.solutions.taylor import Motion, TaylorSeries
 from ratreal.watch import Tick
 
+# Terms. A comparison takes time with their square.
+_MOST_DELAY = 100
+
 
 class Sample:
     """`signals` are the variables of the rational program, then its outputs, then `extra` ones.
 
-    The start `is_regular` if the jets there reach the rank that they have at a generic point, at `order` terms. Only
-    then do so many terms tell whether two points have the same outputs. `kernel` is None if more terms might shrink it.
+    The jets reach their rank at `order` terms. `kernel` is None if more might shrink it, as at a known start they may.
     """
 
     def __init__(self, rational: RationalProgram, extra: Sequence[Expression], rng: random.Random, tick: Tick) -> None:
@@ -56,9 +58,8 @@ class Sample:
                     break
                 jet.extend(min(2 * jet.length, longest))
             self.order = jet.length
-        self.is_regular = own.whole == generic.whole
         self.kernel: list[dict[str, int]] | None = None
-        if self.is_regular or own.span.rank == len(program.unknowns):
+        if own.whole == generic.whole or own.span.rank == len(program.unknowns):
             vectors = own.span.kernel(self.tick).values()
             self.kernel = [{name: int(entry) for name, entry in vector.items()} for vector in vectors]
 
@@ -101,13 +102,28 @@ class Sample:
         """The signals that are the program's own outputs."""
         return range(len(self.rational.names), len(self.rational.names) + len(self.rational.program.outputs))
 
+    @cached_property
+    def telling_length(self) -> int | None:
+        """So many terms of the outputs are taken to tell two points apart. None if no number is trusted.
+
+        From a generic start one more than `order` does. From a known one no small bound holds, as y = a² t + a t^40
+        shows. There each product of the model must have shown a term, and each step may delay a difference by one more.
+        """
+        if not self.start.at_x0:
+            return self.order + 2
+        length = 2 * self.order
+        while self.truth.hides_a_product(length):
+            if (length := 2 * length) > longest_jet(self.rational.program):
+                return None
+        return None if self.kernel is None else 2 * length + min(len(self.motion.varying), _MOST_DELAY)
+
     def fits(self, values: Sequence[Any], scalar: Callable[[int], Any]) -> bool:
-        """Whether another point has the same outputs. One term more than `order` would do."""
+        """Whether another point has the same outputs, as far as they are compared."""
         try:
             other = self.series_over(values, scalar)
             return all(
                 other.terms(signal, length)[-1] == scalar(int(self.truth.terms(signal, length)[-1]))
-                for length in range(1, self.order + 5)
+                for length in range(1, (self.telling_length or 2 * self.order) + 1)
                 for signal in self.outputs
             )
         except ZeroDivisionError:

@@ -40,6 +40,9 @@ EFFORTS = (
     *(Effort(37_500, shuffle, 4_000, 8, 450, 2) for shuffle in (8, 9)),
     Effort(187_500, 10, 6_000, 8, 450, 2),
 )
+_LIGHT_LEVELS = 4
+# Samples for interpolation, in stages. With none, only replays with symbols are used.
+_SAMPLE_COUNTS = (0, 9, 14, 22, 60, 450)
 # With numbers for the constants, an elimination may have this many times the terms.
 _NUMERIC_ROOM = 8
 # Once a state is recovered, a fresh start is cheaper than a relation of more terms than this.
@@ -55,14 +58,14 @@ class Solution:
 
 
 class Solver:
-    """`solutions` is None until all are found. Where the start is not regular, it may hold some that are none.
+    """`solutions` is None until all are found. Without a `telling_length`, it may hold some that are none.
 
     `candidates` are zeros in the constants alone, among which are those of every solution.
     """
 
-    def __init__(self, knowledge: Knowledge, rng: random.Random) -> None:
+    def __init__(self, knowledge: Knowledge, of_corank_one: set[Any], rng: random.Random) -> None:
         self.knowledge, self.sample, self._rng = knowledge, knowledge.sample, rng
-        self._tick = self.sample.tick
+        self._tick, self._of_corank_one = self.sample.tick, of_corank_one
         self.solutions: list[Solution] | None = None
         self.candidates: list[Zero] | None = None
         self._relations: dict[tuple[int, int], NumericRelation | None] = {}
@@ -73,7 +76,9 @@ class Solver:
     def attempts(self) -> Iterator[Effort]:
         """Works on, and yields each effort that has brought something. After a variable is found, it starts low."""
         level = 0
-        while self.solutions is None and level < len(EFFORTS):
+        # Without a kernel there may be no finite set to find, and the heavy efforts would all be spent in vain.
+        levels = _LIGHT_LEVELS if self.sample.kernel is None else len(EFFORTS)
+        while self.solutions is None and level < levels:
             news, effort = self._news, EFFORTS[level]
             level = 0 if (is_further := self.attempt(effort)) else level + 1
             if is_further or self._news > news or self.solutions is not None:
@@ -91,7 +96,7 @@ class Solver:
         is_further, is_whole = self._from_symbols(run, effort)
         if is_further or self._solve(effort):
             with suppress(TooLarge):
-                while knowledge.constants and self._from_ratios(EFFORTS[1], range(1, 3)):
+                while knowledge.constants and self._from_ratios(EFFORTS[1], range(1, 4)):
                     pass
             return True
         if self._try_to_finish(run, effort):
@@ -177,7 +182,9 @@ class Solver:
         run = knowledge.run(knowledge.system(), (), {}, limit)
         for found in run.relations(effort.shuffle % 3 if effort.terms > 300 else effort.shuffle - 1):
             if 1 < len(found.polynomial) <= effort.columns:
-                relation = NumericRelation(found, run, limit, knowledge.run, self.sample.course, self._tick)
+                relation = NumericRelation(
+                    found, run, limit, knowledge.run, self.sample.course, self._of_corank_one, self._tick
+                )
                 if self._relations.setdefault(relation.fingerprint, relation) is relation:
                     self._news += 1
                     if self._from_ratios(effort, widths):
@@ -185,21 +192,25 @@ class Solver:
         return False
 
     def _from_ratios(self, effort: Effort, widths: range) -> bool:
-        for width in widths:
-            for key, relation in self._relations.items():
-                constants, point = self.knowledge.constants, self.sample.point
-                try:
-                    for equations in (
-                        relation.equations(constants, point, width, effort.samples, self._rng) if relation else ()
-                    ):
-                        # Narrow ratios are cheap, and each substitution calls for new replays: so they go in together.
-                        if self._add(equations) and width > 2 and self._solve(effort):
-                            return True
-                except TooLarge:
-                    self._relations[key] = None
-                if self._solve(effort):
+        """Each substitution calls for new samples. So all that so many samples give goes in together."""
+        for samples in (own for own in _SAMPLE_COUNTS if own <= effort.samples):
+            for width in widths:
+                for equations in self._ratio_equations(width, samples):
+                    if self._add(equations) and not samples and width > 2 and self._solve(effort):
+                        return True
+                if (not samples or width == widths[-1]) and self._solve(effort):
                     return True
         return False
+
+    def _ratio_equations(self, width: int, samples: int) -> Iterator[list[nmod_mpoly]]:
+        for key, relation in self._relations.items():
+            try:
+                if relation is not None:
+                    yield from relation.equations(
+                        self.knowledge.constants, self.sample.point, width, samples, self._rng
+                    )
+            except TooLarge:
+                self._relations[key] = None
 
     def _from_syzygies(self, effort: Effort) -> bool:
         for degree in range(1, effort.syzygy_degree + 1):
@@ -219,11 +230,11 @@ class Solver:
         return self.knowledge.solve_short(self._triangular(equations, effort))
 
     def _first_terms(self, limit: int) -> list[nmod_mpoly]:
-        """The signals' Taylor coefficients in the unsolved variables, until one passes the limit."""
+        """The signals' Taylor coefficients in the unsolved variables, until their size or their order passes the limit."""
         knowledge, sample, equations = self.knowledge, self.sample, []
         with suppress(TooLarge):
             series = sample.series_over(list(map(knowledge.value, range(knowledge.ring.nvars()))), knowledge.number)
-            for length in range(1, sample.order + len(knowledge.unsolved) + 3):
+            for length in range(1, min(limit, sample.order + len(knowledge.unsolved) + 2) + 1):
                 terms = {own: series.terms(own, length)[-1] for own in (*knowledge.outputs, *knowledge.recovered)}
                 equations += [term.equal_to(int(sample.truth.terms(own, length)[-1])) for own, term in terms.items()]
                 if max((term.size for term in terms.values()), default=0) > limit:
@@ -252,12 +263,17 @@ class Solver:
         found, sample = [], self.sample
         for zero in zeros(chain, sample.prime, self._tick):
             with suppress(ZeroDivisionError):
-                values = [self.value_at(zero, place) for place in range(len(sample.rational.program.variables))]
+                values = [self._value_at(zero, place) for place in range(len(sample.rational.program.variables))]
                 is_true = all(value == own for value, own in zip(values, sample.point, strict=False))
-                if is_true or sample.fits(values, zero.field):
+                if is_true or self._fits(zero, values):
                     found.append(Solution(zero, values))
         self.solutions = found
 
-    def value_at(self, zero: Zero, place: int) -> Any:
+    def _fits(self, zero: Zero, values: list[Any]) -> bool:
+        if zero.degree > 1:
+            return self.sample.fits(values, zero.field)
+        return self.sample.fits([self.sample.residue(int(value)) for value in values], self.sample.residue)
+
+    def _value_at(self, zero: Zero, place: int) -> Any:
         value = self.knowledge.value(place)
         return zero.value(value.top) / zero.value(value.bottom)

@@ -65,6 +65,12 @@ class TaylorSeries:
         found = self._terms[self._motion.watched[place]][:length]
         return found + [self._zero] * (length - len(found))
 
+    def hides_a_product(self, length: int) -> bool:
+        """Whether two factors have a term other than 0 among so many, and their product has none yet."""
+        self.terms(0, length)
+        shown = {step for step, terms in self._terms.items() if any(terms)}
+        return any(step.operation == "*" and step not in shown and shown >= set(step.operands) for step in self._moving)
+
     def _term(self, step: Expression, order: int) -> Any:
         terms = self._terms[step]
         return terms[order] if order < len(terms) else self._zero
