@@ -6,12 +6,13 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsConta
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from ratreal.cli.memory import collector_paused
 from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import complain
 from ratreal.errors import RatrealError, located
+from ratreal.formats.biology.choices import NO_CHOICES, SbmlChoices
 from ratreal.formats.files import check_destination, write_whole
 from ratreal.formats.load import Loaded, load_with_files
 from ratreal.formats.signatures import CERTIFICATE
@@ -26,13 +27,27 @@ class Result(Protocol):
     def to_json(self) -> dict[str, Any]: ...
 
 
-def add_model(parser: ArgumentParser, *, networks_only: bool = False) -> None:
-    parser.add_argument("model", metavar="MODEL", help=_MODEL_HELP.format("" if networks_only else ", .ode"))
-    add = parser.add_argument_group("reading the model").add_argument
+def add_model(parser: ArgumentParser, *, networks_only: bool = False, observe_help: str = "") -> None:
+    parser.add_argument(
+        "model", metavar="MODEL", help=_MODEL_HELP.format("" if networks_only else ", .ode, SBML, PEtab")
+    )
+    reading = parser.add_argument_group("reading the model")
+    add = reading.add_argument
     add("--equation", metavar="TEXT", help=""""x' = ...; y = ..." over the keys of a weight file""")
     kinds = f"what standard input holds, if its content does not say: {', '.join(FORMATS)}"
     add("--format", metavar="KIND", type=lambda text: text.lower().lstrip("."), choices=FORMATS, help=kinds)
-    parser.set_defaults(input_name="standard input")
+    parser.set_defaults(input_name="standard input", observe=None, unknown=None, fix=None, takes_sbml=not networks_only)
+    if not networks_only:
+        add_sbml_choices(reading, observe_help)
+
+
+def add_sbml_choices(options: _ActionsContainer, observe_help: str = "") -> None:
+    for flag, metavar, effect in (
+        ("--observe", "OUTPUTS", f"of an SBML model: A,total=A+B{observe_help}"),
+        ("--unknown", "NAMES", "of an SBML model (default: its constant parameters); for a species, its start"),
+        ("--fix", "NAMES", "of an SBML model: known, at the file's values or as in k1,k2=0.5"),
+    ):
+        options.add_argument(flag, metavar=metavar, action="append", help=effect)
 
 
 def add_seed(parser: ArgumentParser) -> None:
@@ -57,30 +72,48 @@ def question_names(text: str) -> list[str]:
 
 @collector_paused()
 def read_model(
-    name: str, equation: str | None, kind: str | None, input_name: str, experiments: int | None = None
+    name: str,
+    equation: str | None,
+    kind: str | None,
+    input_name: str,
+    experiments: int | None = None,
+    choices: SbmlChoices = NO_CHOICES,
 ) -> Loaded:
     """From a file, a shipped example, or standard input if `name` is "-". Errors call that `input_name`."""
     if name != "-":
         if kind is not None:
             raise RatrealError("--format is for standard input; a file's extension gives its own. Drop it.")
-        return load_with_files(name, equation, experiments)
+        return load_with_files(name, equation, experiments, choices)
     with located(input_name):
         if sys.stdin is None:
             raise RatrealError("it is closed. Send a model, or name a file.")
-        loaded = load_stream(sys.stdin.buffer, equation, kind, experiments)
+        loaded = load_stream(sys.stdin.buffer, equation, kind, experiments, choices)
     # Standard input may be a file, which must not be overwritten either.
     return replace(loaded, files=(*loaded.files, *filter(Path.exists, [Path("/dev/stdin")])))
 
 
 def load_model(
-    arguments: Namespace, *outputs: str | None, experiments: int | None = None, kind: str | None = None
+    arguments: Namespace,
+    *outputs: str | None,
+    experiments: int | None = None,
+    kind: str | None = None,
+    observes: Literal["formulas", "optional", "or states"] = "formulas",
 ) -> Loaded:
     """The model, once it is clear that each output file can be written without harm to an input.
 
     `experiments` is given if the model is to be checked, for which an ODE model has a lower limit.
     With the outputs' `kind`, a file of another kind is refused now rather than when the work is done.
+    An SBML file needs --observe unless that is "optional". With "or states", the caller reads it for other models.
     """
-    loaded = read_model(arguments.model, arguments.equation, arguments.format, arguments.input_name, experiments)
+    choices = SbmlChoices.of(arguments.observe, arguments.unknown, arguments.fix)
+    loaded = read_model(
+        arguments.model, arguments.equation, arguments.format, arguments.input_name, experiments, choices
+    )
+    with located(model_name(arguments)):
+        if not loaded.is_sbml:
+            (replace(choices, observe=None) if observes == "or states" else choices).check_unused()
+        elif observes != "optional" and arguments.takes_sbml:
+            choices.check_observed()
     warn(model_name(arguments), loaded)
     arguments.warnings = list(loaded.model.warnings)
     certificate = getattr(arguments, "certificate", None)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,6 +11,7 @@ from ratreal.errors import RatrealError, located
 from ratreal.examples import EXAMPLES, example_path
 from ratreal.formats.arrays.entries import Entry
 from ratreal.formats.arrays.weights import NETWORK_KEYS, Weights, open_weights
+from ratreal.formats.biology.choices import NO_CHOICES, PETAB_TYPES, SBML_TYPES, Listed, SbmlChoices
 from ratreal.formats.equations.advice import needs_equation
 from ratreal.formats.equations.rnn import build_network
 from ratreal.formats.equations.statements import sort_statements
@@ -21,32 +23,56 @@ from ratreal.limits import MAX_TEXT_BYTES, check_bytes, check_input_count
 from ratreal.models.network import Network, with_source
 from ratreal.models.ode import OdeModel
 from ratreal.models.shapes import AXES
+from ratreal.models.study import Study
 
 # Text under any other key may name an activation or a kind of network.
 _LABEL = re.compile(r"name|title|label|notes?|comments?|description|author|date", re.IGNORECASE)
+_ALL_OBSERVED = "No outputs were chosen, so every species counts as measured. Choose them with observe."
 
 
 @dataclass(frozen=True)
 class Loaded:
-    model: Network | OdeModel
+    """Only a model that `is_sbml` has been read with the `SbmlChoices`."""
+
+    model: Network | OdeModel | Study
     files: tuple[Path, ...]
     is_example: bool
+    is_sbml: bool = False
 
 
-def load(path: str | os.PathLike[str], *, equation: str | None = None) -> Network | OdeModel:
-    """Read a model from a `.rnn`, `.ode` or weight file, or by the name of a shipped example.
+def load(
+    path: str | os.PathLike[str],
+    *,
+    equation: str | None = None,
+    observe: Listed = None,
+    unknown: Listed = None,
+    fix: Listed = None,
+) -> Network | OdeModel | Study:
+    """Read a model from a `.rnn`, `.ode`, SBML, PEtab or weight file, or by the name of a shipped example.
 
     A weight file loads by itself if its keys are `Network`'s arguments. Otherwise `equation` says,
     in the notation of `.rnn` files, how the keys make a network.
 
+    For an SBML file, `observe` lists the outputs, as in `"A, total=A+B"`; without it they are the species. The
+    unknowns are those in `unknown`, or else the constant parameters but those in `fix`, as in `"k1, k2=0.5"`.
+
     >>> load("flipflop")
     <Network: 64 states, 64 tanh neurons, 3 free inputs, 3 outputs>
     """
-    return load_with_files(path, equation).model
+    choices = SbmlChoices.of(observe, unknown, fix)
+    loaded = load_with_files(path, equation, choices=choices)
+    if not loaded.is_sbml:
+        choices.check_unused()
+    elif observe is None and isinstance(loaded.model, Study):
+        return replace(loaded.model, warnings=(*loaded.model.warnings, _ALL_OBSERVED))
+    return loaded.model
 
 
 def load_with_files(
-    name: str | os.PathLike[str], equation: str | None = None, experiments: int | None = None
+    name: str | os.PathLike[str],
+    equation: str | None = None,
+    experiments: int | None = None,
+    choices: SbmlChoices = NO_CHOICES,
 ) -> Loaded:
     if not isinstance(name, str | os.PathLike) or not isinstance(equation, str | None):
         raise RatrealError("load takes a path, and an equation as text. For arrays in memory, use Network(...).")
@@ -57,17 +83,23 @@ def load_with_files(
             close = get_close_matches(path.name, [file.partition(".")[0] for file in EXAMPLES], 1, 0.8)
             remedy = f"Did you mean {close[0]}?" if close else "'ratreal examples' lists those."
             raise RatrealError(f"there is no such file or shipped example. {remedy}")
-        return replace(load_file(path, equation, experiments), is_example=example is not None)
+        return replace(load_file(path, equation, experiments, choices), is_example=example is not None)
 
 
-def load_file(path: Path, equation: str | None, experiments: int | None = None) -> Loaded:
+def load_file(
+    path: Path, equation: str | None, experiments: int | None = None, choices: SbmlChoices = NO_CHOICES
+) -> Loaded:
     file_size(path)
-    if path.suffix.lower() in (".yaml", ".yml"):
-        from ratreal.formats.biology.petab import read_petab
-
-        return Loaded(*read_petab(path, path.parent), False)
-    if path.suffix.lower() in (".rnn", ".ode") and equation is not None:
+    if path.suffix.lower() in (".rnn", ".ode", *SBML_TYPES, *PETAB_TYPES) and equation is not None:
         raise RatrealError(f"a {path.suffix} file has its own equation. Give --equation with a weight file.")
+    if path.suffix.lower() in PETAB_TYPES:
+        return load_petab(path, path.parent.joinpath)
+    if path.suffix.lower() in SBML_TYPES:
+        from ratreal.formats.biology.bare import read_bare_sbml
+
+        return Loaded(read_bare_sbml(path, choices), (path,), False, is_sbml=True)
+    if path.suffix.lower() == ".tsv":
+        raise RatrealError("a table is not a model. If it is part of a PEtab problem, name that problem's .yaml file.")
     if path.suffix.lower() == ".ode":
         return Loaded(read_ode(read_text(path), experiments), (path,), False)
     if path.suffix.lower() == ".rnn":
@@ -79,6 +111,13 @@ def load_file(path: Path, equation: str | None, experiments: int | None = None) 
     with located("equation"):
         check_bytes(len(equation), MAX_TEXT_BYTES, "Put the arrays in the weight file.")
         return Loaded(*network_from_text(equation, path.parent, weights), False)
+
+
+def load_petab(path: Path, locate: Callable[[str], Path]) -> Loaded:
+    """`locate` finds a file by its name in the YAML."""
+    from ratreal.formats.biology.petab import read_petab
+
+    return Loaded(*read_petab(path, locate), False)
 
 
 def _from_keys(weights: Weights) -> Network:

@@ -1,42 +1,70 @@
 """A model from a stream, which has no extension to say what it holds."""
 
+import codecs
 import os
 import re
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from ratreal.errors import RatrealError, is_past_limit
 from ratreal.formats.arrays.weights import READERS, signed_kind
+from ratreal.formats.biology.choices import NO_CHOICES, SbmlChoices
 from ratreal.formats.files import read_text
-from ratreal.formats.load import Loaded, load_file, network_from_text
+from ratreal.formats.load import Loaded, load_file, load_petab, network_from_text
 from ratreal.formats.ode import read_ode
-from ratreal.limits import MAX_ARCHIVE_BYTES, MAX_JSON_BYTES, MAX_TEXT_BYTES, check_bytes
+from ratreal.limits import (
+    MAX_ARCHIVE_BYTES,
+    MAX_JSON_BYTES,
+    MAX_MANIFEST_BYTES,
+    MAX_SBML_BYTES,
+    MAX_TEXT_BYTES,
+    check_bytes,
+)
 
-FORMATS = ("rnn", "ode", *(suffix[1:] for suffix in READERS))
+FORMATS = ("rnn", "ode", "sbml", "petab", *(suffix[1:] for suffix in READERS))
 _CHUNK = 2**20
 _LIMITS = {None: MAX_TEXT_BYTES, "rnn": MAX_TEXT_BYTES, "ode": MAX_TEXT_BYTES, "json": MAX_JSON_BYTES}
-_JSON_OBJECT = rb"(\xef\xbb\xbf)?\s*\{[^\0]*\Z"
+_LIMITS |= {"sbml": MAX_SBML_BYTES, "petab": MAX_MANIFEST_BYTES}
+_TEXT_SIGNATURES = {
+    "json": rb"\s*\{[^\0]*\Z",
+    "sbml": rb"\s*<",
+    "petab": rb"""(?:[^\0\n]*\n)*?["']?format_version["']?\s*:""",
+}
 
 
 def load_stream(
-    stream: IO[bytes], equation: str | None = None, kind: str | None = None, experiments: int | None = None
+    stream: IO[bytes],
+    equation: str | None = None,
+    kind: str | None = None,
+    experiments: int | None = None,
+    choices: SbmlChoices = NO_CHOICES,
 ) -> Loaded:
     """`kind` is one of FORMATS. Files that the text names are relative to the working folder."""
     head = stream.read(_CHUNK)
     if not head.strip():
         raise RatrealError("it is empty. Send a model, or name a file.")
-    kind = kind or signed_kind(head) or ("json" if re.match(_JSON_OBJECT, head) else None)
+    kind = kind or signed_kind(head) or _text_kind(head.removeprefix(codecs.BOM_UTF8))
     with tempfile.TemporaryDirectory(prefix="ratreal-", ignore_cleanup_errors=True) as folder:
         # The libraries that read weights need to seek.
         path = Path(folder, f"model.{kind or 'txt'}")
         _copy(head, stream, path, _LIMITS.get(kind, MAX_ARCHIVE_BYTES))
-        if kind not in (None, "rnn", "ode"):
+        if kind not in (None, "rnn", "ode", "sbml", "petab"):
             return Loaded(load_file(path, equation).model, (), False)
         if equation is not None:
             raise RatrealError("this is text, which has its own equation. Give --equation with weights.")
+        if kind == "sbml":
+            return replace(load_file(path, None, choices=choices), files=())
+        if kind == "petab":
+            loaded = load_petab(path, Path)
+            return replace(loaded, files=loaded.files[1:])
         return _from_text(read_text(path), kind, experiments)
+
+
+def _text_kind(head: bytes) -> str | None:
+    return next((kind for kind, pattern in _TEXT_SIGNATURES.items() if re.match(pattern, head)), None)
 
 
 def _copy(chunk: bytes, stream: IO[bytes], path: Path, limit: int) -> None:

@@ -19,6 +19,7 @@ from ratreal.analysis.sweep.tables import Sweep, csv_lines, summarize
 from ratreal.analysis.sweep.tasks import Settings, Task, digest_and_slot
 from ratreal.arguments import checked_integer, checked_positive
 from ratreal.errors import RatrealError, located
+from ratreal.formats.biology.choices import Listed, SbmlChoices
 from ratreal.formats.files import check_destination, check_writable, write_whole
 from ratreal.formats.grammar.parser import parse
 from ratreal.formats.grammar.syntax import TextError
@@ -35,6 +36,9 @@ def sweep(
     *,
     output: _Path,
     equation: str | None = None,
+    observe: Listed = None,
+    unknown: Listed = None,
+    fix: Listed = None,
     sizes: int | Iterable[int] | None = None,
     sparsity: float | Iterable[float] | None = None,
     seeds: int | Iterable[int] | None = None,
@@ -54,7 +58,8 @@ def sweep(
     The models are the files, folders and globs in `paths`, with `equation` for the weight files among
     them, and a `random_network` for each of the `sizes`, each `sparsity` and each of the `seeds` (a
     count, or the seeds themselves). They run in `jobs` processes, by default one a core, or on the Dask
-    cluster at the address `scheduler`. `only` and `seed` go to every `check`.
+    cluster at the address `scheduler`. `only` and `seed` go to every `check`. `observe`, `unknown` and
+    `fix` are those of `load`, for the SBML files; a folder's SBML files count only if `observe` is given.
 
     A model that is faulty, crashes its worker, or takes more than `time_limit` seconds or `memory_limit`
     MiB gets a row with an `error`. It is tried again if it or the limits change, or with `retry_errors`.
@@ -65,7 +70,7 @@ def sweep(
     workers = _jobs(jobs, scheduler)
     family = family_of(sizes, sparsity, seeds, activation)
     outputs = [_as_path(output), *([] if csv is None else [_as_path(csv)])]
-    found = find(paths, equation is not None, outputs)
+    found = find(paths, equation is not None, outputs, SbmlChoices.of(observe, unknown, fix))
     if not (found.models or family):
         raise RatrealError("there are no models. Name files, or folders that hold some, or sizes of random networks.")
     if equation is not None:

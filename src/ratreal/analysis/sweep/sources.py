@@ -2,41 +2,47 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ratreal.analysis.sweep.journal import begins_as_rows
-from ratreal.analysis.sweep.tasks import Files, Settings, Task, Unreadable
+from ratreal.analysis.sweep.tasks import Files, Settings, Task, Unreadable, flat_name
 from ratreal.errors import RatrealError, located
 from ratreal.examples import example_path
 from ratreal.formats.arrays.weights import READERS
+from ratreal.formats.biology.choices import NO_CHOICES, PETAB_TYPES, SBML_TYPES, SbmlChoices
 from ratreal.formats.equations.statements import sort_statements
 from ratreal.formats.files import file_size, read_text
 from ratreal.formats.grammar import syntax
 from ratreal.formats.grammar.parser import parse
 from ratreal.formats.load import weights_path
-from ratreal.limits import check_bytes
+from ratreal.limits import MAX_PETAB_BYTES, check_bytes
 from ratreal.text import listed
 
 MAX_SENT_BYTES = 2 * 2**30
-_TEXT_TYPES = (".rnn", ".ode")
+_TEXT_TYPES = (".rnn", ".ode", *SBML_TYPES, *PETAB_TYPES)
+# Folders of runs hold other XML and YAML too. These marks stand near the top of a model.
+_MARKS = dict.fromkeys(SBML_TYPES, rb"[<:]sbml\b") | dict.fromkeys(PETAB_TYPES, rb"\bmeasurement_files\b")
+_MARK_BYTES = 2**16
 _MODEL_TYPES = (*_TEXT_TYPES, *READERS)
 _EMPTY_FOLDER = f"the folder holds no model. Check the path, and that its files end in {listed(_MODEL_TYPES)}."
 
 
 @dataclass(frozen=True)
 class Found:
-    """The names of the models, of the weight files that `.rnn` files among them name, and of folders without any."""
+    """The names of the models, of the files that `.rnn` files and PEtab problems name, and of folders without any."""
 
     models: list[str]
-    weights: set[str]
+    parts: set[str]
     empty_folders: list[str]
+    choices: SbmlChoices
 
     @property
     def inputs(self) -> Iterator[Path]:
-        return filter(os.path.exists, map(Path, [*self.models, *self.weights]))
+        return filter(os.path.exists, map(Path, [*self.models, *self.parts]))
 
     def tasks(self, equation: str | None, settings: Settings, output: Path) -> Iterator[Task]:
         folder = _working_folder(output)
@@ -44,12 +50,12 @@ class Found:
         def task(name: str, source: Files | Unreadable) -> Task:
             if _path(name) != Path(name):  # a shipped example
                 return Task(name, source, settings)
-            origin = os.path.realpath(name), None if name.lower().endswith(_TEXT_TYPES) else equation
+            origin = os.path.realpath(name), _unread(Path(name), equation, self.choices).reading
             return Task(name, source, settings, origin, "." if os.path.isabs(name) else folder)
 
         for name in self.models:
             try:
-                source: Files | Unreadable = _read(_path(name), equation)
+                source: Files | Unreadable = _read(_path(name), equation, self.choices)
             except RatrealError as error:
                 source = Unreadable(str(error))
             except OSError as error:
@@ -66,7 +72,7 @@ def _working_folder(output: Path) -> str:
         return os.getcwd()
 
 
-def find(paths: object, has_equation: bool, outputs: Iterable[Path]) -> Found:
+def find(paths: object, has_equation: bool, outputs: Iterable[Path], choices: SbmlChoices = NO_CHOICES) -> Found:
     """Each file once, under the first name that reaches it. Globs and folders leave out the sweep's own outputs."""
     # An output that may be a model stays among the inputs, and is refused as such.
     own = {real for real in map(os.path.realpath, outputs) if not _is_model(real) or begins_as_rows(real)}
@@ -76,7 +82,7 @@ def find(paths: object, has_equation: bool, outputs: Iterable[Path]) -> Found:
     for given in _as_names(paths):
         matches = _matches(given, own)
         outside_folders.update(os.path.realpath(match) for match in matches if not os.path.isdir(match))
-        reached = [name for match in matches for name in _models_in(match, own)]
+        reached = [name for match in matches for name in _models_in(match, own, choices.observe is not None)]
         for name in reached:
             names.setdefault(os.path.realpath(name), os.path.normpath(name))
         if not reached:
@@ -84,8 +90,28 @@ def find(paths: object, has_equation: bool, outputs: Iterable[Path]) -> Found:
     if names and not any(os.path.lexists(_path(name)) for name in names.values()):
         raise RatrealError(f"{next(iter(names.values()))}: there is no such file, folder or match. Check the path.")
     weights = set(_weight_files(map(Path, names.values())))
-    parts = set() if has_equation else weights - outside_folders
-    return Found([name for real, name in names.items() if real not in parts], weights, list(dict.fromkeys(empty)))
+    of_problems = set(_problem_files(map(Path, names.values())))
+    parts = (of_problems if has_equation else of_problems | weights) - outside_folders
+    models = [name for real, name in names.items() if real not in parts]
+    if not any(name.lower().endswith(SBML_TYPES) for name in models):
+        choices.check_unused()
+    return Found(models, weights | of_problems, list(dict.fromkeys(empty)), choices)
+
+
+def _problem_files(models: Iterable[Path]) -> Iterator[str]:
+    for path in models:
+        if path.suffix.lower() in PETAB_TYPES:
+            named: dict[str, Path] = {}
+            with suppress(RatrealError):  # its row will say so
+                _locate_parts(path, named)
+            with suppress(ValueError):  # a name that no file can have
+                yield from map(os.path.realpath, named.values())
+
+
+def _locate_parts(problem: Path, named: dict[str, Path]) -> None:
+    from ratreal.formats.biology.manifest import Manifest
+
+    Manifest(problem, lambda name: named.setdefault(name, problem.parent / name)).locate_all()
 
 
 def _weight_files(models: Iterable[Path]) -> Iterator[str]:
@@ -116,7 +142,7 @@ def _is_model(name: str) -> bool:
     return name.lower().endswith(_MODEL_TYPES)
 
 
-def _models_in(place: str, own: set[str]) -> Iterator[str]:
+def _models_in(place: str, own: set[str], takes_sbml: bool) -> Iterator[str]:
     if not os.path.isdir(place):
         yield place
         return
@@ -125,9 +151,17 @@ def _models_in(place: str, own: set[str]) -> Iterator[str]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(files):
             path = os.path.join(parent, name)
-            if not name.startswith(".") and _is_model(name) and os.path.realpath(path) not in own:
+            is_wanted = _is_model(name) and (takes_sbml or not name.lower().endswith(SBML_TYPES))
+            if not name.startswith(".") and is_wanted and os.path.realpath(path) not in own and _is_marked(Path(path)):
                 yield path
     yield from (error.filename for error in unlisted)
+
+
+def _is_marked(path: Path) -> bool:
+    if (mark := _MARKS.get(path.suffix.lower())) is not None and path.is_file():
+        with suppress(OSError), path.open("rb") as file:
+            return re.search(mark, file.read(_MARK_BYTES)) is not None
+    return True
 
 
 def _path(name: str) -> Path:
@@ -143,9 +177,24 @@ def _weights_directive(path: Path) -> syntax.Directive | None:
     return None
 
 
-def _read(path: Path, equation: str | None) -> Files:
+def _unread(path: Path, equation: str | None, choices: SbmlChoices) -> Files:
+    """With the options that apply to this type of file, and no content."""
+    suffix = path.suffix.lower()
+    return Files((), None if suffix in _TEXT_TYPES else equation, choices if suffix in SBML_TYPES else NO_CHOICES)
+
+
+def _read(path: Path, equation: str | None, choices: SbmlChoices) -> Files:
     if (directive := _weights_directive(path)) is None:
-        return Files(((path.name, _content(path)),), None if path.suffix.lower() in _TEXT_TYPES else equation)
+        contents = [(path.name, _content(path))]
+        named: dict[str, Path] = {}
+        if path.suffix.lower() in SBML_TYPES:
+            choices.check_observed()
+        if path.suffix.lower() in PETAB_TYPES:
+            _locate_parts(path, named)
+        for name, part in named.items():
+            with located(name):
+                contents.append((flat_name(name).name, _content(part, MAX_PETAB_BYTES)))
+        return replace(_unread(path, equation, choices), contents=tuple(contents))
     weights, text = weights_path(directive, path.parent), read_text(path)
     with located(directive.argument):
         content = _content(weights)
@@ -154,8 +203,8 @@ def _read(path: Path, equation: str | None) -> Files:
     return Files(((path.name, text.encode()), (weights.name, content)), None)
 
 
-def _content(path: Path) -> bytes:
+def _content(path: Path, limit: int = MAX_SENT_BYTES) -> bytes:
     if os.path.isdir(path):
         os.listdir(path)  # says why a folder could not be searched
-    check_bytes(file_size(path), MAX_SENT_BYTES, "Check this file alone, with 'ratreal check'.")
+    check_bytes(file_size(path), limit, "Check this file alone, with 'ratreal check'.")
     return path.read_bytes()

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 from ratreal import __version__
+from ratreal.formats.biology.choices import NO_CHOICES, SbmlChoices
 from ratreal.proofs.verdicts import QUESTIONS
 
 Row = dict[str, Any]
@@ -29,14 +31,25 @@ class Settings:
 
 @dataclass(frozen=True)
 class Files:
-    """The name and content of a model's file, then of the weight file that it names. No path is needed."""
+    """The name and content of a model's file, then of the files that it names. No path is needed."""
 
     contents: tuple[tuple[str, bytes], ...]
     equation: str | None
+    choices: SbmlChoices = NO_CHOICES
+
+    @property
+    def reading(self) -> str | None:
+        """All that the user says of how to read them."""
+        return repr(self.choices) if self.choices.given else self.equation
 
     @cached_property
     def hashes(self) -> list[str]:
         return [hashlib.sha256(data).hexdigest() for _, data in self.contents]
+
+
+def flat_name(name: str) -> Path:
+    """Where a worker lays a file that a PEtab problem names, wherever it was kept."""
+    return Path(_digest(name))
 
 
 @dataclass(frozen=True)
@@ -80,7 +93,7 @@ class Task:
 
     def digest(self, version: str = __version__) -> str:
         """Of everything that a report depends on."""
-        source = (self.source.hashes, self.source.equation) if isinstance(self.source, Files) else self.source
+        source = (self.source.hashes, self.source.reading) if isinstance(self.source, Files) else self.source
         return _digest(version, source, self.settings.only, self.settings.seed)
 
     @property

@@ -19,9 +19,10 @@ from pathlib import Path
 
 from ratreal.analysis.check import check
 from ratreal.analysis.sweep.family import random_network
-from ratreal.analysis.sweep.tasks import FamilyMember, Files, Row, Task, Unreadable
+from ratreal.analysis.sweep.tasks import FamilyMember, Files, Row, Task, Unreadable, flat_name
 from ratreal.errors import RatrealError, is_out_of_memory
-from ratreal.formats.load import load_file
+from ratreal.formats.biology.choices import PETAB_TYPES
+from ratreal.formats.load import load_file, load_petab
 from ratreal.jets.field import COMPILE_FROM
 from ratreal.models.model import Model
 from ratreal.models.network import Network, has_kinks
@@ -35,7 +36,9 @@ def _model(source: Files | FamilyMember | Unreadable) -> Model:
     try:
         for name, data in source.contents:
             Path(name).write_bytes(data)
-        return load_file(Path(source.contents[0][0]), source.equation).model
+        if (path := Path(source.contents[0][0])).suffix.lower() in PETAB_TYPES:
+            return load_petab(path, flat_name).model
+        return load_file(path, source.equation, choices=source.choices).model
     finally:
         for name, _ in source.contents:
             Path(name).unlink(missing_ok=True)

@@ -1,5 +1,5 @@
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 
 import ratreal
 from ratreal.cli.common import (
@@ -15,7 +15,7 @@ from ratreal.cli.common import (
 )
 from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import complain, progress_line
-from ratreal.errors import located
+from ratreal.errors import RatrealError, located
 from ratreal.limits import checked_experiments
 from ratreal.proofs.verdicts import QUESTIONS
 
@@ -30,13 +30,14 @@ def _states(text: str) -> list[int]:
     try:
         return [int(word) for word in items_of(re.sub(r"x?\[|\]", " ", text))]
     except ValueError:
-        raise ArgumentTypeError(
-            f"{text!r:.40} is not a list of state numbers, such as 3,7. An ODE model has an outputs: line"
+        raise RatrealError(
+            f"--observe: {text!r:.40} is not a list of a network's state numbers, such as 3,7. "
+            "An ODE model has an outputs: line, and a PEtab problem a table of observables."
         ) from None
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_model(parser)
+    add_model(parser, observe_help=". Or a network's states 3,7, counting from 0")
     for flag, effect in (
         ("--only", f"answer just this, which may be repeated: {', '.join(QUESTIONS)}"),
         ("--require", "exit with status 1 unless this is proved; may be repeated"),
@@ -44,9 +45,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         parser.add_argument(flag, metavar="QUESTION", type=question_names, action="extend", default=[], help=effect)
     parser.add_argument(
         "--allow-assumptions", action="store_true", help="let --require accept a proof that lists assumptions"
-    )
-    parser.add_argument(
-        "--observe", metavar="STATES", type=_states, help="take a network's states 3,7 as its outputs, counting from 0"
     )
     parser.add_argument(
         "--experiments", metavar="N", type=int, default=1, help="runs that share an ODE model's parameters"
@@ -57,12 +55,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    loaded = load_model(arguments, arguments.certificate, experiments=checked_experiments(arguments.experiments))
+    experiments = checked_experiments(arguments.experiments)
+    loaded = load_model(arguments, arguments.certificate, experiments=experiments, observes="or states")
+    states = None if loaded.is_sbml or arguments.observe is None else _states(",".join(arguments.observe))
     with progress_line() as progress, located(model_name(arguments)):
         report = ratreal.check(
             loaded.model,
             only=arguments.only + arguments.require if arguments.only else None,
-            observe=arguments.observe,
+            observe=states,
             experiments=arguments.experiments,
             seed=arguments.seed,
             time_limit=arguments.time_limit,

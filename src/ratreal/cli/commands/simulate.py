@@ -62,7 +62,7 @@ def run(arguments: Namespace) -> int:
     with located("--every"):
         count = time_count(end, every)
     _check_integrator(arguments)
-    model = load_model(arguments, arguments.output, arguments.plot).model
+    model = load_model(arguments, arguments.output, arguments.plot, observes="optional").model
     check_samples(count * model.state_count)
     _check_files(arguments)
     schedule = None if arguments.schedule is None else _schedule(arguments.schedule, model, float(end))

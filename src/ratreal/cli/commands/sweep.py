@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ratreal.analysis.sweep import sweep
-from ratreal.cli.common import add_time_limit, question_names, show
+from ratreal.cli.common import add_sbml_choices, add_time_limit, question_names, show
 from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import progress_line
 
@@ -52,6 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--only", metavar="QUESTION", type=question_names, action="extend", help="answer just this; may be repeated")
     add("--seed", metavar="N", type=int, default=0, help="the seed of every check (default: 0)")
     add("--retry-errors", action="store_true", help="check again the models whose rows hold an error")
+    add_sbml_choices(parser.add_argument_group("SBML files"))
 
     add = parser.add_argument_group("random networks").add_argument
     add("--sizes", metavar="N,...", type=partial(_numbers, int, "8,16"), action="extend", help="numbers of neurons")

@@ -134,7 +134,7 @@ def open_weights(path: Path) -> Weights:
             suffix = f".{signed_kind(file.read(_SIGNATURE_BYTES))}"
     if suffix not in READERS:
         raise RatrealError(
-            f"the file type {path.suffix!r} is unknown. Models are in .rnn and .ode files, "
+            f"the file type {path.suffix!r} is unknown. Models are in .rnn, .ode, .xml (SBML) and .yaml (PEtab) files, "
             f"and weights in {', '.join(READERS)}."
         )
     with _damage_reported():

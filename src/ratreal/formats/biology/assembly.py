@@ -31,11 +31,9 @@ from ratreal.models.study import Event, Experiment, Formulas, Period, Study
 _NOT_SMOOTH = ("pow", "if", ">", ">=", "truth", "floor", "factorial")
 
 
-def assemble(
-    model: SbmlModel, unknowns: Sequence[str], experiments: Sequence[Experiment], *, allows_open_starts: bool = False
-) -> Study:
-    """The `unknowns` must not move. With `allows_open_starts`, a state that has no initial value has an unknown one."""
-    return _Assembly(model, unknowns, experiments).study(allows_open_starts)
+def assemble(model: SbmlModel, unknowns: Sequence[str], experiments: Sequence[Experiment]) -> Study:
+    """The `unknowns` must not move."""
+    return _Assembly(model, unknowns, experiments).study()
 
 
 def _periods(experiment: Experiment) -> tuple[Period, ...]:
@@ -143,7 +141,7 @@ class _Assembly:
 
         return Meanings(define)
 
-    def study(self, allows_open_starts: bool) -> Study:
+    def study(self) -> Study:
         rates = self._lowered({name: self.running(self._rate(name)) for name in self.states}, "the rate of")
         events = tuple(map(self._event, self.model.events))
         at_start = self._at_start({}, ZERO, keeps_settings=True)
@@ -152,7 +150,7 @@ class _Assembly:
         experiments = []
         for experiment in self.experiments:
             with located(f"experiment {experiment.name}"):
-                experiments.append(self._experiment(experiment, initial, defaults, allows_open_starts))
+                experiments.append(self._experiment(experiment, initial, defaults))
         known = self._lowered(
             {name: value for name, value in initial.items() if not is_undefined(value)}, "the start of"
         )
@@ -207,14 +205,12 @@ class _Assembly:
                 priority=event.priority and self.lower(self.running(event.priority)),
             )
 
-    def _experiment(
-        self, experiment: Experiment, initial: Formulas, defaults: Formulas, allows_open_starts: bool
-    ) -> Experiment:
+    def _experiment(self, experiment: Experiment, initial: Formulas, defaults: Formulas) -> Experiment:
         outputs, steady_outputs = self._now(experiment.outputs), self._now(experiment.steady_outputs)
         first, *later = _periods(experiment)
         first = self._first_period(first, initial, defaults, [*outputs.values(), *steady_outputs.values()])
         for name, value in initial.items():
-            if is_undefined(value) and name not in first.assignments and not allows_open_starts:
+            if is_undefined(value) and name not in first.assignments:
                 raise RatrealError(f"the start of {name}: {value.detail}")
         periods = (first, *map(self._later_period, later))
         return replace(

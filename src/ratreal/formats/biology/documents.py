@@ -105,9 +105,9 @@ def _check_elements(count: int) -> None:
 def _check_faults(document: Any) -> None:
     for fault in map(document.getError, range(document.getNumErrors())):
         if (fault.isError() or fault.isFatal()) and not any(fault.getErrorId() in codes for codes in _IDLE_FAULTS):
-            detail = " ".join(fault.getMessage().strip().splitlines()[-1].split())
+            detail = " ".join(fault.getMessage().strip().splitlines()[-1].split()).rstrip(".")
             raise RatrealError(
-                f"line {fault.getLine()}: this is not valid SBML ({fault.getShortMessage()}: {detail.rstrip('.'):.300}). "
+                f"line {fault.getLine()}: this is not valid SBML ({fault.getShortMessage()}: {detail:.300}). "
                 "Correct it, or export the model again."
             )
 

@@ -1,7 +1,7 @@
 """The YAML file of a PEtab problem, which names its other files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,9 @@ _OTHER_KEYS = ("format_version", "id", "problems", "sbml_files", "model_files", 
 class Manifest:
     """`files` are those that have been read."""
 
-    def __init__(self, path: Path, folder: Path) -> None:
+    def __init__(self, path: Path, locate: Callable[[str], Path]) -> None:
         self.files = [path]
-        self._folder = folder
+        self._locate = locate
         entries = _entries(read_text(path, "Name a PEtab problem's YAML file.", MAX_MANIFEST_BYTES))
         version = str(entries["format_version"])
         if not re.fullmatch(r"[12](\.\d+)*", version):
@@ -54,18 +54,28 @@ class Manifest:
     def _path(self, name: str) -> Path:
         if re.match(r"[A-Za-z][\w+.-]+://|[/\\]{2}", name):
             raise RatrealError(f"{name:.80} is a URL, and nothing is fetched. Download the file, and give its path.")
-        self.files.append(self._folder / name.replace("\\", "/"))
+        self.files.append(self._locate(name.replace("\\", "/")))
         return self.files[-1]
 
     def rows(self, kind: str, *columns: str, is_required: bool = False) -> list[PetabRow]:
         """Of all the tables of one kind."""
-        names: Sequence[str] = self._names(f"{kind}_files")
+        names = self._names(f"{kind}_files")
         rows = [row for name in names for row in read_table(self._path(name), name, columns)]
         if is_required and not rows:
             raise RatrealError(f"the problem has no {kind}s. List a table with some under {kind}_files.")
         return rows
 
+    def locate_all(self) -> None:
+        """Without reading them."""
+        for name in (self._model_name(), *(name for kind in _TABLES for name in self._names(f"{kind}_files"))):
+            self._path(name)
+
     def model(self) -> SbmlModel:
+        path = self._path(name := self._model_name())
+        with located(name):
+            return read_sbml(path)
+
+    def _model_name(self) -> str:
         names = self._names("sbml_files")
         models = self._entries.get("model_files") or {}
         for entry in models.values() if isinstance(models, dict) else [None]:
@@ -78,9 +88,7 @@ class Manifest:
         if len(names) != 1:
             fault = "several models in one problem are not supported" if names else "the problem names no model"
             raise RatrealError(f"{fault}. List one SBML file.")
-        path = self._path(names[0])
-        with located(names[0]):
-            return read_sbml(path)
+        return names[0]
 
 
 def _entries(text: str) -> dict[str, Any]:

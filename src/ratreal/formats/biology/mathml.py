@@ -51,12 +51,12 @@ class MathReader:
     def read(self, tree: Any) -> Expression:
         # Without recursion, because libSBML nests a long sum as deep as it is long.
         values: list[Expression] = []
-        pending: list[tuple[Any, int | None]] = [(tree, None)]
+        pending = [(tree, 0)]  # with the number of operands, once they have been read
         while pending:
             node, count = pending.pop()
-            if count is None and (count := node.getNumChildren()):
+            if not count and (count := node.getNumChildren()):
                 pending.append((node, count))
-                pending.extend((node.getChild(place), None) for place in reversed(range(count)))
+                pending.extend((node.getChild(place), 0) for place in reversed(range(count)))
             else:
                 first = len(values) - count
                 values[first:] = [self._step(node, values[first:])]

@@ -16,7 +16,11 @@ _exp, _ln, _sqrt, _sin, _cos, _tanh, _atan = (
 )
 _not, _and, _truth, _if, _floor = (partial(term, operation) for operation in ("not", "and", "truth", "if", "floor"))
 _negative, _inverse = partial(_subtract, ZERO), partial(_divide, ONE)
-_half, _square = partial(_multiply, number(Fraction(1, 2))), lambda z: _power(z, number(2))
+_half = partial(_multiply, number(Fraction(1, 2)))
+
+
+def _square(z: Expression) -> Expression:
+    return _power(z, number(2))
 
 
 def _or(left: Expression, right: Expression) -> Expression:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
@@ -14,7 +14,7 @@ from ratreal.formats.biology.assembly import assemble
 from ratreal.formats.biology.manifest import Manifest
 from ratreal.formats.biology.protocols import ExperimentKey, Protocols
 from ratreal.formats.biology.tables import PetabRow, by_identifier
-from ratreal.formats.biology.terms import RATE_MARK, reached, replaced
+from ratreal.formats.biology.terms import replaced
 from ratreal.formats.biology.unknowns import Unknown, with_unknowns
 from ratreal.formats.biology.vocabulary import Vocabulary
 from ratreal.models.study import Experiment, Measurement, Study, Time
@@ -22,9 +22,9 @@ from ratreal.models.study import Experiment, Measurement, Study, Time
 _ESTIMATE = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 
 
-def read_petab(path: Path, folder: Path) -> tuple[Study, tuple[Path, ...]]:
-    """The study, and every file that was read. The paths in the YAML are relative to `folder`."""
-    manifest = Manifest(path, folder)
+def read_petab(path: Path, locate: Callable[[str], Path]) -> tuple[Study, tuple[Path, ...]]:
+    """The study, and every file that was read. `locate` finds a file by its name in the YAML."""
+    manifest = Manifest(path, locate)
     return _PetabReader(manifest).study(), tuple(manifest.files)
 
 
@@ -163,18 +163,12 @@ class _PetabReader:
             noise.append(self.formula(row["observableId"], "noise")[0])
             with row.at("noiseParameters"):
                 noise += map(self.words.formula, _items(row["noiseParameters"]))
-        signal = [*map(symbol, model.moving), *model.fluxes.values(), *model.rate_rules.values(), *model.event_formulas]
-        signal += [symbol(home) for home in model.homes.values()]
+        signal = []
         for experiment in experiments:
             signal += [*experiment.outputs.values(), *experiment.steady_outputs.values()]
             for period in filter(None, (experiment.equilibration, *experiment.periods)):
                 signal += period.assignments.values()
-
-        def sources(name: str) -> list[Expression]:
-            name = name.removesuffix(RATE_MARK)
-            return [each[name] for each in (model.rules, model.starts) if name in each]
-
-        return reached(noise, sources) - reached(signal, sources)
+        return model.sources(noise) - model.influences(signal)
 
 
 def _items(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """What an SBML model says, as terms in its own identifiers."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from ratreal.expressions.expression import Expression, symbol, symbols_in
 from ratreal.formats.biology.documents import open_document
 from ratreal.formats.biology.mathml import MathReader, decimal
 from ratreal.formats.biology.operators import applied
-from ratreal.formats.biology.terms import ONE, RATE_MARK, TIME, ZERO, Identifiers, replaced, term, undefined
+from ratreal.formats.biology.terms import ONE, RATE_MARK, TIME, ZERO, Identifiers, reached, replaced, term, undefined
 from ratreal.formats.files import read_text
 from ratreal.limits import MAX_SBML_BYTES
 from ratreal.models.study import Event
@@ -54,6 +55,21 @@ class SbmlModel:
             for event in self.events
             for formula in (event.trigger, event.priority or ZERO, *event.assignments.values())
         ]
+
+    def sources(self, formulas: Iterable[Expression]) -> set[str]:
+        """The names that these reach through rules and initial values."""
+
+        def definitions(name: str) -> list[Expression]:
+            if name.endswith(RATE_MARK):
+                return [symbol(name.removesuffix(RATE_MARK))]
+            return [each[name] for each in (self.rules, self.starts) if name in each]
+
+        return reached(formulas, definitions)
+
+    def influences(self, formulas: Iterable[Expression]) -> set[str]:
+        """The `sources` of these and of the dynamics."""
+        dynamics = [*self.fluxes.values(), *self.rate_rules.values(), *self.event_formulas]
+        return self.sources([*formulas, *dynamics, *map(symbol, (*self.moving, *self.homes.values()))])
 
 
 def read_sbml(path: Path) -> SbmlModel:
@@ -161,9 +177,9 @@ class _SbmlReader:
         self._warn("There is no kinetic law for {}, so the rate counts as 0.", lawless)
 
     def _rate(self, reaction: Any) -> Expression | None:
-        law, local = reaction.getKineticLaw(), {}
-        if law is None:
+        if (law := reaction.getKineticLaw()) is None:
             return None
+        local: dict[str, Expression] = {}
         for parameter in law.getListOfLocalParameters() if law.getLevel() > 2 else law.getListOfParameters():
             name = self._names.fresh(f"{reaction.getId()}_{parameter.getId()}")
             self._add_parameter(name, parameter)
