@@ -110,13 +110,13 @@ def _close(jet: Jet, span: Span, vectors: list[Gradient], jacobian: Mapping[str,
             if span.rank >= goal:
                 return True
             if is_new or jet.point.at_x0:
-                going.append(_advanced(jet, vector, jacobian, length))
+                going.append(advanced(jet, vector, jacobian, length))
         if not (vectors := going):
             return True
     return False
 
 
-def _advanced(jet: Jet, vector: Gradient, jacobian: Mapping[str, Gradient], length: int) -> Gradient:
+def advanced(jet: Jet, vector: Gradient, jacobian: Mapping[str, Gradient], length: int) -> Gradient:
     if length == 0:
         return {}
     multiply = jet.point.multiply

@@ -46,14 +46,14 @@ def _sentences(question: str, problems: Problems, point: Start | None, rank: int
         if conditions := [f"{condition!r} > 0" for condition in problems.integer_exponents.conditions]:
             yield f"{listed(conditions, len(conditions), 'and')}, so that the base of each power rises from 0."
     if isinstance(point, BallStart) and (kinks := domain_of(program).kinks):
-        yield _region(kinks, point)
+        yield region_sentence(kinks, point)
 
 
 def _are(names: Sequence[str], what: str) -> str:
     return f"{listed(names, len(names), 'and')} {'is' if len(names) == 1 else 'are'} {what}."
 
 
-def _region(kinks: Sequence[Expression], point: BallStart) -> str:
+def region_sentence(kinks: Sequence[Expression], point: BallStart) -> str:
     """Signs describe a convex region. Any other may be one of several with the same signs, so its point is named."""
     borders, degree = [_border(kink) for kink in kinks], degrees(steps(kinks))
     with working_precision(2 * point.precision):  # as in the replay, which has shown that no border is 0

@@ -30,7 +30,7 @@ def replayed_rank(question: str, program: Program, trial: OdeTrial, tick: Tick) 
     columns: list[Mapping[str, Any]] = []
     with point.arithmetic():
         for each in point.under_each_input():
-            expansion = _TaylorTerms(program, each, tick, chains_x0=question == "observability")
+            expansion = TaylorTerms(program, each, tick, chains_x0=question == "observability")
             for _ in range(trial.length - (not program.inputs or is_on_rows)):
                 expansion.advance()
             rows += (part for row in expansion.rows() for part in program.separated(row))
@@ -66,7 +66,7 @@ def independent_rows(point: Start, matrix: list[list[Any]], tick: Tick) -> list[
     return pivots
 
 
-class _TaylorTerms:
+class TaylorTerms:
     """A step that does not change with time keeps a single term."""
 
     def __init__(self, program: Program, point: Start, tick: Tick, *, chains_x0: bool) -> None:

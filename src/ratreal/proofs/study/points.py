@@ -62,6 +62,13 @@ class StudyPoint(Start):
             evaluate([root for root in roots if root not in self._gradients], self._gradient)
         return [(value, self._gradients[root]) for value, root in zip(values, roots, strict=True)]
 
+    def at_start(self, roots: Sequence[Expression], program: Program) -> list[Any]:
+        """The values of a program's steps."""
+        try:
+            return self.values(substitute(roots, program.initial))
+        except RatrealError:  # a division by zero, or a number too long to write down
+            raise Singular from None
+
     def _value(self, step: Expression, operands: list[Any]) -> Any:
         if step not in self._values:
             if step.operation in ARITHMETIC:
@@ -109,8 +116,10 @@ class StudyPoint(Start):
         starts = (program.initial.get(seed.detail, seed) for seed in program.seeds if seed.operation == "symbol")
         found = dict(zip((seed for seed in program.seeds if seed.operation == "symbol"), starts, strict=True))
         calls = [seed for seed in program.seeds if seed not in found]
-        found.update(zip(calls, substitute(calls, program.initial), strict=True))
-        return self.values([found[seed] for seed in program.seeds])
+        values = dict(
+            zip([*found, *calls], self.values([*found.values()]) + self.at_start(calls, program), strict=True)
+        )
+        return [values[seed] for seed in program.seeds]
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,7 @@ class Stretch:
             outputs=roots,
             initial={state: self.initial[state] for state in states},
             positive=posed.domain.positive,
+            real=frozenset(posed.domain.stated) - posed.domain.positive,
             is_switched=bool(posed.weights),
         )
 
