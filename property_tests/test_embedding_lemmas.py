@@ -15,6 +15,7 @@ from ratreal import maps
 from ratreal.expressions.enclosures import enclose
 from ratreal.expressions.expression import derivative, number, substitute, symbol
 from ratreal.models.dynamics import dynamics_of
+from ratreal.models.inputs import inputs_of
 from ratreal.models.network import replaced
 from ratreal.models.ode import Formulas
 from ratreal.strategies import networks
@@ -53,7 +54,7 @@ def carries_solutions(network, embedding):
         moved = derivative(embedding.map, dict(zip(own.states, own.at(value).field, strict=True)))
         if not are_identical(moved, substitute(system.programs(value).field, lift)):
             return False
-    return are_identical(substitute(embedding.map, dict(zip(own.states, own.start, strict=True))), system.initial)
+    return are_identical(substitute(embedding.map, own.start), system.initial)
 
 
 def has_the_same_map(network, embedding, indices):
@@ -99,7 +100,7 @@ def test_lemma_4(network, indices):
 def test_the_reduced_embedding_has_the_same_map(network, data):
     free = st.tuples(*[st.integers(-3, 3)] * network.input_count)
     word = data.draw(st.lists(free if network.inputs is None else st.sampled_from(values_of(network)), max_size=3))
-    final, *word = map(dynamics_of(network).inputs.checked, word or dynamics_of(network).inputs.samples[:1])
+    final, *word = map(inputs_of(network).checked, word or inputs_of(network).samples[:1])
     both = (maps.from_model(model) for model in (network, ratreal.embed(network, kind="reduced").system))
     for one, other in zip(*(enclose(p._coefficient(tuple(word), final)) for p in both), strict=True):
         assert one.overlaps(other)

@@ -14,10 +14,12 @@ from ratreal.arguments import checked_integer
 from ratreal.errors import RatrealError, located
 from ratreal.expressions.expression import Expression
 from ratreal.expressions.sympy_bridge import to_sympy
-from ratreal.models.dynamics import Inputs, dynamics_of
-from ratreal.models.input_values import Value, distinct_values
-from ratreal.models.model import Model
+from ratreal.models.dynamics import dynamics_of
+from ratreal.models.input_values import Inputs, Value, distinct_values
+from ratreal.models.inputs import inputs_of
+from ratreal.models.model import ByKind, Model, for_kind
 from ratreal.models.network import Network
+from ratreal.models.ode import OdeModel
 from ratreal.seeds import resolve_seed
 from ratreal.storable import storable
 from ratreal.variables import as_list
@@ -25,9 +27,9 @@ from ratreal.watch import Watch
 
 __all__ = ["InputOutputMap", "LieRank", "from_closed_form", "from_model"]
 
-_DEFAULT_ORDER = 6
-_MAX_ORDER = 64
-_MAX_WORDS = 10_000
+_DEFAULT_ORDER = 6  # the words grow exponentially with it
+_MAX_ORDER = 64  # only a single input value gets this far within the other limits
+_MAX_WORDS = 10_000  # each coefficient is converted to SymPy
 
 
 @storable
@@ -62,7 +64,7 @@ class InputOutputMap:
     def coefficients(self, order: int) -> dict[tuple[Any, ...], list[Any]]:
         """The coefficient of each word of length at most `order`, for inputs that take finitely many values."""
         inputs = self._coefficients.inputs
-        if len(inputs.listed) < inputs.width:
+        if inputs.free:
             raise RatrealError("free inputs make infinitely many words. Ask for each with coefficient(word).")
         if len(inputs.rows) ** checked_integer("the order", order, 0, _MAX_ORDER) > _MAX_WORDS:
             raise RatrealError(f"that is past the limit of {_MAX_WORDS:,} words. Lower the order.")
@@ -81,8 +83,7 @@ class InputOutputMap:
             return _from_jets(self._model, seed)
         letters, most = self._coefficients.inputs.samples, None
         if self._model is not None:
-            dynamics = dynamics_of(self._model)
-            most = len(dynamics.states) - dynamics.parameters
+            most = len(self._model.states) if isinstance(self._model, OdeModel) else self._model.state_count
         if len(letters) == 1:
             most = 1
         hankel = Hankel(self._components, letters, np.random.default_rng(seed), Watch())
@@ -118,7 +119,18 @@ def from_model(model: Model) -> InputOutputMap:
 
 
 def _of_model(model: Model, derivatives: Word) -> InputOutputMap:
-    return InputOutputMap(LieCoefficients(dynamics_of(model)), model, derivatives)
+    table: ByKind[LieCoefficients] = {"network": _of_network, "ode": _of_ode}
+    return InputOutputMap(for_kind("from_model", model, table)(), model, derivatives)
+
+
+def _of_network(network: Network) -> LieCoefficients:
+    if network.activation.system is None:
+        raise RatrealError(f"{network.activation.name} has a kink, so the map is not analytic. Use 'ratreal check'.")
+    return LieCoefficients(lambda: dynamics_of(network), inputs_of(network))
+
+
+def _of_ode(model: OdeModel) -> LieCoefficients:
+    return LieCoefficients(lambda: model, model.input_range)
 
 
 def from_closed_form(response: Callable[[list[tuple[Any, Any]]], Any], *, inputs: Sequence[Any]) -> InputOutputMap:
@@ -136,7 +148,7 @@ def from_closed_form(response: Callable[[list[tuple[Any, Any]]], Any], *, inputs
     values = distinct_values(inputs)
     if len({len(value) for value in values}) != 1:
         raise RatrealError(f"inputs is {inputs!r:.40}. List one value or more, all with the same number of entries.")
-    return InputOutputMap(ClosedFormCoefficients(response, Inputs.of(len(values[0]), values)))
+    return InputOutputMap(ClosedFormCoefficients(response, Inputs(rows=tuple(values))))
 
 
 def _from_jets(network: Network, seed: int) -> LieRank:

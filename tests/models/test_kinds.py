@@ -99,4 +99,6 @@ def test_saving_an_ode_model_loses_nothing(tmp_path):
     ):
         with pytest.raises(RatrealError, match=cause):
             ratreal.save(model, tmp_path / path, floats=floats)
+    with pytest.raises(RatrealError, match="needs an output"):
+        ratreal.save(RationalSystem.from_sympy([x], [x], []), tmp_path / "mute.ode")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["y = a"]

@@ -1,15 +1,43 @@
 """The values that an input takes, as rows of fractions."""
 
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from ratreal.errors import RatrealError
 from ratreal.exact.scalars import fraction_text, integer_ratio
 from ratreal.limits import check_input_count
 from ratreal.variables import is_dictionary
 
 Value = tuple[Fraction, ...]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The first `free` inputs take any value, and the others one of `rows` together."""
+
+    free: int = 0
+    rows: tuple[Value, ...] = ((),)
+    shift: Fraction = Fraction(0)
+
+    @property
+    def samples(self) -> list[Value]:
+        """Every row. Free inputs are all 1, or one of them is 2, an affine basis; each moved by a power of `shift`."""
+        return [
+            (*(1 + (place == raised) + self.shift ** (place + 1) for place in range(self.free)), *row)
+            for row in self.rows
+            for raised in (None, *range(self.free))
+        ]
+
+    def checked(self, given: Any) -> Value:
+        value = as_value(given)
+        if len(value) != (width := self.free + len(self.rows[0])):
+            raise RatrealError(f"{given!r:.40} has {len(value)} entries. An input value needs {width}.")
+        if value[self.free :] not in self.rows:
+            raise RatrealError(f"{given!r:.40} is not a value that the inputs take. Use one of those listed.")
+        return value
 
 
 def as_value(value: Any) -> Value:

@@ -1,4 +1,4 @@
-"""The affine hull of a network's input values."""
+"""A network's input values, and their affine hull."""
 
 from functools import lru_cache
 
@@ -7,7 +7,14 @@ import numpy as np
 from ratreal.exact.arrays import Exact, Zeros, identity
 from ratreal.exact.conversion import as_exact
 from ratreal.exact.rings import Array
+from ratreal.models.input_values import Inputs
 from ratreal.models.network import Network
+
+
+def inputs_of(network: Network) -> Inputs:
+    if network.inputs is None:
+        return Inputs(free=network.input_count)
+    return Inputs(rows=tuple(map(tuple, network.inputs.fractions().tolist())))
 
 
 def first_input(network: Network) -> Exact:

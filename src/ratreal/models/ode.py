@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ratreal.errors import RatrealError, located
 from ratreal.expressions.expression import Expression, call, number, steps, substitute, symbol, symbols_in
 from ratreal.expressions.sympy_bridge import from_sympy, name_of
-from ratreal.models.input_values import Value, distinct_values
+from ratreal.models.input_values import Inputs, Value, distinct_values
 from ratreal.models.model import Model
 from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES, likely_slips, unlisted_remedy
 from ratreal.models.sympy_domains import assumed_domain
@@ -26,6 +26,12 @@ class Formulas(NamedTuple):
 
     field: tuple[Expression, ...]
     outputs: tuple[Expression, ...]
+
+    def substituted(self, values: Mapping[str, Any]) -> Formulas:
+        if not values:
+            return self
+        roots = substitute([*self.field, *self.outputs], values)
+        return Formulas(tuple(roots[: len(self.field)]), tuple(roots[len(self.field) :]))
 
 
 @storable
@@ -123,6 +129,27 @@ class OdeModel(Model):
         return tuple(name for name in self.inputs if name not in self.finite_inputs)
 
     @property
+    def input_range(self) -> Inputs:
+        return Inputs(len(self.free_inputs), tuple(mode.values for mode in self.modes))
+
+    @property
+    def start(self) -> dict[str, Expression]:
+        """The value of each state and parameter at time 0, which is its own symbol if it is unknown."""
+        given = dict(zip(self.states, self.initial, strict=True))
+        return {name: given.get(name) or symbol(name) for name in self.states + self.parameters}
+
+    @property
+    def roots(self) -> list[Expression]:
+        """Each mode's rates and then its outputs."""
+        return [root for mode in self.modes for root in (*mode.rates, *mode.outputs)]
+
+    def at(self, value: Value) -> Formulas:
+        """f and h while the inputs have this value, which must be in their range."""
+        free = self.free_inputs
+        mode = next(mode for mode in self.modes if mode.values == value[len(free) :])
+        return Formulas(mode.rates, mode.outputs).substituted(dict(zip(free, value, strict=False)))
+
+    @property
     def has_x0(self) -> bool:
         """Whether every state has a known initial value."""
         return None not in self.initial
@@ -130,7 +157,7 @@ class OdeModel(Model):
     @property
     def idle_parameters(self) -> tuple[str, ...]:
         """Those that no rate, output or initial value uses."""
-        used = set(symbols_in([*_formulas(self.modes), *filter(None, self.initial)]))
+        used = set(symbols_in([*self.roots, *filter(None, self.initial)]))
         return tuple(name for name in self.parameters if name not in used)
 
     @property
@@ -143,7 +170,7 @@ class OdeModel(Model):
         )
         if not self.lists_parameters:
             states = set(self.states) - {self.clock}
-            found += likely_slips(self.parameters, states, self.inputs, _formulas(self.modes))
+            found += likely_slips(self.parameters, states, self.inputs, self.roots)
         return tuple(found)
 
     @property
@@ -163,7 +190,7 @@ def in_natural_order(names: Iterable[str]) -> tuple[str, ...]:
 
 def with_clock(model: OdeModel, name: str) -> OdeModel:
     """The symbol `name` becomes the time, if a rate or an output uses it."""
-    if name not in symbols_in(_formulas(model.modes)):
+    if name not in symbols_in(model.roots):
         return model
     return replace(
         model,
@@ -172,6 +199,11 @@ def with_clock(model: OdeModel, name: str) -> OdeModel:
         initial=(*model.initial, number(0)),
         clock=name,
     )
+
+
+def with_input_values(model: OdeModel, rows: Iterable[Value]) -> OdeModel:
+    """The inputs, which were all free, take these values only."""
+    return replace(model, finite_inputs=model.inputs, modes=tuple(Mode(row, *model.at(row)) for row in rows))
 
 
 def domain_names(model: OdeModel) -> set[str]:
@@ -190,10 +222,6 @@ def why_no_domain(model: OdeModel, name: str) -> str:
         return f"{name} has a given initial value, so there is no sign to state. Drop it here, or name its parameters."
     remedy = unlisted_remedy(name, sorted(domain_names(model))) or "Drop it here, or check the spelling."
     return f"{name} is not a parameter, a state or a free input. {remedy}"
-
-
-def _formulas(modes: Iterable[Mode]) -> list[Expression]:
-    return [root for mode in modes for root in (*mode.rates, *mode.outputs)]
 
 
 def _from_sympy(
@@ -228,28 +256,24 @@ def _from_sympy(
     starts: dict[str, Expression] = dict(zip(map(name_of, parts["initial"]), roots[count:], strict=False))
     if strangers := starts.keys() - set(states):
         raise RatrealError(f"initial: {min(strangers)} is not a state. Substitute a known parameter's value.")
-    with located("input_values"):
-        rows = [()] if input_values is None else _input_rows(input_values, len(names))
-    settings = [substitute(roots[:count], dict(zip(names, row, strict=False))) for row in rows]
     model = OdeModel(
         states=states,
         parameters=tuple(free - set(times) | declared),
         inputs=names,
-        finite_inputs=() if input_values is None else names,
         outputs=tuple(map(name_of, outputs)),
-        modes=tuple(
-            Mode(row, tuple(put[: len(states)]), tuple(put[len(states) :]))
-            for row, put in zip(rows, settings, strict=True)
-        ),
+        modes=(Mode((), tuple(roots[: len(states)]), tuple(roots[len(states) : count])),),
         initial=tuple(map(starts.get, states)),
         lists_parameters=parameters is not None,
     )
+    if input_values is not None:
+        model = with_input_values(model, _input_rows(input_values, len(names)))
     model = with_clock(model, times[0]) if times else model
     model = replace(model, states=with_symbols(model.states, symbols_of(items)))
     return _with_domain(model, set(map(name_of, positive)), set(map(name_of, real)), items)
 
 
 def _check_unlisted(names: set[str], declared: set[str] | None, roots: list[Expression]) -> None:
+    """Refuses names that a list of parameters lacks, or that could be meant as π or e."""
     if declared is not None and names:
         remedy = unlisted_remedy(min(names), sorted(declared)) or "Add it to the parameters or the inputs."
         raise RatrealError(f"{min(names)} is not a state, an input or a listed parameter. {remedy}")
@@ -283,6 +307,7 @@ def _with_domain(model: OdeModel, positive: set[str], real: set[str], items: lis
     return replace(model, positive=tuple(positive), real=tuple((real | assumed_real) & allowed - positive))
 
 
+@located("input_values")
 def _input_rows(values: Any, width: int) -> list[Value]:
     rows = distinct_values(values)
     if not rows or any(len(row) != width for row in rows):

@@ -31,7 +31,7 @@ from ratreal.text import counted
 from ratreal.variables import as_list, as_variables, for_each_state, is_dictionary, is_set, symbols_of, with_symbols
 
 Item = TypeVar("Item")
-Functions = tuple[RationalFunction, ...]
+Functions = Sequence[RationalFunction]
 
 
 @storable
@@ -107,7 +107,7 @@ class RationalSystem(Model):
     def to_sympy(self) -> dict[str, Any]:
         """The arguments of `from_sympy`. Derived inputs are written out, as functions of the inputs."""
         symbols = symbols_of(self.states)
-        modes = [substituted(mode, dict(self.derived_inputs)) for mode in self.modes]
+        modes = [mode.substituted(dict(self.derived_inputs)) for mode in self.modes]
         parts = {name: [to_sympy(getattr(mode, name), symbols) for mode in modes] for name in Formulas._fields}
         keys = self.input_values if len(modes) > 1 else None
         return {
@@ -126,14 +126,14 @@ class RationalSystem(Model):
         if value is None and len(self.modes) > 1:
             raise RatrealError("this system has a field for each input value. Name the value.")
         if value is None:
-            return substituted(self.modes[0], dict(self.derived_inputs))
+            return self.modes[0].substituted(dict(self.derived_inputs))
         row = as_value(value)
         if len(row) != len(self.inputs) or (self.input_values is not None and row not in self.input_values):
             raise RatrealError(f"{value!r:.60} is not an input value of this system. See its input_values.")
         given = dict(zip(self.inputs, row, strict=True))
         derived = {name: substitute([meaning], given)[0] for name, meaning in self.derived_inputs}
         mode = self.modes[self.input_values.index(row) if self.input_values and len(self.modes) > 1 else 0]
-        return substituted(mode, {**given, **derived})
+        return mode.substituted({**given, **derived})
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -233,8 +233,7 @@ def to_system(model: OdeModel | RationalSystem) -> RationalSystem:
     """
     if isinstance(model, RationalSystem):
         return model
-    roots = (root for mode in model.modes for root in (*mode.rates, *mode.outputs))
-    if (step := first_irrational(roots)) is not None:
+    if (step := first_irrational(model.roots)) is not None:
         raise RatrealError(
             f"{step!r:.60} is not rational, and this needs a rational model. Make it a state, with its "
             "derivative as its equation, or use 'ratreal check', which takes the model as it is."
@@ -250,7 +249,7 @@ def to_system(model: OdeModel | RationalSystem) -> RationalSystem:
         output_names=(*model.outputs, *(unused_name("clock", taken) for _ in clocks)),
         modes=tuple(Formulas(mode.rates + constants, mode.outputs + readings) for mode in model.modes),
         inputs=model.inputs,
-        input_values=None if model.free_inputs else tuple(mode.values for mode in model.modes),
+        input_values=None if model.free_inputs else model.input_range.rows,
         initial=tuple(filter(None, model.initial)) if model.has_x0 and not model.parameters else None,
     )
     _validate(system)
@@ -263,16 +262,10 @@ def by_mode(system: RationalSystem, items: Sequence[Item], modes: int | None = N
     return [[list(islice(remaining, size)) for size in sizes] for _ in range(modes or len(system.modes))]
 
 
-def substituted(mode: Formulas, values: Mapping[str, Any]) -> Formulas:
-    if not values:
-        return mode
-    roots = substitute([*mode.field, *mode.outputs], values)
-    return Formulas(tuple(roots[: len(mode.field)]), tuple(roots[len(mode.field) :]))
-
-
 def _modes(
     field: Any, outputs: Any, listed: Any, read: Callable[..., tuple[Expression, ...]]
 ) -> tuple[tuple[Value, ...] | None, tuple[Formulas, ...]]:
+    """The input values, if any are given, and the formulas for each of them or for all at once."""
     if listed is not None:
         with located("input_values"):
             listed = list(listed) if is_set(listed) else as_list(listed, "input values")

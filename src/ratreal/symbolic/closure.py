@@ -21,7 +21,7 @@ from ratreal.symbolic.lie import Derivation
 from ratreal.symbolic.points import JacobianPoint
 from ratreal.watch import Watch
 
-PRODUCTS_PER_TERM = 50
+PRODUCTS_PER_TERM = 50  # of the budget, for one derivative: most products fall on the same terms
 # A derivative that is known to be dependent is still formed, for its circuit, if it is this cheap.
 _CHEAP = 2_000
 
@@ -105,6 +105,7 @@ class Closure:
         return derivation(function)
 
     def add(self, output: str, word: tuple[str, ...], function: RationalFunction) -> Generator:
+        """Records a generator, which joins the basis if its gradient is independent of theirs."""
         states = tuple(name for name in function.support if name in self._bits)
         places = self._circuits.add(self.point.gradient(function))
         circuit = None if places is None else tuple(self.basis[place].label for place in places)

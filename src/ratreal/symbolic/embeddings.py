@@ -15,13 +15,14 @@ from ratreal.expressions.differential import DifferentialSystem
 from ratreal.expressions.expression import Expression, number, substitute, symbol, symbols_in
 from ratreal.expressions.sums import total
 from ratreal.models.input_values import Value
+from ratreal.models.inputs import inputs_of
 from ratreal.models.network import Network
 from ratreal.models.ode import Formulas
 from ratreal.models.systems import RationalSystem
 from ratreal.symbolic.laws import laws_of, shift_name
 
 KINDS = ("full", "aux", "reduced")
-MAX_EMBEDDING_TERMS = 1_200_000
+MAX_EMBEDDING_TERMS = 1_200_000  # admits a dense network of 1,000 neurons in the reduced form
 _WEIGHTS = "ABCLWEHD"
 _ONE = number(1)
 
@@ -77,9 +78,8 @@ class Builder:
 
     @cached_property
     def values(self) -> tuple[Value, ...] | None:
-        if self.network.inputs is None:
-            return None if self.u else ((),)
-        return tuple(map(tuple, self.network.inputs.fractions().tolist()))
+        inputs = inputs_of(self.network)
+        return None if inputs.free else inputs.rows
 
     @cached_property
     def _drives(self) -> list[list[Fraction]]:

@@ -22,10 +22,10 @@ from ratreal.symbolic.products import Products, Samples, growing
 from ratreal.text import wrapped
 from ratreal.watch import Watch
 
-MAX_PRODUCTS = 800
-_EXTRA_ORDERS = 2
-_RELATIONS_TRIED = 40
-_PRECISION = 256
+MAX_PRODUCTS = 800  # columns of one elimination, which runs with no time limit
+_EXTRA_ORDERS = 2  # an equation that is singular at z = 0 may have a regular one of higher order
+_RELATIONS_TRIED = 40  # for each order past the least, in the search for a regular one
+_PRECISION = 256  # bits; too few leave regularity unproved, never wrong
 
 
 @storable

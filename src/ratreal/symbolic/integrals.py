@@ -49,6 +49,7 @@ def _within(block: _Block) -> Iterator[Tie]:
 
 
 def _between(block: _Block, first: _Block) -> Iterator[Tie]:
+    """The ties between two blocks of one neuron, whose arguments differ by a constant."""
     laws, gap = laws_of(block.system), block.offset - first.offset
     for clock in laws.clocks:
         yield block(clock) - first(clock), number(gap)

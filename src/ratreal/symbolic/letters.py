@@ -15,11 +15,9 @@ from ratreal.expressions.polynomials import polynomial_ring
 from ratreal.expressions.rational import RationalFunction, quotient
 from ratreal.expressions.sums import product
 from ratreal.models.ode import Formulas
-from ratreal.models.systems import RationalSystem, by_mode, substituted
+from ratreal.models.systems import Functions, RationalSystem, by_mode
 from ratreal.variables import symbols_of, with_symbols
 from ratreal.watch import Watch
-
-Functions = Sequence[RationalFunction]
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ def _at(
             fresh = unused_name(f"{name}_{index + 1}", (*system.states, *constants))
             constants[known.setdefault(constant, fresh)] = constant
             given[name] = symbol(known[constant])
-    return substituted(system.modes[index if len(system.modes) > 1 else 0], given)
+    return system.modes[index if len(system.modes) > 1 else 0].substituted(given)
 
 
 def _by_monomial(system: RationalSystem, functions: Functions, watch: Watch) -> Alphabet:

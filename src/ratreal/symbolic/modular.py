@@ -8,7 +8,7 @@ from flint import nmod_mat
 
 from ratreal.exact.rings import Array
 
-PRIME_BITS = 31
+PRIME_BITS = 31  # so that the product of two residues fits int64
 # A limb times a residue, summed over up to 2^11 columns, is exact in float64.
 MAX_COLUMNS = 2**11
 _LIMB_BITS = 11

@@ -17,7 +17,7 @@ from ratreal.expressions.expansion import expand
 from ratreal.expressions.expression import ARITHMETIC, Expression, evaluate, first_irrational, steps, symbols_in
 from ratreal.expressions.rational import RationalFunction
 
-COORDINATE_BITS = 80
+COORDINATE_BITS = 80  # this and the next make `chance_of_zero` negligible at any degree that fits in memory
 _PRIME_BITS = 128
 # To prove a longer number prime takes more than a second, which no time limit could interrupt.
 _MOST_PRIME_BITS = 600

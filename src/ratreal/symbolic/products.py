@@ -27,7 +27,7 @@ Monomial = tuple[int, ...]
 _SPARE_POINTS = 4
 # So many rows of the widest table are reduced in a fraction of a second.
 _POINTS_AT_ONCE = 96
-_COORDINATE_BITS = 31
+_COORDINATE_BITS = 31  # as long as the primes, so that the points' residues are well spread
 
 
 def monomials(weights: Sequence[int], most_weight: int, limit: int) -> list[Monomial] | None:

@@ -11,7 +11,7 @@ from ratreal.expressions.rational import RationalFunction
 from ratreal.symbolic.products import Products, Samples, growing
 from ratreal.watch import Watch
 
-MAX_MONOMIALS = 2_000
+MAX_MONOMIALS = 2_000  # within the columns that `StepwiseEchelon` multiplies exactly
 
 
 def highest_degree(functions: int) -> int:

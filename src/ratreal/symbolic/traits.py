@@ -25,10 +25,10 @@ from ratreal.expressions.rational import RationalFunction, from_polynomial
 from ratreal.precision import working_precision
 from ratreal.symbolic.equations import expanded
 
-PRECISION = 256
-_COMPARED_TERMS = 10
-_FIRST_TERMS = 40
-_MOST_ROOTS = 64
+PRECISION = 256  # bits; too few leave a trait unproved, never wrong
+_COMPARED_TERMS = 10  # only to suggest a symmetry, which is then checked exactly
+_FIRST_TERMS = 40  # a σ that is flat to this order is tried at z = 1 instead
+_MOST_ROOTS = 64  # isolating the roots of a higher degree is slow, and cannot be interrupted
 
 
 @working_precision(PRECISION)
@@ -90,6 +90,7 @@ def exists_on_the_line(system: DifferentialSystem) -> bool:
 
 
 def _needed(name: str, rates: dict[str, Expression]) -> set[str]:
+    """The variable, and those among `rates` that its rate depends on at any depth."""
     block = {name}
     while more := (set(symbols_in(rates[each] for each in block)) & set(rates)) - block:
         block |= more

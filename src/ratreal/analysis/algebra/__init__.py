@@ -28,11 +28,11 @@ from ratreal.text import cause_of, counted
 from ratreal.variables import as_list, as_variables, is_dictionary, symbols_of, with_symbols
 from ratreal.watch import TimeUp, Watch
 
-BUDGET = 100_000
-MAX_BUDGET = 20_000_000
+BUDGET = 100_000  # terms in all generators; past it, jets find the degree sooner than expansion does
+MAX_BUDGET = 20_000_000  # keeps the generators within a workstation's memory
 # A pass over all of a system's equations cannot be interrupted. It takes up to this many times as long as writing them.
 _PASS_COST = 2
-_SECONDS_OF_GRACE = 0.5
+_SECONDS_OF_GRACE = 0.5  # by which a time limit may be overrun, so that a short one still does some work
 
 
 def checked_budget(budget: object) -> int:
@@ -119,6 +119,7 @@ def _list_summary(system: RationalSystem) -> str:
 
 
 def _system_of(model: Any, kind: str | None) -> tuple[RationalSystem, str]:
+    """The system of anything but a network, and the `kind` that the result reports."""
     if kind is not None:
         raise RatrealError("the kind chooses a network's embedding, and this is not a network. Leave it out.")
     if isinstance(model, Model):
@@ -132,6 +133,7 @@ def _system_of(model: Any, kind: str | None) -> tuple[RationalSystem, str]:
 
 
 def _of_functions(listed: Any) -> RationalSystem:
+    """A system at rest, with the functions as its outputs."""
     if is_dictionary(listed):
         given, names = list(listed.values()), tuple(as_variables(list(listed.keys())))
     else:
@@ -200,6 +202,7 @@ class _Search:
 
     @property
     def _has_network_form(self) -> bool:
+        """Whether the embedding is itself a network, to which the faster jets apply."""
         builder = self._builder
         return builder is not None and builder.kind == "reduced" and isinstance(builder.network.activation, Logistic)
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from ratreal.analysis.embed import embed
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression, symbol
 from ratreal.formats.writers.exports import SCRIPTS
 from ratreal.formats.writers.scripts.content import Content, Element, system_content
 from ratreal.models.network import Network
@@ -22,6 +21,7 @@ _EMPTY = "There are no generators and no basis here: the budget of terms or the 
 def algebra_content(
     model: object, kind: str, alphabet: Alphabet | None, generators: Sequence[Generator], *, is_whole: bool
 ) -> Content:
+    """With no `alphabet` the closure never began, and the script holds the system alone."""
     integrals: tuple[FirstIntegral, ...] = ()
     if isinstance(model, Network):
         embedding = embed(model, kind=kind)
@@ -41,15 +41,9 @@ def algebra_content(
         letters=(list(alphabet.fields.values()), list(alphabet.outputs.values())),
         field_labels=[f"L{letter} is along {alphabet.meanings[letter]}" for letter in alphabet.fields],
         output_labels=list(alphabet.outputs),
-        initial=_initial(model) if isinstance(model, OdeModel) else system.initial or (),
+        initial=[*model.start.values()] if isinstance(model, OdeModel) and any(model.initial) else system.initial or (),
         meanings=alphabet.constants,
         integrals=integrals,
         notes=notes,
         generators=[Element(item.label, item.function, item.circuit is None) for item in generators],
     )
-
-
-def _initial(model: OdeModel) -> list[Expression]:
-    """A value that is not given is the variable itself."""
-    given = {name: value for name, value in zip(model.states, model.initial, strict=True) if value is not None}
-    return [given.get(name, symbol(name)) for name in (*model.states, *model.parameters)] if given else []

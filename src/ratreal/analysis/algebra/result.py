@@ -25,12 +25,12 @@ from ratreal.symbolic.relations import find_relation, highest_degree
 from ratreal.text import aside, bounds_text, counted, wrapped
 from ratreal.watch import TimeUp, Watch
 
-TIME_LIMIT = 120.0
+TIME_LIMIT = 120.0  # seconds; expansion can grow without end, so there is a limit by default
 _UNBROKEN = "\N{NO-BREAK SPACE}"
-_SHOWN_LETTERS = 8
+_SHOWN_LETTERS = 8  # this and the next two keep the report to about a screen
 _SHOWN_GENERATORS = 30
 _SHOWN_TERMS = 60
-_JSON_TERMS = 1_000
+_JSON_TERMS = 1_000  # a longer function would swell the JSON, and is in the exports
 
 
 @storable

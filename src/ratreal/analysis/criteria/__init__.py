@@ -1,6 +1,7 @@
 """The notions and lemmas of section V of Defourneau and Petreczky (2019), for one model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from random import Random
 
 from ratreal.analysis.check.network import check_network
@@ -10,9 +11,7 @@ from ratreal.analysis.criteria.lemmas import lemma_findings
 from ratreal.analysis.criteria.network import NetworkCriteria
 from ratreal.analysis.criteria.results import Criteria, Finding, LemmaFindings, SystemFindings
 from ratreal.analysis.criteria.system import SystemCriteria, from_check
-from ratreal.analysis.maps.sampling import clear_of_poles
 from ratreal.errors import RatrealError
-from ratreal.models.dynamics import dynamics_of
 from ratreal.models.model import ByKind, Model, for_kind
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
@@ -44,7 +43,7 @@ def criteria(
     >>> found.lemmas.lemma_6.verdict, found.network.minimality.verdict
     ('refuted', 'proved')
     """
-    table: ByKind[Criteria] = {"network": _of_network, "ode": _of_system, "system": _of_system}
+    table: ByKind[Criteria] = {"network": _of_network, "ode": _of_ode, "system": _of_system}
     return for_kind("criteria", model, table)(resolve_seed(seed), Watch(time_limit, progress))
 
 
@@ -72,36 +71,36 @@ def _notes(network: Network) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _of_system(model: RationalSystem | OdeModel, seed: int, watch: Watch) -> Criteria:
-    dynamics = clear_of_poles(dynamics_of(model))
+def _of_system(system: RationalSystem, seed: int, watch: Watch) -> Criteria:
+    return replace(_judged(from_system(system), seed, watch, dict), summary=system.summary)
+
+
+def _of_ode(model: OdeModel, seed: int, watch: Watch) -> Criteria:
+    return _judged(model, seed, watch, lambda: _reachability(model, seed, watch))
+
+
+def _judged(model: OdeModel, seed: int, watch: Watch, known: Callable[[], dict[str, Finding]]) -> Criteria:
+    """`known` gives the findings that need no search, if the model is rational."""
     try:
-        rational = to_system(from_system(model) if isinstance(model, RationalSystem) else model)
+        rational = to_system(model)
     except RatrealError as error:
         system = SystemFindings.all(Finding("not_applicable", str(error)))
     else:
-        known = _accessibility(model, seed, watch) if isinstance(model, OdeModel) else {}
-        if isinstance(model, OdeModel) and model.clock is not None:
-            known = dict.fromkeys(("accessibility", "algebraic_reachability", "span_reachability"), _USES_TIME) | known
-        positive = model.positive if isinstance(model, OdeModel) else ()
-        system = SystemCriteria(rational, dynamics, Random(seed), watch, known, positive=positive).findings()
-    notes = [_WITH_PARAMETERS] if dynamics.parameters else []
-    if isinstance(model, OdeModel) and model.clock is not None:
+        system = SystemCriteria(rational, model, Random(seed), watch, known()).findings()
+    notes = [_WITH_PARAMETERS] if model.parameters else []
+    if model.clock is not None:
         notes.append(f"For observability, the time {model.clock} is one more state and the output 'clock'.")
-    if not (model.has_x0 if isinstance(model, OdeModel) else model.initial is not None):
+    if not model.has_x0:
         notes.append(_ALMOST_EVERY_START)
-    return Criteria(
-        seed=seed,
-        summary=model.summary,
-        network=None,
-        system=system,
-        lemmas=LemmaFindings.all(Finding("not_applicable", "The lemmas are about networks.")),
-        notes=tuple(notes),
+    lemmas = LemmaFindings.all(Finding("not_applicable", "The lemmas are about networks."))
+    return Criteria(seed=seed, summary=model.summary, network=None, system=system, lemmas=lemmas, notes=tuple(notes))
+
+
+def _reachability(model: OdeModel, seed: int, watch: Watch) -> dict[str, Finding]:
+    """The rank condition, if the jets settle it, and the notions that a use of the time rules out."""
+    ruled_out = ("accessibility", "algebraic_reachability", "span_reachability") if model.clock else ()
+    known = dict.fromkeys(ruled_out, _USES_TIME)
+    found = (
+        check_ode(model, questions=["accessibility"], seed=seed, watch=watch).accessibility if model.states else None
     )
-
-
-def _accessibility(model: OdeModel, seed: int, watch: Watch) -> dict[str, Finding]:
-    """The rank condition, if the jets settle it."""
-    if not model.states:
-        return {}
-    found = check_ode(model, questions=["accessibility"], seed=seed, watch=watch).accessibility
-    return {} if found is None or found.verdict == "undecided" else {"accessibility": from_check(found)}
+    return known if found is None or found.verdict == "undecided" else known | {"accessibility": from_check(found)}

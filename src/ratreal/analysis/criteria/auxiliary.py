@@ -16,18 +16,20 @@ from ratreal.expressions.expansion import expand
 from ratreal.expressions.expression import Expression, substitute, symbol, symbols_in
 from ratreal.expressions.rational import as_quotient
 from ratreal.expressions.sums import product, total
-from ratreal.models.dynamics import Dynamics, dynamics_of
 from ratreal.models.network import Network
+from ratreal.models.ode import OdeModel
+from ratreal.models.systems import from_system
 from ratreal.symbolic.equations import expanded
 from ratreal.symbolic.laws import laws_of
 from ratreal.watch import Watch
 
-MAX_VARIABLES = 128
-_MOST_INPUT_VALUES = 16
-_LONGEST_EXPONENT = 4_000
+MAX_VARIABLES = 128  # past this, or the next, R_aux is not written out, and the weights alone decide
+_MOST_INPUT_VALUES = 16  # each has a field of its own over all the variables
+_LONGEST_EXPONENT = 4_000  # bits; a witness with longer ones is of no use in print
 
 
 def why_absent(network: Network) -> str | None:
+    """Why the network has no R_aux, or None if it has one."""
     if network.activation.system is None:
         return f"{network.activation.name} has a kink, so it fails assumption A1 and there is no R_aux."
     if has_free_inputs(network):
@@ -61,18 +63,20 @@ def auxiliary_findings(own: NetworkCriteria, rng: Random, watch: Watch) -> Syste
     return SystemCriteria(embedding.system, _started(embedding), rng, watch, known, ties).findings()
 
 
-def _started(embedding: Embedding) -> Dynamics:
+def _started(embedding: Embedding) -> OdeModel:
     """R_aux starts at F(x0). Where x0 is unknown, that is still no arbitrary point."""
-    dynamics = dynamics_of(embedding.system)
+    model = from_system(embedding.system)
     if embedding.system.initial is not None:
-        return dynamics
+        return model
     unknown = {name: symbol(f"{name}(0)") for name in symbols_in(embedding.map)}
-    return replace(dynamics, start=tuple(substitute(embedding.map, unknown)))
+    parameters = tuple(start.detail for start in unknown.values())
+    return replace(model, parameters=parameters, initial=tuple(substitute(embedding.map, unknown)))
 
 
 def _at_any_size(
     activation: DifferentialSystem, size: int, known: dict[str, Finding], ties: list[Vanishing]
 ) -> SystemFindings:
+    """The findings for an R_aux that is too large to write out."""
     limits = f"{MAX_VARIABLES} variables and {_MOST_INPUT_VALUES} input values"
     too_large = Finding("undecided", f"R_aux has {size:,} variables. It is searched up to {limits}.")
     value, rates = expanded(activation)
@@ -89,6 +93,7 @@ def _at_any_size(
 
 
 def _ties(own: NetworkCriteria, activation: DifferentialSystem) -> Iterator[Vanishing]:
+    """Polynomials that vanish on R_aux's reachable set, from the activation and the weights alone."""
     network, value = own.network, expanded(activation)[0]
     if within := _within_a_neuron(network):
         yield within

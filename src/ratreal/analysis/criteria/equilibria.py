@@ -12,13 +12,13 @@ from ratreal.expressions.rational import RationalFunction
 from ratreal.symbolic.letters import Alphabet
 from ratreal.watch import Watch
 
-_COORDINATES = (0, 1, -1)
-_MOST_POINTS = 3**7
-_MOST_EQUILIBRIA = 64
-_PRIME = 2**61 - 1
+_COORDINATES = (0, 1, -1)  # equilibria are not solved for: only these values are tried
+_MOST_POINTS = 3**7  # the whole grid up to 7 states, and a sample of it beyond
+_MOST_EQUILIBRIA = 64  # at which the rank is tested, since each takes an elimination
+_PRIME = 2**61 - 1  # any prime is sound, and one of a machine word is fast
 _NOT_TOLD_APART = "No function of the outputs tells two of the equilibria apart."
 
-Point = Sequence[fmpq]
+Coordinates = Sequence[fmpq]
 
 
 def refutations(
@@ -28,8 +28,8 @@ def refutations(
 
     The first needs two states of the domain. The second is about polynomials, and any two states refute it.
     """
-    seen: dict[tuple[fmpq, ...], Point] = {}
-    seen_in_domain: dict[tuple[fmpq, ...], Point] = {}
+    seen: dict[tuple[fmpq, ...], Coordinates] = {}
+    seen_in_domain: dict[tuple[fmpq, ...], Coordinates] = {}
     blind = None
     for point in _equilibria(alphabet, rng, watch):
         outputs = tuple(output.numerator(*point) for output in alphabet.outputs.values())
@@ -47,7 +47,8 @@ def refutations(
     return None, blind
 
 
-def _equilibria(alphabet: Alphabet, rng: Random, watch: Watch) -> Iterator[Point]:
+def _equilibria(alphabet: Alphabet, rng: Random, watch: Watch) -> Iterator[Coordinates]:
+    """Points of a small grid at which every field vanishes."""
     size = len(alphabet.states)
     if len(_COORDINATES) ** size <= _MOST_POINTS:
         candidates = list(product(_COORDINATES, repeat=size))
@@ -61,7 +62,7 @@ def _equilibria(alphabet: Alphabet, rng: Random, watch: Watch) -> Iterator[Point
             yield point
 
 
-def _rank_at(alphabet: Alphabet, point: Point, watch: Watch) -> int:
+def _rank_at(alphabet: Alphabet, point: Coordinates, watch: Watch) -> int:
     """At an equilibrium the differential of L_f h is that of h times f's Jacobian."""
 
     def jacobian(functions: Sequence[RationalFunction]) -> Any:
@@ -89,5 +90,5 @@ def _closed_rank(start: Any, maps: list[Any], matrix: Callable[[Any], Any], watc
     return int(rank)
 
 
-def _written(alphabet: Alphabet, point: Point) -> str:
+def _written(alphabet: Alphabet, point: Coordinates) -> str:
     return ", ".join(f"{name} = {value}" for name, value in zip(alphabet.states, point, strict=True))

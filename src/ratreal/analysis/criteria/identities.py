@@ -11,11 +11,11 @@ from ratreal.symbolic.lie import Derivation
 from ratreal.symbolic.products import Monomial, Products, Samples, growing, units
 from ratreal.watch import Watch
 
-MAX_PRODUCTS = 250
-_MOST_GENERATORS = 24
-_LONGEST_WORD = 10
-_MOST_TERMS = 400
-_MOST_COST = 50_000
+MAX_PRODUCTS = 250  # columns of one elimination, which is repeated for each state
+_MOST_GENERATORS = 24  # with more, the table has no room for products of two
+_LONGEST_WORD = 10  # ends the closure where derivatives stay small for ever
+_MOST_TERMS = 400  # a longer generator is too heavy to occur in a product that fits
+_MOST_COST = 50_000  # products of terms for one derivative, which cannot be interrupted
 
 
 class Identities:

@@ -24,16 +24,19 @@ from ratreal.analysis.embed import embed
 from ratreal.expressions.expression import Expression, substitute, symbol
 from ratreal.expressions.sums import total
 from ratreal.models.dynamics import dynamics_of
+from ratreal.models.inputs import inputs_of
 from ratreal.models.network import Network, has_kinks, replaced, state_name
+from ratreal.models.ode import with_input_values
 from ratreal.models.paths import coordinate_subspace
+from ratreal.models.systems import from_system
 from ratreal.proofs.network.certificate import NetworkEvidence
 from ratreal.proofs.network.subspaces.bounds import replay
 from ratreal.text import bounds_text, listed
 from ratreal.watch import Watch
 
-MAX_SERIES_SIZE = 24
-_MOST_INPUT_VALUES = 3
-_MOST_FORMS = 8
+MAX_SERIES_SIZE = 24  # states; the series run on the embedding, written out weight by weight
+_MOST_INPUT_VALUES = 3  # each adds a copy of every neuron to that embedding
+_MOST_FORMS = 8  # two settle every verdict, and the rest are further witnesses
 
 
 class NetworkCriteria:
@@ -99,6 +102,7 @@ class NetworkCriteria:
 
     @cached_property
     def _flat(self) -> Vanishing | None:
+        """The affine forms that are constant on the reachable set, if `check` confined that to a subspace."""
         size = self.ledger.reached.rank_bound
         missing = self.network.states - size
         if missing == 0:
@@ -117,9 +121,13 @@ class NetworkCriteria:
 
     @cached_property
     def _steady(self) -> Vanishing | None:
-        found = vanishing.of_steady_states(dynamics_of(self.network), self._watch) if self._is_small else None
+        """What vanishes because states rest or move at constant speeds, in the network's names."""
+        if not self._is_small:
+            return None
+        model, inputs = dynamics_of(self.network), inputs_of(self.network)
+        found = vanishing.of_steady_states(model if inputs.free else with_input_values(model, inputs.rows), self._watch)
         names: dict[str, Expression] = {}
-        for index in range(self.network.states if found else 0):
+        for index in range(self.network.states):
             names |= {f"x{index + 1}{when}": symbol(state_name(index) + when) for when in ("", "(0)")}
         return found and replace(found, polynomials=substitute(found.polynomials, names))
 
@@ -137,4 +145,4 @@ class NetworkCriteria:
         elif network.input_count:
             changes["inputs"] = [[rng.uniform(-1, 1) for _ in range(network.input_count)] for _ in range(2)]
         system = embed(replaced(network, **changes), kind="full").system
-        return independence(dynamics_of(system), system.states[-network.states :], rng, self._watch)
+        return independence(from_system(system), system.states[-network.states :], rng, self._watch)

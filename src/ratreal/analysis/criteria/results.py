@@ -8,7 +8,7 @@ from ratreal.text import spaced, wrapped
 
 Verdict = Literal["proved", "refuted", "likely_false", "undecided", "not_applicable"]
 
-_WITNESSES_SHOWN = 2
+_WITNESSES_SHOWN = 2  # the JSON has them all
 _TITLES = {
     "coordinate_subspace_trivial": "O_c(A, C) = {0}",
     "semi_algebraic_observability": "Semi-algebraic observability",

@@ -18,25 +18,25 @@ from ratreal.analysis.criteria.results import Finding, SystemFindings
 from ratreal.analysis.criteria.vanishing import Vanishing
 from ratreal.analysis.maps.coefficients import LieCoefficients
 from ratreal.analysis.maps.hankel import Hankel
+from ratreal.analysis.maps.sampling import clear_of_poles
 from ratreal.errors import TooLarge
 from ratreal.expressions.expansion import expand
 from ratreal.expressions.expression import symbol
-from ratreal.models.dynamics import Dynamics
-from ratreal.models.ode import Formulas
+from ratreal.models.ode import OdeModel
 from ratreal.models.systems import RationalSystem, from_system
 from ratreal.symbolic.letters import Alphabet, alphabet_of
 from ratreal.text import bounds_text, cause_of, spaced
 from ratreal.watch import TimeUp, Watch
 
-MAX_SEARCHED = 32
-MAX_EXPANDED = 100
-_MOST_TERMS = 20_000
+MAX_SEARCHED = 32  # variables; with more, not even the products of low degree fit the searches' tables
+MAX_EXPANDED = 100  # variables, for the search for first integrals, whose linear ones still fit
+_MOST_TERMS = 20_000  # in the expanded fields, which every Lie derivative multiplies through
 # Expanding so many takes about a second.
 _MOST_POLYNOMIAL_TERMS = 1_000_000
-_MOST_CLOSED = 12
-_CLOSURE_TERMS = 2_000
-_BRACKET_LENGTH = 4
-_MOST_BRACKETED = 5
+_MOST_CLOSED = 12  # variables; the closure only firms up a probable answer, so it gets little work
+_CLOSURE_TERMS = 2_000  # its budget
+_BRACKET_LENGTH = 4  # the words to expand grow exponentially with it
+_MOST_BRACKETED = 5  # states; a drift and one input give few more directions at that length
 
 NEEDS_FULL_DEGREE = "It needs semi-algebraic observability, which fails."
 FROM_ACCESSIBILITY = Finding("proved", "It follows from accessibility.")
@@ -60,6 +60,7 @@ def from_check(result: RankResult | MinimalityResult, figures: str = "") -> Find
 
 
 def attempted(find: Callable[[], Finding]) -> Finding:
+    """The finding, or an undecided one if a limit ends the search."""
     try:
         return find()
     except TimeUp:
@@ -69,6 +70,7 @@ def attempted(find: Callable[[], Finding]) -> Finding:
 
 
 def without_relation(found: Independence, advice: str = "") -> Finding:
+    """The undecided finding on algebraic reachability, with the degrees that are excluded."""
     if found.degree == 0:
         return Finding("undecided", f"No vanishing polynomial was found, and no degree is excluded. {advice}".strip())
     reason = f"No polynomial of degree {found.degree} or less vanishes on the reachable set. A higher one may."
@@ -78,22 +80,20 @@ def without_relation(found: Independence, advice: str = "") -> Finding:
 class SystemCriteria:
     """`known` holds findings, and `ties` vanishing polynomials, that the caller has from the system's origin.
 
-    The model's domain has only positive values of the states in `positive`.
+    `model` is the same system with its start and its domain, and with its parameters apart from its states.
     """
 
     def __init__(
         self,
         system: RationalSystem,
-        dynamics: Dynamics,
+        model: OdeModel,
         rng: Random,
         watch: Watch,
         known: dict[str, Finding],
         ties: Sequence[Vanishing] = (),
-        positive: Sequence[str] = (),
     ) -> None:
-        self._system, self._dynamics, self._rng, self._watch = system, dynamics, rng, watch
-        self._found, self._ties, self._positive = dict(known), ties, positive
-        self._moving = dynamics.states[: len(dynamics.states) - dynamics.parameters]
+        self._system, self._model, self._rng, self._watch = system, model, rng, watch
+        self._found, self._ties = dict(known), ties
 
     def findings(self) -> SystemFindings:
         """In an order that lets each use those before it."""
@@ -167,6 +167,7 @@ class SystemCriteria:
         return Finding("undecided", f"{degree} at least {found.rank} of {size}. {found.reason}")
 
     def _short_of_rank(self) -> Finding | None:
+        """The failure that a stronger notion inherits, if semi-algebraic observability fails."""
         semi = self._found["semi_algebraic_observability"]
         return semi.because(NEEDS_FULL_DEGREE) if semi.fails else None
 
@@ -174,7 +175,7 @@ class SystemCriteria:
     def _refutations(self) -> tuple[Finding | None, Finding | None]:
         if not self._found["polynomial"].holds:
             return None, None
-        return refutations(self._small_alphabet, self._positive, self._rng, self._watch)
+        return refutations(self._small_alphabet, self._model.positive, self._rng, self._watch)
 
     @cached_property
     def _identities(self) -> Identities:
@@ -192,6 +193,7 @@ class SystemCriteria:
         return self._short_of_rank() or self._searched("rational function", with_quotients=True)
 
     def _searched(self, kind: str, *, with_quotients: bool) -> Finding:
+        """The finding of the search for each state as a `kind` in the outputs' derivatives."""
         identities = self._identities
         if identities.search(with_quotients=with_quotients):
             reason = f"Each state is a {kind} in the outputs' derivatives, and in the states listed before it."
@@ -215,28 +217,29 @@ class SystemCriteria:
 
     @cached_property
     def _own_ties(self) -> Vanishing | None:
-        steady = vanishing.of_steady_states(self._dynamics, self._watch)
+        steady = vanishing.of_steady_states(self._model, self._watch)
         try:
-            return steady or vanishing.of_first_integrals(self._dynamics, self._alphabet, self._rng, self._watch)
+            return steady or vanishing.of_first_integrals(self._model, self._alphabet, self._rng, self._watch)
         except TooLarge:
             return None
 
     @cached_property
     def _independence(self) -> Independence:
-        if len(self._moving) > MAX_SEARCHED:
+        if len(self._model.states) > MAX_SEARCHED:
             return Independence()
-        return independence(self._dynamics, self._moving, self._rng, self._watch)
+        return independence(self._model, self._model.states, self._rng, self._watch)
 
     def _accessibility(self) -> Finding:
-        dynamics, size = self._dynamics, len(self._moving)
-        letters = dynamics.inputs.samples
+        model, size = self._model, len(self._model.states)
+        letters = clear_of_poles(lambda: model, model.input_range).samples
         if len(letters) == 1 and size > 1:
             return Finding("refuted", "With no choice of input, the state follows a single curve.")
         if ties := next(self._all_ties(), None):
             return Finding("refuted", "A polynomial vanishes on the reachable set.", ties.witness)
         # With the states as outputs, the Lie rank is the rank of the brackets.
-        states = tuple(map(symbol, self._moving))
-        of_states = LieCoefficients(replace(dynamics, modes=lambda row: Formulas(dynamics.modes(row).field, states)))
+        states = tuple(map(symbol, self._model.states))
+        watched = replace(model, outputs=model.states, modes=tuple(replace(m, outputs=states) for m in model.modes))
+        of_states = LieCoefficients(lambda: watched, model.input_range)
         hankel = Hankel(
             lambda word: of_states(word, letters[0]),
             letters,

@@ -12,16 +12,16 @@ from ratreal.expressions.expression import Expression, substitute, symbol, symbo
 from ratreal.expressions.notation import write
 from ratreal.expressions.polynomials import polynomial_ring
 from ratreal.expressions.rational import RationalFunction, from_polynomial
-from ratreal.models.dynamics import Dynamics
+from ratreal.models.ode import OdeModel
 from ratreal.precision import working_precision
 from ratreal.symbolic.letters import Alphabet
 from ratreal.symbolic.lie import Derivation
 from ratreal.symbolic.products import Products, Samples, monomials, units
 from ratreal.watch import Watch
 
-MAX_DEGREE = 6
-MAX_MONOMIALS = 120
-_MOST_COST = 300_000
+MAX_DEGREE = 6  # matters for up to three states, where the next limit comes late
+MAX_MONOMIALS = 120  # candidates, each differentiated along every field
+_MOST_COST = 300_000  # products of terms for all those derivatives
 
 
 @dataclass(frozen=True)
@@ -43,22 +43,21 @@ class Vanishing:
         return self.are_affine and (self.through_origin or len(self.polynomials) > 1)
 
 
-def _initial(dynamics: Dynamics) -> dict[str, Expression]:
-    """The moving states' initial values, an unknown one written as x(0)."""
-    pairs = list(zip(dynamics.states, dynamics.start, strict=True))[: len(dynamics.states) - dynamics.parameters]
-    return {name: symbol(f"{name}(0)") if start is symbol(name) else start for name, start in pairs}
+def _initial(model: OdeModel) -> dict[str, Expression]:
+    """The states' initial values, an unknown one written as x(0)."""
+    return {name: start or symbol(f"{name}(0)") for name, start in zip(model.states, model.initial, strict=True)}
 
 
-def _affine(reason: str, polynomials: list[Expression], dynamics: Dynamics) -> Vanishing | None:
-    constants = substitute(polynomials, dict.fromkeys(_initial(dynamics), 0))
+def _affine(reason: str, polynomials: list[Expression], model: OdeModel) -> Vanishing | None:
+    constants = substitute(polynomials, dict.fromkeys(_initial(model), 0))
     return Vanishing(reason, polynomials, True, any(each.rational == 0 for each in constants)) if polynomials else None
 
 
 @working_precision(PRECISION)
-def of_steady_states(dynamics: Dynamics, watch: Watch) -> Vanishing | None:
+def of_steady_states(model: OdeModel, watch: Watch) -> Vanishing | None:
     """From the largest set of states that hold each other at rest, and the states that then move at one speed."""
-    start = _initial(dynamics)
-    fields = [dynamics.modes(row).field[: len(start)] for row in range(len(dynamics.inputs.rows))]
+    start = _initial(model)
+    fields = [mode.rates for mode in model.modes]
     resting = dict(start)
     with suppress(RatrealError):
         while True:
@@ -72,13 +71,13 @@ def of_steady_states(dynamics: Dynamics, watch: Watch) -> Vanishing | None:
         steady = {name: own[0] for name, own in speeds.items() if len(set(own)) == 1 and not symbols_in(own)}
         clocks = [(symbol(name) - start[name], speed) for name, speed in steady.items() if enclose([speed])[0] != 0]
         polynomials += [clocks[0][1] * shift - speed * clocks[0][0] for shift, speed in clocks[1:]]
-        return _affine("Some states never move, or move at constant speeds.", polynomials, dynamics)
+        return _affine("Some states never move, or move at constant speeds.", polynomials, model)
     return None
 
 
-def of_first_integrals(dynamics: Dynamics, alphabet: Alphabet, rng: Random, watch: Watch) -> Vanishing | None:
+def of_first_integrals(model: OdeModel, alphabet: Alphabet, rng: Random, watch: Watch) -> Vanishing | None:
     """From the polynomials P of least degree with L_f P = 0 for every field."""
-    start, states = _initial(dynamics), alphabet.states
+    start, states = _initial(model), alphabet.states
     # One function holds a monomial's derivatives along all fields, each with a variable as its factor.
     ring = (*states, *(f'"{letter}' for letter in alphabet.fields))
     factors = RationalFunction.generators(ring)[len(states) :]
@@ -106,5 +105,5 @@ def of_first_integrals(dynamics: Dynamics, alphabet: Alphabet, rng: Random, watc
         if integrals:
             polynomials = [own - value for own, value in zip(integrals, substitute(integrals, start), strict=True)]
             reason = "No input changes this first integral."
-            return _affine(reason, polynomials, dynamics) if degree == 1 else Vanishing(reason, polynomials)
+            return _affine(reason, polynomials, model) if degree == 1 else Vanishing(reason, polynomials)
     return None

@@ -11,11 +11,12 @@ from ratreal.exact.rings import UnusablePrime
 from ratreal.jets.echelon import echelon_of
 from ratreal.jets.field import field_for
 
-MAX_EXACT = 64
-_PRIMES_TRIED = 3
+MAX_EXACT = 64  # rows or columns; elimination over Q cannot be interrupted, and its numbers grow
+_PRIMES_TRIED = 3  # a full rank seldom drops modulo one prime, let alone several
 
 
 def has_trivial_kernel(matrix: Exact) -> bool | None:
+    """None if no prime shows a full rank, and the matrix is too large to decide over Q."""
     columns = matrix.shape[1]
     if matrix.rank_bound < columns:
         return False

@@ -1,7 +1,7 @@
 """The coefficients of a map: its derivatives with respect to the durations of an input's pieces, at 0."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby
 from typing import Any, Protocol
 
@@ -12,15 +12,15 @@ from ratreal.errors import RatrealError, TooLarge, located
 from ratreal.expressions.enclosures import enclose
 from ratreal.expressions.expression import Expression, derivative, number, steps, substitute, symbols_in
 from ratreal.expressions.sympy_bridge import as_expressions, to_sympy
-from ratreal.models.dynamics import Dynamics, Inputs
-from ratreal.models.input_values import Value
+from ratreal.models.input_values import Inputs, Value
+from ratreal.models.ode import Formulas, OdeModel
 from ratreal.precision import hosts_precision, working_precision
 from ratreal.variables import Symbols, symbols_of, with_symbols
 
 Word = tuple[Value, ...]
 
-MAX_STEPS = 40_000
-PRECISION = 256
+MAX_STEPS = 40_000  # each derivative multiplies the steps, and cannot be interrupted
+PRECISION = 256  # bits; too few leave a rank unproved, never wrong
 
 
 class Coefficients(Protocol):
@@ -42,30 +42,33 @@ def _differentiated(roots: Sequence[Expression], velocities: dict[str, Expressio
 
 
 class LieCoefficients:
-    """L_α1 ... L_αk h at the initial state."""
+    """L_α1 ... L_αk h at the initial state. `write` gives the model, and is not called until that is needed."""
 
-    def __init__(self, dynamics: Dynamics) -> None:
-        self._dynamics = dynamics
-        self.symbols = symbols_of(dynamics.states)
+    def __init__(self, write: Callable[[], OdeModel], inputs: Inputs) -> None:
+        self._model, self._usual = cache(write), inputs
         self._known: dict[tuple[Word, tuple[Expression, ...]], list[Expression]] = {}
-        self._modes: dict[Value, Any] = {}
+        self._formulas: dict[Value, Formulas] = {}
 
     @cached_property
     def inputs(self) -> Inputs:
-        return clear_of_poles(self._dynamics).inputs
+        return clear_of_poles(self._model, self._usual)
+
+    @property
+    def symbols(self) -> Symbols:
+        return symbols_of(self._model().states)
 
     def __call__(self, word: Word, final: Value) -> list[Expression]:
-        dynamics = self._dynamics
-        self._modes |= {value: dynamics.at(value) for value in {*word, final} - set(self._modes)}
-        outputs = self._modes[final].outputs
+        model = self._model()
+        self._formulas |= {value: model.at(value) for value in {*word, final} - set(self._formulas)}
+        outputs = self._formulas[final].outputs
         functions = list(outputs)
         for cut in reversed(range(len(word))):
             if (key := (word[cut:], outputs)) not in self._known:
-                field = dict(zip(dynamics.states, self._modes[word[cut]].field, strict=True))
+                field = dict(zip(model.states, self._formulas[word[cut]].field, strict=True))
                 self._known[key] = _differentiated(functions, field)
             functions = self._known[key]
         with located("at the initial state"):
-            return substitute(functions, dict(zip(dynamics.states, dynamics.start, strict=True)))
+            return substitute(functions, model.start)
 
 
 class ClosedFormCoefficients:

@@ -20,8 +20,8 @@ from ratreal.storable import storable
 from ratreal.text import counted, filled
 from ratreal.watch import Watch
 
-MAX_WORK = 400_000
-_WORK_OF_A_WORD = 200
+MAX_WORK = 400_000  # steps in all coefficients; counted, not timed, so that a seed fixes the answer
+_WORK_OF_A_WORD = 200  # its overhead, in steps, however short its coefficient is
 
 
 @storable
@@ -78,6 +78,7 @@ class Hankel:
         return best, most_order
 
     def _block_rank(self, depth: int, length: int) -> int:
+        """Of the brackets of up to `depth` letters against the words of up to `length`."""
         words, rows = list(self._words(0, length)), []
         for bracket in filter(None, map(_bracket, self._words(1, depth))):
             entries = (sum(times * self._ball(first + word) for first, times in bracket.items()) for word in words)

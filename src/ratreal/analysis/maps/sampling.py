@@ -1,8 +1,8 @@
 """Input values and start values at which a system can be evaluated."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 from flint import arb
@@ -10,37 +10,25 @@ from flint import arb
 from ratreal.errors import RatrealError
 from ratreal.expressions.differential import DifferentialSystem
 from ratreal.expressions.enclosures import enclose
-from ratreal.expressions.expression import Expression, evaluate, substitute, symbol
-from ratreal.models.dynamics import Dynamics, Inputs
-from ratreal.models.input_values import Value
+from ratreal.expressions.expression import Expression, evaluate, symbol
+from ratreal.models.input_values import Inputs
+from ratreal.models.ode import OdeModel
 from ratreal.precision import working_precision
 
+# None first, and then odd fractions, at which a model is unlikely to have a pole.
 _SHIFTS = (Fraction(0), Fraction(2, 7), Fraction(31, 101), Fraction(3571, 10007))
-_TRIAL_PRECISION = 48
+_TRIAL_PRECISION = 48  # bits, just enough to tell whether ξ exists there
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Shifted(Inputs):
-    """Each free input is sampled a different distance from its usual values."""
-
-    shift: Fraction
-
-    @property
-    def samples(self) -> list[Value]:
-        shifts = [0 if place in self.listed else self.shift ** (place + 1) for place in range(self.width)]
-        return [tuple(entry + shift for entry, shift in zip(value, shifts, strict=True)) for value in super().samples]
-
-
-def clear_of_poles(dynamics: Dynamics) -> Dynamics:
-    """With its free inputs sampled where the field and outputs are defined at the start, if such values are found."""
-    usual, start = dynamics.inputs, dict(zip(dynamics.states, dynamics.start, strict=True))
-    for shift in _SHIFTS if len(usual.listed) < usual.width else ():
-        inputs = _Shifted(width=usual.width, listed=usual.listed, rows=usual.rows, shift=shift)
+def clear_of_poles(model: Callable[[], OdeModel], usual: Inputs) -> Inputs:
+    """With the free inputs sampled where the field and outputs are defined at the start, if such values are found."""
+    for shift in _SHIFTS if usual.free else ():
+        inputs = replace(usual, shift=shift)
         with suppress(RatrealError):
-            for mode in map(dynamics.at, inputs.samples):
-                substitute([*mode.field, *mode.outputs], start)
-            return replace(dynamics, inputs=inputs)
-    return dynamics
+            for formulas in map(model().at, inputs.samples):
+                formulas.substituted(model().start)
+            return inputs
+    return usual
 
 
 class Enclosures:

@@ -18,7 +18,7 @@ from ratreal.numeric.schedules import Schedule, as_schedule, constant
 from ratreal.text import counted
 from ratreal.watch import Watch
 
-DEFAULT_TOLERANCE = 1e-8
+DEFAULT_TOLERANCE = 1e-8  # half the digits of a float64, which leaves the rest for the dynamics to amplify
 LEAST_TOLERANCE = 1e-14  # some 50 roundings of a float64
 MAX_SAMPLES = 2**30  # 8 GiB of float64
 _MOST_NOTES = 5  # on outputs that vanish: more would bury the result
@@ -135,6 +135,7 @@ def checked_aim(tolerance: float | None, step: float | None, threads: int | None
 
 
 def _missed(error: float, why: str, aim: float, is_demanded: bool) -> str:
+    """The warning for a missed aim. A tolerance that the caller demanded is an error instead."""
     size = f"still about {error:.0e}" if error < 0.1 else "as large as the values themselves"
     cause = f"the error is {size}, because {why}."
     if is_demanded:

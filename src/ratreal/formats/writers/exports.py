@@ -15,7 +15,7 @@ from ratreal.formats.writers.scripts.maple import write_maple
 from ratreal.formats.writers.scripts.singular import write_singular
 from ratreal.text import aside, counted, wrapped
 
-_SHOWN_STATES = 16
+_SHOWN_STATES = 16  # this and the next keep a summary to a few screens
 _SHOWN_LINES = 24
 
 

@@ -5,7 +5,7 @@ import re
 from ratreal.expressions.notation import POWER, Notation, Piece, split_name
 from ratreal.formats.writers.listing import Embedded, list_embedding
 
-_LINE = 160
+_LINE = 160  # characters of source, which are about a line of print
 _FUNCTIONS = {"atan": r"\arctan", "erf": r"\operatorname{erf}"}
 
 

@@ -15,9 +15,9 @@ from ratreal.models.ode_names import EULER_NAMES, PI_NAMES, TIME_NAMES
 from ratreal.models.systems import RationalSystem, from_system
 
 _SUM, _PRODUCT, _SIGNED, _POWER, _ATOM = range(5)
-_LONGEST_REPEATED = 24
-_LONGEST = 2000
-_DEEPEST = 24
+_LONGEST_REPEATED = 24  # characters; a longer term that recurs gets a name, or the text could grow exponentially
+_LONGEST = 2000  # characters of any term, so that a line stays readable
+_DEEPEST = 24  # brackets, well within what the reader takes
 
 
 class _Piece(NamedTuple):
@@ -34,7 +34,7 @@ def write_system(system: RationalSystem) -> str:
 
 
 def write_ode(model: OdeModel) -> str:
-    roots = [*(root for mode in model.modes for root in mode.rates + mode.outputs), *filter(None, model.initial)]
+    roots = [*model.roots, *filter(None, model.initial)]
     texts, helpers = _texts(roots, {*model.states, *model.parameters, *model.inputs, *model.outputs})
     lines = [*_directives(model), *helpers]
     columns = zip(*(mode.rates + mode.outputs for mode in model.modes), strict=True)
@@ -61,6 +61,8 @@ def write_ode(model: OdeModel) -> str:
 
 
 def _directives(model: OdeModel) -> list[str]:
+    """The lines that declare inputs, parameters, domains and outputs."""
+
     def row(entries: list[str]) -> str:
         return entries[0] if len(entries) == 1 else f"[{', '.join(entries)}]"
 

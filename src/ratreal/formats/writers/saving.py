@@ -43,6 +43,8 @@ def _save_ode(model: OdeModel, path: Path, floats: bool) -> bool:
 
     if path.suffix.lower() != ".ode":
         raise RatrealError(f"an ODE model cannot be written as {path.suffix!r}. Use .ode.")
+    if not model.outputs:
+        raise RatrealError("an .ode file needs an output, and this model has none. Add one.")
     if floats:
         raise RatrealError("floats rounds a network's weights, and an ODE model is written exactly. Leave it out.")
     # Without this line, the file could not be told from a model of the user's, and would never be replaced.

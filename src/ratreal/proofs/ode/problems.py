@@ -11,9 +11,10 @@ from ratreal.limits import check_variables, checked_experiments
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.ode.domain import input_limits
 from ratreal.proofs.ode.exponents import IntegerExponents, at_integer_exponents
-from ratreal.proofs.ode.placement import Tick, has_regular_start
+from ratreal.proofs.ode.placement import has_regular_start
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.resting import moving_part
+from ratreal.watch import Tick
 
 
 @dataclass(frozen=True)
@@ -191,6 +192,7 @@ def _seen_part(program: Program) -> Program:
 
 
 def reachable(start: Iterable[str], edges: dict[str, list[str]]) -> set[str]:
+    """The names in `start`, and all that `edges` lead to from them."""
     found, pending = set(), list(start)
     while pending:
         if (name := pending.pop()) not in found:

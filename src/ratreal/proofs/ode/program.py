@@ -1,4 +1,4 @@
-"""A control system, and the order in which its steps are computed."""
+"""The part of an ODE model that one question is about, and the order in which its steps are computed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

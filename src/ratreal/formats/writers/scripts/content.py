@@ -15,9 +15,7 @@ from ratreal.expressions.polynomials import MAX_DEGREE
 from ratreal.expressions.rational import RationalFunction
 from ratreal.formats.writers.listing import Embedded
 from ratreal.formats.writers.scripts.names import safe_names, string
-from ratreal.models.systems import FirstIntegral, RationalSystem
-
-Functions = Sequence[RationalFunction]
+from ratreal.models.systems import FirstIntegral, Functions, RationalSystem
 
 
 class Element(NamedTuple):

@@ -26,6 +26,7 @@ class _Julia(Spelling):
     over = "//"
 
     def switched(self, versions: Sequence[RationalFunction], selectors: Sequence[str], names: dict[str, str]) -> str:
+        """One function that is each of the `versions` when its selector is 1."""
         first, *others = versions
         changes = [
             f"{names[selector]}*({self.function(other - first, names)})"
@@ -93,4 +94,5 @@ def _notes(system: RationalSystem, selectors: Sequence[str]) -> list[str]:
 
 
 def _has_tied_inputs(system: RationalSystem) -> bool:
+    """Whether the formulas hold inputs that are not free: finite ones, or functions of others."""
     return len(system.variables) > system.dimension and (bool(system.derived_inputs) or system.input_values is not None)

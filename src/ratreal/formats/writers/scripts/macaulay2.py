@@ -3,8 +3,9 @@
 import re
 from collections.abc import Container
 
-from ratreal.formats.writers.scripts.content import Content, Functions, Spelling, header, listed
+from ratreal.formats.writers.scripts.content import Content, Spelling, header, listed
 from ratreal.formats.writers.scripts.reciprocals import with_reciprocals
+from ratreal.models.systems import Functions
 
 _LIE = """\
 -- The derivative of a function along vectorFields#k.

@@ -8,7 +8,7 @@ from ratreal.models.systems import by_mode
 # The derivative, Euler's number in old releases, the imaginary unit, the order term, and time.
 _RESERVED = ("D", "E", "I", "O", "t")
 _FUNCTIONS = {"atan": "arctan", "log": "ln"}
-_LONGEST_UNBRACKETED = 2_000
+_LONGEST_UNBRACKETED = 2_000  # characters; shorter sums read better flat
 _TOOLS = """\
 # The derivative of a function along vector_fields[k].
 lie_derivative := proc(f, k) local n;

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from urllib.parse import quote
 
-_LONGEST = 40
+_LONGEST = 40  # characters; a name is repeated in every term that uses it
 _INDEXED = re.compile(r"[A-Za-z](?:_?[0-9]+(?:_[0-9]+)*)?")
 
 

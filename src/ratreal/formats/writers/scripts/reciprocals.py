@@ -12,7 +12,7 @@ from ratreal.formats.writers.scripts.content import Content
 from ratreal.models.ode import Formulas
 from ratreal.models.systems import FirstIntegral
 
-MOST_DIVISORS = 8
+MOST_DIVISORS = 8  # 2^8 terms are still short, and the system keeps its own states
 
 
 def with_reciprocals(content: Content) -> Content:

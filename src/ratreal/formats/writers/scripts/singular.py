@@ -1,7 +1,8 @@
 """Singular. Its rings hold polynomials, so each list of functions is two ideals: numerators and denominators."""
 
-from ratreal.formats.writers.scripts.content import Content, Functions, Spelling, header, listed
+from ratreal.formats.writers.scripts.content import Content, Spelling, header, listed
 from ratreal.formats.writers.scripts.reciprocals import with_reciprocals
+from ratreal.models.systems import Functions
 
 _LIE = """\
 // The derivative of top_part/bottom_part along field number field_index: a numerator and a denominator.
