@@ -30,7 +30,7 @@ _DIP = 1e-6  # of its peak; a state that merely passes through 0 is seldom caugh
 _TIME_TO_PART = 20  # time constants, in which rounding errors grow by 1e9 at most
 
 
-class _Trial(NamedTuple):
+class _ShadowedRun(NamedTuple):
     """For each trajectory. `scales` has each state's at the first time after 0, and `terms` the terms of its rate."""
 
     states: Array
@@ -125,7 +125,7 @@ def _tightened(job: Job, grid: Grid, starts: Array) -> Estimate:
     return Estimate(states, steps, errors.max(), vanishing.max(axis=0))
 
 
-def _with_shadows(job: Job, grid: Grid, starts: Array, floors: Array, aim: float) -> _Trial:
+def _with_shadows(job: Job, grid: Grid, starts: Array, floors: Array, aim: float) -> _ShadowedRun:
     floors = np.maximum(floors, SMALLEST)
     run, shadow = (
         run_batch(job._replace(stride=_STRIDE), starts, floors),
@@ -148,7 +148,7 @@ def _with_shadows(job: Job, grid: Grid, starts: Array, floors: Array, aim: float
         scales[:, min(1, len(grid.times) - 1)],
         (np.abs(states) < _DIP * run.peaks).max(axis=(1, 2), initial=False),
     )
-    return _Trial(states[:, grid.asked], run.steps, errors, vanishing, first_scales, terms, has_dipped)
+    return _ShadowedRun(states[:, grid.asked], run.steps, errors, vanishing, first_scales, terms, has_dipped)
 
 
 def _lost_tails(job: Job, peaks: Array, terms: Array) -> Array:

@@ -38,12 +38,6 @@ class Enclosure(FloatProgram):
             variable[made] = np.any([variable[column] for column in columns], axis=0)
         return True
 
-    def _leaves(self, rows: Array) -> Array:
-        values = np.empty((self._size, len(rows)))
-        values[: self._width] = rows.T
-        values[self._width : self._width + len(self._constants)] = self._constants
-        return values
-
     def terms(self, arguments: Array) -> Array:
         """How far each expression can move, per relative change of every number in it: the size of what cancels."""
         rows, parts = arguments.reshape(math.prod(arguments.shape[:-1]), self._width), []

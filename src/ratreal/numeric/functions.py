@@ -69,15 +69,19 @@ class FloatProgram:
         self._constants = np.array([_constant(step) for step in leaves[len(names) :]]).reshape(-1, 1)
         self._roots, self._size = np.array([places[root] for root in roots], dtype=np.intp), len(places)
 
+    def _leaves(self, rows: Array) -> Array:
+        values = np.empty((self._size, len(rows)))
+        values[: self._width] = rows.T
+        values[self._width : self._width + len(self._constants)] = self._constants
+        return values
+
     def __call__(self, arguments: Array) -> Array:
         """The expressions along the last axis, from the names along the last axis."""
-        count, width = math.prod(arguments.shape[:-1]), arguments.shape[-1]
-        rows, results = arguments.reshape(count, width), np.empty((count, len(self._roots)))
+        count = math.prod(arguments.shape[:-1])
+        rows, results = arguments.reshape(count, self._width), np.empty((count, len(self._roots)))
         chunk = 1 + MOST_VALUES // (1 + self._size)
         for first in range(0, count, chunk):
-            values = np.empty((self._size, min(chunk, count - first)))
-            values[:width] = rows[first : first + chunk].T
-            values[width : width + len(self._constants)] = self._constants
+            values = self._leaves(rows[first : first + chunk])
             with np.errstate(all="ignore"):
                 for made, _, call, columns in self._calls:
                     values[made] = call(*[values.take(column, axis=0) for column in columns])
@@ -133,7 +137,7 @@ def function_of(operation: str, detail: Any) -> Callable[..., Any]:
     return _FUNCTIONS[operation]
 
 
-class _Solved:
+class _IntegratedXi:
     """ξ(z) for a system without closed forms, integrated outwards from 0 as far as is asked and possible."""
 
     def __init__(self, system: DifferentialSystem) -> None:
@@ -162,7 +166,7 @@ class _Solved:
         return values.reshape(len(values), *np.shape(z))
 
 
-_solved = lru_cache(maxsize=16)(_Solved)
+_solved = lru_cache(maxsize=16)(_IntegratedXi)
 
 
 @lru_cache(maxsize=64)

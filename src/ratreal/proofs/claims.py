@@ -93,4 +93,5 @@ def check_claim(question: str, claim: Mapping[str, Any], least: int, most: int, 
 
 
 def _range(claim: Mapping[str, Any]) -> tuple[int, int]:
+    """The lower and the upper bound that are claimed."""
     return claim["rank"] if "rank" in claim else claim["lower_bound"], claim["upper_bound"]

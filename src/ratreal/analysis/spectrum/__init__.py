@@ -74,7 +74,7 @@ def spectrum(
         notes.append("The model has no initial state, so one was drawn at random.")
     try:
         with np.errstate(all="ignore"):
-            experiment = _Experiment(network, x0, count, noise, rng, Watch(None, progress))
+            experiment = _HorizonSearch(network, x0, count, noise, rng, Watch(None, progress))
             found = experiment.by_default() if horizon is None else experiment.over(horizon, _STEPS_ASKED_FOR)
     except OutOfReach as failure:
         remedy = "Try another x0, or rescale the model." if horizon is None else "Shorten the horizon, or leave it out."
@@ -96,7 +96,7 @@ def spectrum(
     )
 
 
-class _Experiment:
+class _HorizonSearch:
     """Chooses a horizon and a start for which the values can be confirmed, and notes what it changed."""
 
     def __init__(

@@ -33,7 +33,7 @@ _OBJECT = (
 _HOLDINGS: dict[str, Holding] = {"struct": "parts", "cell": "parts", "object": "parts", "char": "other"}
 
 
-class _Container(Entry):
+class _StructOrCell(Entry):
     def __init__(self, shape: Shape, read: Callable[[], Any]) -> None:
         super().__init__(shape, read, "parts")
 
@@ -65,7 +65,7 @@ def _entry_of(value: Any) -> Entry:
     if isinstance(value, MatlabFunction | MatlabOpaque):
         return unreadable(_OBJECT)
     if value.dtype.kind in "OV":
-        return _Container(value.shape, lambda: value)
+        return _StructOrCell(value.shape, lambda: value)
     return Entry(value.shape, lambda: value, "other" if value.dtype.kind == "U" else "numbers")
 
 
@@ -87,7 +87,7 @@ def open_mat(path: Path) -> dict[str, Entry]:
         if kind in ("opaque", "function"):
             entries[name] = unreadable(_OBJECT)
         elif holds == "parts":
-            entries[name] = _Container(tuple(shape), cache(partial(read, name)))
+            entries[name] = _StructOrCell(tuple(shape), cache(partial(read, name)))
         elif name != "__function_workspace__":  # where MATLAB keeps the insides of its objects
             entries[name] = Entry(tuple(shape), partial(read, name), holds)
     return entries

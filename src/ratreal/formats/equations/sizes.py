@@ -10,7 +10,7 @@ from ratreal.formats.grammar.syntax import Node, TextError, names_in
 
 
 @dataclass(frozen=True)
-class _Like:
+class _LengthOf:
     """As long as `variable`, less `skipped` entries."""
 
     variable: str
@@ -18,7 +18,7 @@ class _Like:
 
 
 # The length of a varying vector, or the shape of a constant.
-_Size = int | _Like | tuple[int, ...]
+_Size = int | _LengthOf | tuple[int, ...]
 
 
 class SizeClues:
@@ -26,9 +26,9 @@ class SizeClues:
 
     def __init__(self, evaluator: Evaluator, varying: Mapping[str, Node]) -> None:
         self._evaluator = evaluator
-        self._sizes: dict[str, _Size] = {"x": _Like("x"), "u": _Like("u")}
+        self._sizes: dict[str, _Size] = {"x": _LengthOf("x"), "u": _LengthOf("u")}
         self._multiplied: dict[str, int] = {}
-        self._added: dict[str, int | _Like] = {}
+        self._added: dict[str, int | _LengthOf] = {}
         self._scaled: dict[str, tuple[int, int]] = {}
         self._indexed: dict[str, int] = defaultdict(lambda: 1)
         self.uses_input = False
@@ -50,7 +50,7 @@ class SizeClues:
             return listed_width
         if "u" in self._added:
             added = self._added["u"]
-            return states if isinstance(added, _Like) else added
+            return states if isinstance(added, _LengthOf) else added
         if "u" in self._scaled:
             length, offset = self._scaled["u"]
             raise TextError(
@@ -76,7 +76,7 @@ class SizeClues:
             case syntax.ArrayLiteral():
                 return len([self.size(part) for part in node.parts])
         size = self.size(node.parts[0])
-        return size if isinstance(size, _Like) else _length(size)
+        return size if isinstance(size, _LengthOf) else _length(size)
 
     def _chain(self, node: syntax.Chain) -> _Size:
         # The constants at the head of a product, as in m @ n.T @ x, are one constant.
@@ -101,19 +101,19 @@ class SizeClues:
         if not isinstance(shape, tuple) or not shape:
             return 1
         inner, outer = (shape[-1], shape[0]) if is_left_constant else (shape[0], shape[-1])
-        if isinstance(vector, _Like):
+        if isinstance(vector, _LengthOf):
             self._multiplied.setdefault(vector.variable, inner + vector.skipped)
         return outer if len(shape) > 1 else 1
 
     def _entrywise(self, left: _Size, right: _Size, operator: str, offset: int) -> _Size:
-        if isinstance(left, _Like) and isinstance(right, _Like):
+        if isinstance(left, _LengthOf) and isinstance(right, _LengthOf):
             if left.variable != right.variable:
-                self._added.setdefault("u", _Like("x"))
+                self._added.setdefault("u", _LengthOf("x"))
             return left if left.variable == "x" else right
-        if not isinstance(left, _Like) and not isinstance(right, _Like):
+        if not isinstance(left, _LengthOf) and not isinstance(right, _LengthOf):
             return max(_length(left), _length(right))
-        like, length = (left, _length(right)) if isinstance(left, _Like) else (right, _length(left))
-        assert isinstance(like, _Like)
+        like, length = (left, _length(right)) if isinstance(left, _LengthOf) else (right, _length(left))
+        assert isinstance(like, _LengthOf)
         if length == 1:
             return like
         if operator in "+-":
@@ -125,22 +125,22 @@ class SizeClues:
     def _subscript(self, node: Node) -> _Size:
         size, index = self.size(node.parts[0]), self._evaluator.index(node.parts[1])
         if isinstance(index, slice) and index.step != 0:
-            if not isinstance(size, _Like):
+            if not isinstance(size, _LengthOf):
                 return len(range(_length(size))[index])
             start = index.start or 0
             if index.stop is None and index.step is None and start >= 0:
-                return _Like(size.variable, size.skipped + start)
+                return _LengthOf(size.variable, size.skipped + start)
             extent = max(abs(start), abs(index.stop or 0))
             length = len(range(extent)[index])
         else:
             entries = index if isinstance(index, list) else [index if isinstance(index, int) else 0]
             extent, length = max(max(entries) + 1, -min(entries)), len(entries)
-        if isinstance(size, _Like):
+        if isinstance(size, _LengthOf):
             self._indexed[size.variable] = max(self._indexed[size.variable], extent + size.skipped)
         return max(length, 1)
 
 
 def _length(size: _Size) -> int:
-    if isinstance(size, _Like):
+    if isinstance(size, _LengthOf):
         return 1
     return size if isinstance(size, int) else max(size, default=1)

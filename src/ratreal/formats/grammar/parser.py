@@ -84,7 +84,7 @@ def _at(token: Token) -> int:
 
 
 @v_args(inline=True)
-class _Build(Transformer[Token, list[Node]]):
+class _TreeBuilder(Transformer[Token, list[Node]]):
     def start(self, *statements: Node) -> list[Node]:
         return list(statements)
 
@@ -182,7 +182,7 @@ class _JoinedLines(PostLex):
 @cache
 def _parser(is_ode: bool) -> Lark:
     grammar = Template(_GRAMMAR).substitute(vars(terminals)) + _ODE_GRAMMAR * is_ode
-    return Lark(grammar, parser="lalr", transformer=_Build(), postlex=_JoinedLines())
+    return Lark(grammar, parser="lalr", transformer=_TreeBuilder(), postlex=_JoinedLines())
 
 
 def parse(text: str, check: Callable[[Survey], None] = lambda survey: None, *, is_ode: bool = False) -> list[Node]:

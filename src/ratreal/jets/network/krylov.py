@@ -62,6 +62,7 @@ class KrylovSequence:
         return np.concatenate(parts)[:length]
 
     def _following(self, tick: Tick) -> Array:
+        """The next terms: one by a step, or a block by a power of J."""
         jacobian, jets = self._jacobian, self._latest.shape[1]
         # Squaring J pays only in a long sequence.
         if not jacobian.is_dense or self._known < _LEAP_ROWS:

@@ -85,6 +85,7 @@ class Sensitivities:
         return self._field.reduce(self.start[chosen] + self._back(self._field.reduce(self.forcing(0, chosen))))
 
     def _onward(self, vectors: Array, signal: Array) -> Array:
+        """The vectors times J, given the `signal` that they send through the neurons."""
         if self._linear.is_zero:
             return self._back(signal)
         return self._field.reduce(self._back(signal) + self._linear(vectors))

@@ -40,13 +40,11 @@ class SubspaceLifter:
         """Run `step` with new primes until it is not rejected. Giving up leaves the bound as it was."""
         for _ in range(_ATTEMPTS):
             try:
-                step()
+                with suppress(TooLarge):
+                    step()
+                return
             except (Rejected, UnusablePrime):
                 self.field = self._new_field()
-            except TooLarge:
-                return
-            else:
-                return
 
     def echelon(self, matrix: Exact) -> Echelon:
         return echelon_of(self.field, self.field.view(matrix))

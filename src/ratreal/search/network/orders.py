@@ -232,6 +232,7 @@ class OrderSearch:
         return orders, growth
 
     def _take(self, side: Sensitivities, orders: range, chosen: slice) -> int:
+        """Add the terms of these orders for the chosen jets, and return the growth in rank."""
         terms = side.terms(orders, chosen, self._watch.tick)
         return self._record(replace(side.jets.batch, count=chosen.stop), terms, orders[-1])
 

@@ -79,6 +79,7 @@ def _exact(vector: Vector) -> Exact:
 
 
 def apply(network: Network, recipe: Recipe) -> NetworkReducer:
+    """Check each part of the recipe, and carry it out."""
     reducer, reach = NetworkReducer(network), UpperBounds(network)
     reach.accept_ties(recipe.ties)
     reach.accept_reached(recipe.ties_from_x0, recipe.reached)

@@ -164,6 +164,7 @@ class UpperBounds:
 
 
 def replay(network: Network, witness: Witness) -> UpperBounds:
+    """The bounds of a whole witness. Raises `Rejected` at its first false part."""
     bounds = UpperBounds(network)
     bounds.accept_ties(witness.ties)
     bounds.accept_observed(witness.observed)
