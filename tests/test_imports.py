@@ -1,6 +1,7 @@
 """Imports run one way. Those inside functions and under TYPE_CHECKING count too."""
 
 import ast
+from collections import Counter
 from pathlib import Path
 
 import networkx as nx
@@ -94,3 +95,10 @@ def test_a_path_to_the_engine_is_seen_at_any_depth():
     graph = GRAPH.copy()
     graph.add_edge("limits", "jets.echelon")
     assert "jets.echelon" in untrusted_in(trusted_base(graph))
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in SOURCE.rglob("*.py"))
+    counts = Counter(node.name for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    assert counts["Network"] == 1
+    assert [name for name, count in counts.items() if count > 1] == []
