@@ -25,10 +25,11 @@ MAX_SBML_BYTES = 32 * 2**20
 MAX_SBML_ELEMENTS = 500_000
 MAX_SBML_DEPTH = 1_000
 MAX_EXPANDED_STEPS = 300_000
-MAX_MANIFEST_BYTES = 2**20
+MAX_MANIFEST_BYTES = 2**16
 MAX_PETAB_BYTES = 64 * 2**20
 MAX_PETAB_ROWS = 500_000
 MAX_PETAB_FILES = 1_000
+MAX_PETAB_EXPERIMENTS = 10_000
 
 TOO_LONG = f"a list is past the limit of {MAX_DIMENSION:,} items. List fewer."
 
@@ -51,7 +52,8 @@ def check_shape(shape: Sequence[int]) -> None:
 
 def check_bytes(size: int, limit: int, remedy: str) -> None:
     if size > limit:
-        stated = f"{limit // 2**30} GiB" if limit >= 2**30 else f"{limit // 2**20} MiB"
+        power = min((limit.bit_length() - 1) // 10, 3)
+        stated = f"{limit >> 10 * power} {('bytes', 'KiB', 'MiB', 'GiB')[power]}"
         raise PastLimit(f"{size:,} bytes is past the limit of {stated}. {remedy}")
 
 

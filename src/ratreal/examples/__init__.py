@@ -21,6 +21,8 @@ EXAMPLES = {
     "driven_pendulum.ode": "a damped pendulum seen from above; mass and friction are found",
     "unicycle.ode": "a robot that knows its range to a beacon; not observable",
     "two_layers.ode": "a network with two hidden layers and a cubic term; minimal",
+    "receptor.yaml": "PEtab: a ligand binds at two doses; a scale hides the receptors",
+    "receptor_model.xml": "the SBML file of that problem; try it with --observe C",
 }
 
 

@@ -12,7 +12,7 @@ from ratreal.formats.biology.assembly import assemble
 from ratreal.formats.biology.choices import SbmlChoices
 from ratreal.formats.biology.sbml import SbmlModel, read_sbml
 from ratreal.formats.biology.terms import ONE, TIME, Meanings, is_undefined
-from ratreal.formats.biology.unknowns import Unknown, with_unknowns
+from ratreal.formats.biology.unknowns import Unknown
 from ratreal.formats.biology.vocabulary import Vocabulary
 from ratreal.models.study import Experiment, Study
 from ratreal.text import listed
@@ -35,13 +35,12 @@ def read_bare_sbml(path: Path, choices: SbmlChoices) -> Study:
             names = list(dict.fromkeys(_valued(words, name) for name in _words(choices.unknown)))
             if both := [name for name in names if name in fixed]:
                 raise RatrealError(f"{both[0]} is fixed too. Name it in one of the two.")
-    _complete_starts(model, names, outputs)
-    moving = model.moving
-    names += [name for name in model.starts if name in moving and name not in names and _lacks_value(model, name)]
+    _complete_sizes(model, names, outputs)
+    others = model.influences(outputs.values()) - set(names) - set(model.parameters).difference(model.moving)
+    names += [name for name in (*model.species, *model.parameters) if name in others and _lacks_value(model, name)]
     values = Meanings(lambda name: number(0) if name == TIME else model.rules.get(name) or model.starts.get(name))
     unknowns = [_unknown(name, values(symbol(name)).rational) for name in names]
-    experiments = [Experiment(name="default", outputs=outputs)]
-    return with_unknowns(model, unknowns, lambda parameters: assemble(model, parameters, experiments))
+    return assemble(model, unknowns, [Experiment(name="default", outputs=outputs)])
 
 
 def _words(items: Sequence[str]) -> list[str]:
@@ -92,13 +91,12 @@ def _fixed(words: Vocabulary, item: str) -> str:
 
 
 def _lacks_value(model: SbmlModel, name: str) -> bool:
-    return is_undefined(model.starts[name])
+    return name in model.starts and is_undefined(model.starts[name])
 
 
-def _complete_starts(model: SbmlModel, unknowns: Sequence[str], outputs: dict[str, Expression]) -> None:
+def _complete_sizes(model: SbmlModel, unknowns: Sequence[str], outputs: dict[str, Expression]) -> None:
     used = model.influences(outputs.values()) - set(unknowns)
-    sizeless = [name for name in model.compartments if name in used and name in model.starts]
-    if sizeless := [name for name in sizeless if _lacks_value(model, name)]:
+    if sizeless := [name for name in model.compartments if name in used and _lacks_value(model, name)]:
         model.starts |= dict.fromkeys(sizeless, ONE)
         model.warnings.append(f"There is no size for {listed(sizeless, 5, 'and')}, so it counts as 1.")
 

@@ -12,7 +12,28 @@ from ratreal.formats.biology.tables import PetabRow, read_table
 from ratreal.formats.files import read_text, unique_keys
 from ratreal.limits import MAX_MANIFEST_BYTES, MAX_NESTING, MAX_PETAB_FILES
 
-_TABLES = ("parameter", "observable", "measurement", "condition", "experiment", "mapping")
+# The columns that each table must have, and the others that are read.
+_IN_BOTH = {
+    "parameter": ("parameterId estimate", "lowerBound upperBound nominalValue parameterScale"),
+    "mapping": ("petabEntityId modelEntityId", ""),
+}
+_OVERRIDES = "measurement observableParameters noiseParameters"
+_COLUMNS = {
+    1: {
+        **_IN_BOTH,
+        "observable": ("observableId observableFormula", "noiseFormula"),
+        "measurement": ("observableId time simulationConditionId", f"preequilibrationConditionId {_OVERRIDES}"),
+        "condition": ("conditionId", "conditionName"),
+    },
+    2: {
+        **_IN_BOTH,
+        "observable": ("observableId observableFormula", "noiseFormula observablePlaceholders noisePlaceholders"),
+        "measurement": ("observableId time experimentId", _OVERRIDES),
+        "condition": ("conditionId targetId targetValue", ""),
+        "experiment": ("experimentId time conditionId", ""),
+    },
+}
+_TABLES = tuple(_COLUMNS[2])
 _OTHER_KEYS = ("format_version", "id", "problems", "sbml_files", "model_files", "visualization_files", "extensions")
 
 
@@ -57,11 +78,14 @@ class Manifest:
         self.files.append(self._locate(name.replace("\\", "/")))
         return self.files[-1]
 
-    def rows(self, kind: str, *columns: str, is_required: bool = False) -> list[PetabRow]:
+    def rows(self, kind: str) -> list[PetabRow]:
         """Of all the tables of one kind."""
         names = self._names(f"{kind}_files")
-        rows = [row for name in names for row in read_table(self._path(name), name, columns)]
-        if is_required and not rows:
+        if names and kind not in _COLUMNS[self.version]:
+            raise RatrealError(f"PEtab {self.version} has no {kind}_files. Check the format_version.")
+        required, optional = (part.split() for part in _COLUMNS[self.version].get(kind, ("", "")))
+        rows = [row for name in names for row in read_table(self._path(name), name, required, optional)]
+        if kind in ("observable", "measurement") and not rows:
             raise RatrealError(f"the problem has no {kind}s. List a table with some under {kind}_files.")
         return rows
 
@@ -103,13 +127,16 @@ def _entries(text: str) -> dict[str, Any]:
             return {key: value for key, value in mapping.items() if value not in ("null", "~")}
 
     try:
+        depth = 0
+        for event in yaml.parse(text, TextLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_NESTING:
+                raise PastLimit(f"the YAML is nested past the limit of {MAX_NESTING} levels. Name a PEtab problem.")
         entries = yaml.load(text, TextLoader)
     except yaml.YAMLError as error:
         mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "a stray character"
         place = f"line {mark.line + 1}: " if mark else ""
         raise RatrealError(f"{place}this is not YAML ({cause}). Correct it, and indent with spaces.") from None
-    except RecursionError:
-        raise PastLimit(f"the YAML is nested past the limit of {MAX_NESTING} deep. Name a PEtab problem.") from None
     if not isinstance(entries, dict) or not isinstance(entries.get("format_version"), str):
         raise RatrealError("this YAML has no format_version, so it is not a PEtab problem. Name the problem's file.")
     return entries

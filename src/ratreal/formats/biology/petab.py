@@ -9,17 +9,17 @@ from fractions import Fraction
 from functools import cache
 from pathlib import Path
 
-from ratreal.expressions.expression import Expression, number, symbol
+from ratreal.expressions.expression import Expression, number
 from ratreal.formats.biology.assembly import assemble
 from ratreal.formats.biology.manifest import Manifest
 from ratreal.formats.biology.protocols import ExperimentKey, Protocols
 from ratreal.formats.biology.tables import PetabRow, by_identifier
-from ratreal.formats.biology.terms import replaced
-from ratreal.formats.biology.unknowns import Unknown, with_unknowns
+from ratreal.formats.biology.terms import replaced, undefined
+from ratreal.formats.biology.unknowns import Unknown
 from ratreal.formats.biology.vocabulary import Vocabulary
 from ratreal.models.study import Experiment, Measurement, Study, Time
 
-_ESTIMATE = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
+_ESTIMATE = {"1": True, "true": True, "0": False, "false": False}
 
 
 def read_petab(path: Path, locate: Callable[[str], Path]) -> tuple[Study, tuple[Path, ...]]:
@@ -31,13 +31,12 @@ def read_petab(path: Path, locate: Callable[[str], Path]) -> tuple[Study, tuple[
 class _PetabReader:
     def __init__(self, manifest: Manifest) -> None:
         self.version = manifest.version
-        condition = ["simulationConditionId"] if self.version == 1 else []
-        self.rows = manifest.rows("measurement", "observableId", "time", *condition, is_required=True)
-        observables = manifest.rows("observable", "observableId", "observableFormula", is_required=True)
+        self.rows = manifest.rows("measurement")
+        observables = manifest.rows("observable")
         self.observables = by_identifier(observables, "observableId")
-        parameters = by_identifier(manifest.rows("parameter", "parameterId", "estimate"), "parameterId")
+        parameters = by_identifier(manifest.rows("parameter"), "parameterId")
         self.model = manifest.model()
-        self.words = Vocabulary(self.model, manifest.rows("mapping", "petabEntityId", "modelEntityId"))
+        self.words = Vocabulary(self.model, manifest.rows("mapping"))
         self.unknowns: list[Unknown] = []
         for name, row in parameters.items():
             self._add_parameter(self.words.meant(name), row)
@@ -56,17 +55,15 @@ class _PetabReader:
                 f"The parameter table's {name} does not set the local parameter of that name. "
                 f"To do so, call it {model.local_names[name]}."
             )
-        is_estimated = _ESTIMATE.get(row.required("estimate").lower())
+        is_estimated = _ESTIMATE.get(row.formula("estimate").lower())
         if is_estimated is None:
             raise row.fault("estimate", f"{row['estimate']!r:.40} is neither true nor false. Write 1 or 0.")
         nominal = row.number("nominalValue") if row["nominalValue"] or not is_estimated else None
         if isinstance(nominal, float):
             raise row.fault("nominalValue", "a value that is not finite is not supported. Give a finite one.")
         model.initially_assigned.discard(name)
-        if nominal is not None:
-            model.starts[name] = number(nominal)
+        model.starts[name] = undefined(f"{name} has no value. Give it one.") if nominal is None else number(nominal)
         if is_estimated:
-            model.starts.setdefault(name, symbol(name))
             self.unknowns.append(Unknown(name, nominal, _bounds(row)))
 
     def _formula(self, observable: str, kind: str) -> tuple[Expression, list[str]]:
@@ -74,11 +71,11 @@ class _PetabReader:
         row, column = self.observables[observable], f"{kind}Formula"
         if kind == "noise" and not row[column]:
             return number(1), []
-        text = row.required(column)
+        text = row.formula(column)
         with row.at(column):
             formula = self.words.parsed(text)
         if self.version == 2:
-            placeholders = _items(row[f"{kind}Placeholders"])
+            placeholders = list(row.items(f"{kind}Placeholders"))
         else:
             pattern = re.compile(rf"{kind}Parameter([1-9]\d{{0,2}})_{re.escape(observable)}")
             count = max(
@@ -94,7 +91,7 @@ class _PetabReader:
         if (observable := row.required("observableId")) not in self.observables:
             raise row.fault("observableId", f"{observable:.40} is not in the observable table. Check the spelling.")
         formula, placeholders = self.formula(observable, "observable")
-        items = _items(row["observableParameters"])
+        items = row.items("observableParameters")
         if len(items) != len(placeholders):
             raise row.fault(
                 "observableParameters",
@@ -118,7 +115,7 @@ class _PetabReader:
                 measurements[id(row)] = Measurement(name, output, time, cells)
         noise = self._noise_parameters(experiments)
         unknowns = [unknown for unknown in self.unknowns if unknown.name not in noise]
-        study = with_unknowns(self.model, unknowns, lambda names: assemble(self.model, names, experiments))
+        study = assemble(self.model, unknowns, experiments)
         return replace(
             study,
             noise_parameters=tuple(unknown.name for unknown in self.unknowns if unknown.name in noise),
@@ -130,17 +127,18 @@ class _PetabReader:
         """With its outputs, and the output and time of each row. An output is an observable with its parameters."""
         start = protocol.periods[0].start.detail
         formulas: dict[tuple[str, str], Expression] = {}
+        spellings: dict[tuple[str, Expression], str] = {}
         times: dict[str, Time] = {}
         for row in rows:
-            if (key := (row["observableId"], row["observableParameters"])) not in formulas:
+            if (key := (row.required("observableId"), row["observableParameters"])) not in formulas:
                 formulas[key] = self._output(row)
+                spellings.setdefault(
+                    (key[0], formulas[key]), ";".join(map(_spelling, row.items("observableParameters")))
+                )
             if row["time"] not in times:
                 times[row["time"]] = row.number("time")
                 if times[row["time"]] < start:
                     raise row.fault("time", f"this is before the experiment starts, at {float(start):g}. Correct it.")
-        spellings: dict[tuple[str, Expression], str] = {}
-        for (observable, text), formula in formulas.items():
-            spellings.setdefault((observable, formula), ";".join(map(_spelling, _items(text))))
         variants = Counter(observable for observable, _ in spellings)
         names = {
             key: key[0] if variants[key[0]] == 1 else f"{key[0]}[{spellings[key[0], formula]}]"
@@ -150,7 +148,7 @@ class _PetabReader:
         steady_outputs: dict[str, Expression] = {}
         sources = []
         for row in rows:
-            key, time = (row["observableId"], row["observableParameters"]), times[row["time"]]
+            key, time = (row.required("observableId"), row["observableParameters"]), times[row["time"]]
             (steady_outputs if isinstance(time, float) else outputs)[names[key]] = formulas[key]
             sources.append((names[key], time))
         end = max((time for time in times.values() if isinstance(time, Fraction)), default=None)
@@ -160,9 +158,10 @@ class _PetabReader:
         """The names that reach a noise formula, and no rate, initial value, event, condition or output."""
         model, noise = self.model, []
         for row in {(row["observableId"], row["noiseParameters"]): row for row in self.rows}.values():
-            noise.append(self.formula(row["observableId"], "noise")[0])
+            noise.append(self.formula(row.required("observableId"), "noise")[0])
+            items = row.items("noiseParameters")
             with row.at("noiseParameters"):
-                noise += map(self.words.formula, _items(row["noiseParameters"]))
+                noise += (self.words.formula(item) for item in items if re.search("[A-Za-z_]", item))
         signal = []
         for experiment in experiments:
             signal += [*experiment.outputs.values(), *experiment.steady_outputs.values()]
@@ -171,16 +170,13 @@ class _PetabReader:
         return model.sources(noise) - model.influences(signal)
 
 
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in text.rstrip("; ").split(";")] if text else []
-
-
 def _spelling(item: str) -> str:
-    """The same however a spreadsheet writes the number."""
-    try:
-        return repr(float(item)).removesuffix(".0")
-    except ValueError:
-        return "".join(item.split())
+    """A number as a decimal, where a short one is exact."""
+    if re.fullmatch(r"-?\d{1,20}/[1-9]\d{0,20}", item) and Fraction(text := repr(float(Fraction(item)))) == Fraction(
+        item
+    ):
+        return text.removesuffix(".0")
+    return "".join(item.split())
 
 
 def _bounds(row: PetabRow) -> tuple[Fraction | None, Fraction | None]:

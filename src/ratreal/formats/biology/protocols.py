@@ -3,13 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
-from ratreal.expressions.expression import Expression, number
+from ratreal.errors import PastLimit, RatrealError
+from ratreal.expressions.expression import Expression, number, symbol
 from ratreal.formats.biology.manifest import Manifest
 from ratreal.formats.biology.tables import PetabRow, by_identifier
-from ratreal.formats.biology.terms import ZERO, Identifiers, undefined
+from ratreal.formats.biology.terms import ZERO, Identifiers, reached, undefined
 from ratreal.formats.biology.vocabulary import Vocabulary
+from ratreal.limits import MAX_PETAB_EXPERIMENTS
 from ratreal.models.study import Experiment, Period, Time
 
 # In version 1 the pre-equilibration condition, if any, and the simulation condition. In version 2, "" and the id.
@@ -26,7 +28,7 @@ class Protocols:
         self._conditions: dict[str, _Changes] = {}
         self._timelines: dict[str, dict[Time, _Changes]] = {"": {}}
         if self._version == 1:
-            rows = by_identifier(manifest.rows("condition", "conditionId"), "conditionId")
+            rows = by_identifier(manifest.rows("condition"), "conditionId")
             self._conditions = {name: {} for name in rows}
             cells = [
                 (row, column, column, column)
@@ -35,10 +37,10 @@ class Protocols:
                 if column not in ("conditionId", "conditionName") and row[column]
             ]
         else:
-            long_rows = manifest.rows("condition", "conditionId", "targetId", "targetValue")
+            long_rows = manifest.rows("condition")
             cells = [(row, row.required("targetId"), "targetId", "targetValue") for row in long_rows]
         self._read_changes(cells)
-        for row in manifest.rows("experiment", "experimentId", "time", "conditionId"):
+        for row in manifest.rows("experiment"):
             self._add_period(row)
 
     def _read_changes(self, cells: Sequence[tuple[PetabRow, str, str, str]]) -> None:
@@ -50,7 +52,7 @@ class Protocols:
             changes = self._conditions.setdefault(row.identifier("conditionId"), {})
             if words.meant(target) in changes:
                 raise row.fault(target_column, f"the condition sets {target} twice. Keep one.")
-            text = row.required(column)
+            text = row.formula(column)
             with row.at(column):
                 changes[words.meant(target)] = formula(text)
 
@@ -91,6 +93,8 @@ class Protocols:
         return row["preequilibrationConditionId"], row["simulationConditionId"]
 
     def names(self, keys: Sequence[ExperimentKey]) -> dict[ExperimentKey, str]:
+        if len(keys) > MAX_PETAB_EXPERIMENTS:
+            raise PastLimit(f"the problem is past the limit of {MAX_PETAB_EXPERIMENTS:,} experiments. Use fewer.")
         uses = Counter(name for _, name in keys)
         names = Identifiers(uses)
         return {
@@ -119,4 +123,32 @@ class Protocols:
         blank = first.keys() - self._conditions[during].keys()
         kept = {*model.species, *model.moving} if blank else set()
         resets = {name: model.starts[name] for name in first if name in blank - kept}
-        return {-math.inf: first, ZERO.detail: resets | self._conditions[during]}
+        second = resets | self._conditions[during]
+        self._check_followers(first, second, during)
+        return {-math.inf: first, ZERO.detail: second}
+
+    def _check_followers(self, first: _Changes, second: _Changes, condition: str) -> None:
+        """Version 1 does not say whether a constant's initial assignment is made again, and simulators differ."""
+        model = self._words.model
+        for follower, causes in self._followers.items():
+            for name in sorted(causes & second.keys()):
+                if follower not in second and second[name] is not first.get(name, model.starts[name]):
+                    raise RatrealError(
+                        f"condition {condition}: {name} changes after the pre-equilibration, and it is not clear "
+                        f"whether the initial assignment to {follower} follows. Make that an assignment rule, "
+                        f"or set {follower} in the conditions."
+                    )
+
+    @cached_property
+    def _followers(self) -> dict[str, set[str]]:
+        """The constants with an initial assignment that matter during a run, and the constants that they use."""
+        model = self._words.model
+        varying = {*model.species, *model.moving}
+
+        def sources(name: str) -> list[Expression]:
+            formula = model.rules.get(name) or (None if name in varying else model.starts.get(name))
+            return [] if formula is None else [formula]
+
+        used = reached([*model.dynamics, *map(symbol, self._in_observables)], sources)
+        followers = sorted((model.initially_assigned & used) - varying)
+        return {name: reached([model.starts[name]], sources) - varying for name in followers}

@@ -56,6 +56,12 @@ class SbmlModel:
             for formula in (event.trigger, event.priority or ZERO, *event.assignments.values())
         ]
 
+    @property
+    def dynamics(self) -> list[Expression]:
+        """Every formula that moves something."""
+        sizes = map(symbol, dict.fromkeys(self.homes.values()))
+        return [*self.fluxes.values(), *self.rate_rules.values(), *self.event_formulas, *sizes]
+
     def sources(self, formulas: Iterable[Expression]) -> set[str]:
         """The names that these reach through rules and initial values."""
 
@@ -68,8 +74,7 @@ class SbmlModel:
 
     def influences(self, formulas: Iterable[Expression]) -> set[str]:
         """The `sources` of these and of the dynamics."""
-        dynamics = [*self.fluxes.values(), *self.rate_rules.values(), *self.event_formulas]
-        return self.sources([*formulas, *dynamics, *map(symbol, (*self.moving, *self.homes.values()))])
+        return self.sources([*formulas, *self.dynamics, *map(symbol, self.moving)])
 
 
 def read_sbml(path: Path) -> SbmlModel:
@@ -163,12 +168,15 @@ class _SbmlReader:
             if (rate := self._rate(reaction)) is None:
                 lawless.append(name)
             self.result.rules[name] = rate or ZERO
+            net: dict[str, Expression] = {}
             for sign, reference in _references(reaction):
                 if (target := reference.getSpecies()) not in species:
                     raise RatrealError(f"{place}: the species {target} is not defined. Define it.")
-                change = term("*", self._stoichiometry(reference, name), symbol(name))
-                if not (species[target].getBoundaryCondition() or species[target].getConstant()):
-                    fluxes[target] = term(sign, fluxes.get(target, ZERO), change)
+                net[target] = term(sign, net.get(target, ZERO), self._stoichiometry(reference, name))
+            for target, count in net.items():
+                if not (count is ZERO or species[target].getBoundaryCondition() or species[target].getConstant()):
+                    sign, count = ("-", -count) if (count.rational or 0) < 0 else ("+", count)
+                    fluxes[target] = term(sign, fluxes.get(target, ZERO), term("*", count, symbol(name)))
         for name in fluxes:
             if factor := species[name].getConversionFactor() or self._model.getConversionFactor():
                 if factor not in self._declared:

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 
 from ratreal.errors import PastLimit, RatrealError
-from ratreal.expressions.expression import ARITHMETIC, FUNCTIONS, Expression, number, rebuilt, symbol
+from ratreal.expressions.expression import ARITHMETIC, FUNCTIONS, Expression, number, rebuilt, symbol, symbols_in
 from ratreal.expressions.functions import power, real_call
 from ratreal.limits import check_exponent
 from ratreal.models.study import Switch
@@ -67,6 +67,10 @@ def _folded(operation: str, operands: tuple[Expression, ...], detail: object) ->
     if operation in ARITHMETIC:
         made: Expression = ARITHMETIC[operation](*operands)
         return made
+    if operation == "log" and first.operation == "exp":
+        return first.operands[0]
+    if operation == "pow" and first.operation == "exp":
+        return term("exp", first.operands[0] * operands[1])
     if operation in FUNCTIONS:
         return real_call(operation, first)
     if operation in _ON_NUMBERS and first.rational is not None:
@@ -156,6 +160,15 @@ def reached(roots: Iterable[Expression], sources: Callable[[str], Iterable[Expre
         seen |= fresh
         pending.extend(fresh)
     return {step.detail for step in seen if step.operation == "symbol"}
+
+
+def dependents(causes: set[str], names: Iterable[str], sources: Callable[[str], Iterable[Expression]]) -> set[str]:
+    """The `causes`, and whatever reaches one, among the `names` and what they have `reached`."""
+    users: dict[str, list[Expression]] = {}
+    for name in reached(map(symbol, names), sources):
+        for source in symbols_in(sources(name)):
+            users.setdefault(source, []).append(symbol(name))
+    return reached(map(symbol, causes), lambda name: users.get(name, ()))
 
 
 class Identifiers:
