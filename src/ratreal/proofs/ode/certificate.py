@@ -104,7 +104,7 @@ def _without_empty(lists: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str
 
 
 # A file's decimals arrive as typed. Any point serves a lower bound, so rounding them is harmless.
-_MOVES = by_name(converted(plain(_is_finite), float, lambda value: value))
+MOVES = by_name(converted(plain(_is_finite), float, lambda value: value))
 _START = {"key": ASCII, "at_x0": BOOLEAN}
 _LENGTH = within(1, 2**20)
 _TRIALS: dict[type, dict[str, Codec]] = {
@@ -113,9 +113,9 @@ _TRIALS: dict[type, dict[str, Codec]] = {
         **_START,
         "precision": within(2, MAX_PRECISION),
         "spread": within(0, SPREADS - 1),
-        "moves": omitted_if(None, _MOVES),
+        "moves": omitted_if(None, MOVES),
         "length": _LENGTH,
-        "other_inputs": omitted_if((), each(_MOVES)),
+        "other_inputs": omitted_if((), each(MOVES)),
     },
 }
 _EVIDENCE = {

@@ -1,0 +1,61 @@
+"""Which of a study's unknowns do its experiments determine?"""
+
+import random
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from ratreal.analysis.check.ode import check_ode
+from ratreal.analysis.check.report import Report
+from ratreal.analysis.check.study.results import StudyReport
+from ratreal.analysis.check.study.verdicts import StudyVerdicts
+from ratreal.errors import RatrealError
+from ratreal.models.study import Study
+from ratreal.proofs.study.certificate import StudyEvidence
+from ratreal.proofs.study.plain import as_ode_model
+from ratreal.proofs.study.posed import PosedStudy
+from ratreal.proofs.verdicts import QUESTIONS
+from ratreal.search.study.ranks import StudySearch
+from ratreal.watch import TimeUp, Watch
+
+
+def check_study(study: Study, *, seed: int, watch: Watch, questions: Iterable[str] = ("observability",)) -> Report:
+    """The other `questions` are answered only of one plain experiment, as of its ODE model."""
+    others, posed = set(questions) - {"observability"}, PosedStudy(study)
+    model = as_ode_model(study) if others else None
+    if others and model is None:
+        raise RatrealError(
+            f"{min(others)} is a question about one experiment with no switch, event, dose or steady state, and this "
+            "study has more. Ask for observability."
+        )
+    evidence = StudyEvidence(study)
+    report = StudyReport(
+        seed=seed,
+        states=study.model.state_count,
+        neurons=0,
+        parameters=len(posed.parameters),
+        parameter_names=posed.parameters,
+        warnings=study.warnings,
+        equation=study.source or study.summary,
+        timed_out=False,
+        **dict.fromkeys(QUESTIONS),
+        _summary=study.summary,
+        _counts_time=bool(study.model.clock),
+        _evidence=evidence,
+    )
+    if "observability" in questions:
+        search, is_finished = StudySearch(posed, random.Random(seed), watch), False
+        with suppress(TimeUp), watch.running():
+            search.run()
+            is_finished = True
+        lower = search.lower_bound()
+        verdicts = StudyVerdicts(search, lower, is_finished=is_finished)
+        result = verdicts.result()
+        evidence = StudyEvidence(study, lower.assumes, lower.trial, search.scalings, lower.crossing)
+        report = replace(report, observability=result, timed_out=not is_finished, _rows=verdicts.rows(result))
+    if model is not None:
+        plain = check_ode(model, questions=others, seed=seed, watch=watch)
+        evidence = replace(evidence, plain=plain.certificate())
+        answers = {question: getattr(plain, question) for question in others}
+        report = replace(report, timed_out=report.timed_out or plain.timed_out, **answers)
+    return replace(report, _evidence=evidence)

@@ -1,0 +1,152 @@
+"""From a study's bounds to its verdict, unknown by unknown."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from ratreal.analysis.check.ode.wording import invariants, joined, scaling_text
+from ratreal.analysis.check.study.results import StudyResult
+from ratreal.expressions.expression import symbol
+from ratreal.proofs.study.scalings import proved_hidden
+from ratreal.proofs.verdicts import verdict_of
+from ratreal.search.study.ranks import LowerBound, StudySearch
+from ratreal.search.study.sweeps import Cause, LeftOut
+from ratreal.text import counted
+
+_SHOWN_SCALINGS, _SHOWN_NAMES = 4, 6
+# A scaling of more unknowns is told by the table.
+_WRITTEN_OUT = 6
+_ALL_TIMES = "Outputs count as known at all times, which overstates data from few times."
+_WHY_LEFT_OUT: dict[Cause, str] = {
+    "open": "nothing decides a switch or an event at the start",
+    "functions": "the values of its functions are not proved independent",
+    "singular": "there is no series at the start, where a divisor or the argument of a log or root is 0 or out of range",
+    "unrested": "no steady state was found",
+}
+
+
+class StudyVerdicts:
+    def __init__(self, search: StudySearch, lower: LowerBound, *, is_finished: bool) -> None:
+        self._search, self._lower, self._is_finished = search, lower, is_finished
+        self._names = search.posed.unknowns
+        self._scalings = [scaling.unknowns for scaling in search.scalings]
+        generic = search.generic
+        self._likely = generic if generic and lower.rank <= generic.rank < search.most else None
+        self._saturated = generic if generic and generic.is_saturated and generic.rank == lower.rank else None
+        best = max(search.attempts, key=lambda attempt: (attempt.rank, -len(attempt.left_out)), default=None)
+        self._left_out: Sequence[LeftOut] = best.left_out if best and lower.rank < search.goal else ()
+        self._longest = best.longest if best else 0
+
+    def result(self) -> StudyResult:
+        search, lower, likely, names = self._search, self._lower, self._likely, self._names
+        proved = proved_hidden(names, search.unseen, search.scalings)
+        is_exact = lower.rank == search.most
+        is_settled = is_exact or (likely is not None and lower.rank == likely.rank)
+        hidden = {*proved, *(lower.moved or () if is_settled and not is_exact else ())}
+        doubtful = set(names) if not is_settled else set() if is_exact or likely is None else likely.moved
+        fix = {*search.unseen, *(list(scaling)[-1] for scaling in self._scalings)} if is_exact else lower.free
+        verdict = verdict_of(lower.rank, search.most, len(names))
+        floors = [repr(floor) for floor in likely.floors] if likely else []
+        stay = f"{joined(floors, len(floors))} stay{'s' * (len(floors) == 1)}" if floors else ""
+        assumes = (*lower.assumes, *([f"{stay} above 0 throughout an experiment."] if floors else ()))
+        left_out: dict[str, tuple[str, ...]] = {}
+        for experiment, outputs, _ in self._left_out:
+            left_out[experiment] = (*left_out.get(experiment, ()), *(name.partition('"')[0] for name in outputs))
+        result = StudyResult(
+            verdict="likely_false" if verdict == "undecided" and likely else verdict,
+            rank=lower.rank,
+            upper_bound=search.most,
+            unknowns=len(names),
+            reason="",
+            likely_rank=likely.rank if likely else None,
+            error_bound=likely.error_bound if likely else None,
+            scope="smooth region" if lower.assumes else None,
+            assumes=assumes,
+            unobservable=tuple(name for name in names if name in hidden),
+            observable=tuple(name for name in names if name not in hidden and name not in doubtful),
+            undecided=tuple(name for name in names if name not in hidden and name in doubtful),
+            proved_unobservable=proved,
+            must_fix=len(names) - lower.rank if is_settled else None,
+            fix=tuple(name for name in names if name in fix) if is_settled and fix is not None else None,
+            scalings=tuple(map(dict, self._scalings)),
+            invariants=invariants(self._shown_scalings, [*map(self._shown, names)]) if is_exact else None,
+            experiments=len(search.posed.experiments),
+            sufficient_experiments=lower.experiments,
+            saturation_error_bound=self._saturated.error_bound if self._saturated else None,
+            shifted=tuple(name for name in proved if name in search.shifted),
+            left_out=left_out,
+        )
+        return replace(result, reason=" ".join([*self._sentences(result), _ALL_TIMES]))
+
+    def _shown(self, name: str) -> str:
+        unit = self._search.shifted.get(name)
+        return name if unit is None else f"exp({unit * symbol(name)!r})"
+
+    @property
+    def _shown_scalings(self) -> list[Mapping[str, int]]:
+        return [{self._shown(name): weight for name, weight in scaling.items()} for scaling in self._scalings]
+
+    def rows(self, result: StudyResult) -> tuple[tuple[str, str, str], ...]:
+        """Those that need attention come first."""
+        rows = []
+        for name in result.unobservable:
+            numbers = [str(place) for place, scaling in enumerate(self._scalings, 1) if name in scaling]
+            if name in self._search.unseen:
+                rows.append((name, "no", "reaches no output"))
+            elif numbers:
+                rows.append((name, "no", f"scaling{'s' * (len(numbers) > 1)} {', '.join(numbers)}"))
+            else:
+                rows.append((name, "likely not", "trades off with others"))
+        rows += [(name, "undecided", "") for name in result.undecided]
+        return (*rows, *((name, "likely" if result.error_bound else "yes", "") for name in result.observable))
+
+    def _sentences(self, result: StudyResult) -> Iterator[str]:
+        if not self._names:
+            yield "Every initial value is given, and there is no parameter: nothing is left to determine."
+            return
+        if result.verdict == "proved":
+            yield f"Locally, and for almost all {'such ' * bool(result.assumes)}values, the data determine every unknown."
+        for place, scaling in enumerate(self._shown_scalings[:_SHOWN_SCALINGS], 1):
+            if len(scaling) <= _WRITTEN_OUT:
+                yield f"No output changes under scaling {place}, {scaling_text(scaling, self._names)}."
+            else:
+                yield f"No output changes under scaling {place}, of {len(scaling)} unknowns."
+        if len(self._scalings) > _SHOWN_SCALINGS:
+            yield f"There are {len(self._scalings)} scalings in all, which --json gives."
+        if result.invariants and len(result.invariants) <= _SHOWN_NAMES:
+            yield f"The data determine {joined(result.invariants)}."
+        if result.error_bound is not None and result.rank == result.likely_rank:
+            what = "The rest of the shortfall" if result.verdict == "refuted" else "The shortfall"
+            yield f"{what} is no scaling, and is real unless a chance below {_chance(result.error_bound)} came up."
+        if result.fix:
+            yield f"Fixing {counted(len(result.fix), 'unknown')}, such as {joined(result.fix)}, would determine the rest."
+        if result.must_fix is None:
+            yield from self._gap(result)
+        elif 0 < (count := len(result.sufficient_experiments)) < result.experiments:
+            names = joined(result.sufficient_experiments, _SHOWN_NAMES)
+            yield f"{count} of the {result.experiments} experiments give{'s' * (count == 1)} this rank: {names}."
+        if result.saturation_error_bound is not None:
+            chance = _chance(result.saturation_error_bound)
+            yield f"No further experiment with these outputs and other doses helps, unless a chance below {chance} came up."
+
+    def _gap(self, result: StudyResult) -> Iterator[str]:
+        if not self._is_finished:
+            yield "The time limit ended the search at these bounds. Allow more time."
+            return
+        if result.error_bound is not None:
+            yield f"The rank is at most {result.likely_rank}, unless a chance below {_chance(result.error_bound)} came up."
+        for cause, why in _WHY_LEFT_OUT.items():
+            parts = [f"{name} in {part.experiment}" for part in self._left_out if part.cause == cause for name in part.outputs]
+            if parts:
+                yield f"Left out, because {why}: {joined(parts, _SHOWN_NAMES)}."
+        if self._search.remark:
+            yield self._search.remark
+        elif self._search.has_borders:
+            yield "No more was proved, but the data after a switch, a dose or a kink may show more."
+        elif not self._left_out:
+            yield f"Series to order {self._longest - 1} found no more, but from a known start a later term may."
+
+
+def _chance(bound: float) -> str:
+    """Rounded up to a power of ten."""
+    return f"1e{math.ceil(math.log10(bound))}"

@@ -1,0 +1,105 @@
+"""The evidence for a lower bound from first stretches and steady states, and the programs that it speaks of."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ratreal.expressions.expression import Expression, symbols_in
+from ratreal.proofs.ode.assumptions import region_sentence
+from ratreal.proofs.ode.domain import domain_of
+from ratreal.proofs.ode.program import Program
+from ratreal.proofs.study.hooks import AtRest
+from ratreal.proofs.study.points import RealPoint, ResiduePoint, StudyPoint
+from ratreal.proofs.study.posed import PosedStudy
+from ratreal.proofs.study.sides import Assumed, Open, Sides
+from ratreal.proofs.study.stretches import Stretch, first_stretch
+
+
+@dataclass(frozen=True)
+class StudyJet:
+    """The first `length` coefficients of some outputs of an experiment. If it `is_steady`, of its steady outputs."""
+
+    experiment: str
+    outputs: tuple[str, ...]
+    length: int
+    is_steady: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyTrial:
+    """A real point, from `key`, chooses the sides of the switches. The `jets` are taken there, or modulo `prime`.
+
+    If there is evidence of steady states, in `rest`, they are taken at its point.
+    """
+
+    key: str
+    precision: int
+    spread: int = 0
+    moves: Mapping[str, float] = field(default_factory=dict)
+    prime: int | None = None
+    may_assume: bool = False
+    rest: Any = None
+    jets: tuple[StudyJet, ...] = ()
+
+
+@dataclass(frozen=True)
+class Expandable:
+    """A program whose rows are the study's, given what is `assumed`, in the region that its `kinks` bound."""
+
+    program: Program
+    assumed: Assumed = Assumed()
+    kinks: tuple[Expression, ...] = ()
+
+
+class Footing:
+    """A trial's points, and its stretches there."""
+
+    def __init__(self, posed: PosedStudy, trial: StudyTrial, rest: AtRest | None = None) -> None:
+        self.posed, self.trial, self.rest = posed, trial, rest
+        self.real = RealPoint(trial.key, True, trial.precision, trial.spread, trial.moves, domain=posed.domain)
+        self.point: StudyPoint = self.real if trial.prime is None else ResiduePoint(trial.key, True, trial.prime)
+        hidden, positive = (), frozenset[str]()
+        if rest is not None:
+            self.point, positive = rest.point, rest.positive
+            self.real = rest.point if isinstance(rest.point, RealPoint) else self.real
+            hidden = () if rest.point is self.real else tuple(rest.point.given)  # type: ignore[assignment]
+        self.sides = Sides(posed, self.real, may_assume=trial.may_assume, hidden=hidden, positive=positive)
+
+    def stretch(self, experiment: str, outputs: Sequence[str], *, is_steady: bool = False) -> Stretch:
+        """Raises `Open`."""
+        if not is_steady:
+            starts = self.rest.starts.get(experiment) if self.rest else None
+            return first_stretch(self.sides, self.posed.experiments[experiment], outputs, starts)
+        known = self.rest.outputs.get(experiment, {}) if self.rest else {}
+        return Stretch({}, {}, {n: known[n] for n in outputs if n in known}, frozenset(), {}, {}, Assumed(), self.sides)
+
+    def expandable(self, stretch: Stretch, outputs: Sequence[str]) -> Expandable:
+        """Raises `Open`."""
+        if not stretch.outputs.keys() >= set(outputs):
+            raise Open
+        program = stretch.program(outputs)
+        program = replace(program, outputs=tuple(map(_unwrapped, program.outputs)))
+        if isinstance(self.point, ResiduePoint) or self.rest is not None:  # steady states name their own region
+            return Expandable(program, stretch.assumed)
+        domain = domain_of(program)
+        if (domain.assumed or domain.kinks) and not self.trial.may_assume:
+            raise Open
+        return Expandable(program, stretch.assumed | Assumed(frozenset(domain.assumed)), domain.kinks)
+
+    def assumptions(self, used: Sequence[Expandable]) -> tuple[str, ...]:
+        assumed = Assumed()
+        for each in used:
+            assumed |= each.assumed
+        found = assumed.sentences(self.posed.unknowns)
+        if kinks := list(dict.fromkeys(kink for each in used for kink in each.kinks)):
+            found.append(region_sentence(kinks, self.real))
+        return (*found, *(self.rest.assumes if self.rest and used else ()))
+
+
+def _unwrapped(output: Expression) -> Expression:
+    """A logarithm or root, or a known multiple of one, tells just what its argument does."""
+    inner = output
+    if output.operation == "/" and not symbols_in([output.operands[1]]) and output.operands[1].operation == "log":
+        base = output.operands[1].operands[0].rational
+        inner = output.operands[0] if base is not None and base > 1 else output
+    return _unwrapped(inner.operands[0]) if inner.operation in ("log", "sqrt") else output

@@ -1,0 +1,98 @@
+"""Rechecking the certificate of a study: no search, and nothing taken on trust.
+
+Lemma. Any of the data give a lower bound on the rank: `stretches` says which are expanded, and `expansion` takes their
+rank. An upper bound must cover all of them: `outline` lists what they depend on, and `scalings` what leaves them alone.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ratreal.models.study import Study
+from ratreal.proofs.claims import Claims, check_claim
+from ratreal.proofs.ode.placement import Tick
+from ratreal.proofs.ode.trials import Singular
+from ratreal.proofs.ode.verify import verify_ode
+from ratreal.proofs.reading import Rejected
+from ratreal.proofs.study.certificate import StudyEvidence, read_certificate
+from ratreal.proofs.study.expansion import output_rows, rank_of
+from ratreal.proofs.study.outline import Outlines
+from ratreal.proofs.study.plain import as_ode_model
+from ratreal.proofs.study.points import RealPoint
+from ratreal.proofs.study.posed import PosedStudy
+from ratreal.proofs.study.scalings import all_hold, proved_hidden, upper_bound
+from ratreal.proofs.study.sides import Open
+from ratreal.proofs.study.trials import Footing, StudyTrial
+from ratreal.watch import Watch
+
+
+def verify_study(study: Study, certificate: Mapping[str, Any], watch: Watch | None = None) -> tuple[Claims, str]:
+    """The claims, if they hold, and words for the setting in which they do. Raises `Rejected` otherwise."""
+    watch = watch or Watch()
+    claims, evidence = read_certificate(certificate, study)
+    if others := claims.keys() - {"observability"}:
+        if (model := as_ode_model(study)) is None or not isinstance(evidence.plain, Mapping):
+            raise Rejected(f"it has no evidence for {min(others)}")
+        shown = verify_ode(model, evidence.plain, watch)[0]
+        if evidence.plain["experiments"] != 1 or any(q not in shown or shown[q] | claims[q] != shown[q] for q in others):
+            raise Rejected("its claims are not those that its evidence shows")
+        claims |= {question: shown[question] for question in others}
+    if "observability" in claims:
+        _check_observability(PosedStudy(study), claims["observability"], evidence, watch)
+    return claims, ", with its outputs known at all times"
+
+
+def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: StudyEvidence, watch: Watch) -> None:
+    unknowns, scalings = posed.unknowns, evidence.scalings
+    most, hidden = len(unknowns), ()
+    if claim["upper_bound"] < most or claim["unobservable"] or scalings:
+        watch.begin("scalings")
+        outlines = Outlines(posed, watch.tick)
+        if len(scalings) > len(unknowns) or not all_hold(scalings, outlines.relations, unknowns, watch.tick):
+            raise Rejected("a scaling that it gives is none")
+        most, hidden = (bound(unknowns, outlines.unseen, scalings) for bound in (upper_bound, proved_hidden))  # type: ignore[assignment]
+    if not set(claim["unobservable"]) <= set(hidden):
+        raise Rejected("it calls an unknown unobservable that the evidence does not")
+    watch.begin("observability")
+    least, assumes = 0, ()
+    if evidence.crossing is not None:
+        from ratreal.proofs.study.crossing import checked_crossed_rank
+
+        crossed = checked_crossed_rank(posed, evidence.crossing, watch.tick)
+        least, assumes = crossed.rank, crossed.assumes
+    elif evidence.trial is not None:
+        least, assumes = trial_rank(posed, evidence.trial, watch.tick)
+    check_claim("observability", claim, least, most, len(unknowns))
+    if assumes and not evidence.assumes:
+        raise Rejected(f"it states no assumption, but rests on this: {' '.join(assumes)[:-1]}")
+    if assumes:
+        claim["assumes"] = list(assumes)
+
+
+def trial_rank(posed: PosedStudy, trial: StudyTrial, tick: Tick) -> tuple[int, tuple[str, ...]]:
+    """A proved lower bound, and what it assumes."""
+    rest = None
+    if trial.rest is not None:
+        from ratreal.proofs.study.steady import checked_rest
+
+        rest = checked_rest(posed, trial.rest, tick)
+    footing, used, blocks = Footing(posed, trial, rest), [], []
+    if names := footing.real.outside([*posed.unknowns, *posed.study.model.free_inputs]):
+        raise Rejected(f"its point lies outside the domain of {names[0]}")
+    point = footing.point
+    if isinstance(point, RealPoint):  # these recurrences round differently from the search's
+        point = replace(point, precision=2 * point.precision)
+    for jet in trial.jets:
+        tick()
+        experiment = posed.experiments.get(jet.experiment)
+        if experiment is None or set(jet.outputs) - set(experiment.steady_outputs if jet.is_steady else experiment.outputs):
+            raise Rejected("it names an experiment or an output that the study does not have")
+        try:
+            stretch = footing.stretch(jet.experiment, jet.outputs, is_steady=jet.is_steady)
+            used.append(footing.expandable(stretch, jet.outputs))
+            blocks.append(output_rows(used[-1].program, point, jet.length, posed.unknowns, tick))
+        except Open:
+            raise Rejected(f"nothing in the domain decides how {jet.experiment} starts") from None
+        except Singular:
+            raise Rejected(f"{jet.experiment} has no series at its point") from None
+    return rank_of(point, blocks, tick), footing.assumptions(used)
