@@ -8,9 +8,10 @@ from ratreal.proofs.claims import Claims, Verification
 from ratreal.proofs.network.verify import verify_network
 from ratreal.proofs.ode.verify import verify_ode
 from ratreal.proofs.reading import Rejected, check_header
+from ratreal.proofs.study.verify import verify_study
 from ratreal.watch import TimeUp, Watch
 
-_BY_KIND: ByKind[tuple[Claims, str]] = {"network": verify_network, "ode": verify_ode}
+_BY_KIND: ByKind[tuple[Claims, str]] = {"network": verify_network, "ode": verify_ode, "study": verify_study}
 
 
 def verify(

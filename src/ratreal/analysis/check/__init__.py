@@ -8,6 +8,7 @@ from ratreal.errors import RatrealError
 from ratreal.models.model import ByKind, Model, for_kind
 from ratreal.models.network import Network
 from ratreal.models.ode import OdeModel
+from ratreal.models.study import Study
 from ratreal.proofs.verdicts import QUESTIONS
 from ratreal.seeds import resolve_seed
 from ratreal.watch import Watch
@@ -25,7 +26,8 @@ def check(
 ) -> Report:
     """Decide observability (generic and at x0), accessibility from x0, and minimality.
 
-    `only` names the questions to answer, by their attributes in the report. `observe` replaces a
+    `only` names the questions to answer, by their attributes in the report. Of a study, the default is
+    observability alone: which of its unknowns are identifiable. `observe` replaces a
     network's outputs by those states. `experiments` counts runs of an ODE model that share its
     parameters. `seed` fixes the primes and jets; a proved or refuted verdict holds whatever it is.
     After `time_limit` seconds the bounds reached so far are returned. `progress` is called often
@@ -35,6 +37,7 @@ def check(
     >>> check(network, seed=7).minimality.verdict
     'proved'
     """
+    only = "observability" if only is None and isinstance(model, Study) else only
     questions, seed, watch = asked_questions(only), resolve_seed(seed), Watch(time_limit, progress)
     return for_kind("check", model, _BY_KIND)(questions, observe, experiments, seed, watch)
 
@@ -56,7 +59,17 @@ def _of_ode(model: OdeModel, questions: set[str], observe: Any, experiments: int
     return check_ode(model, questions=questions, seed=seed, watch=watch, experiments=experiments)
 
 
-_BY_KIND: ByKind[Report] = {"network": _of_network, "ode": _of_ode}
+def _of_study(model: Study, questions: set[str], observe: Any, experiments: int, seed: int, watch: Watch) -> Report:
+    from ratreal.analysis.check.study import check_study
+
+    if observe is not None:
+        raise RatrealError("observe numbers a network's states. In a study, each experiment lists its outputs.")
+    if experiments != 1:
+        raise RatrealError("a study lists its own experiments. Add the further ones to it.")
+    return check_study(model, questions=questions, seed=seed, watch=watch)
+
+
+_BY_KIND: ByKind[Report] = {"network": _of_network, "ode": _of_ode, "study": _of_study}
 
 
 def asked_questions(only: str | Iterable[str] | None) -> set[str]:

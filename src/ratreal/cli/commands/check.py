@@ -58,10 +58,12 @@ def run(arguments: Namespace) -> int:
     experiments = checked_experiments(arguments.experiments)
     loaded = load_model(arguments, arguments.certificate, experiments=experiments, observes="or states")
     states = None if loaded.is_sbml or arguments.observe is None else _states(",".join(arguments.observe))
+    # Of a study, the other questions are answered only if they are asked.
+    only = arguments.only or (["observability"] if loaded.model.kind == "study" else [])
     with progress_line() as progress, located(model_name(arguments)):
         report = ratreal.check(
             loaded.model,
-            only=arguments.only + arguments.require if arguments.only else None,
+            only=only + arguments.require if only else None,
             observe=states,
             experiments=arguments.experiments,
             seed=arguments.seed,

@@ -175,7 +175,11 @@ class Outlines:
     def _throughout(self, kind: str, argument: Expression, times: Interval) -> int | None:
         """The switch's value, if it has only one."""
         if argument.rational is not None and kind != "factorial":
-            return argument.rational // 1 if kind == "floor" else int(argument.rational > 0 or (argument is number(0) and kind == ">="))
+            return (
+                argument.rational // 1
+                if kind == "floor"
+                else int(argument.rational > 0 or (argument is number(0) and kind == ">="))
+            )
         sign = self._posed.domain.sign(argument, closed={self._posed.clock or "": times})
         return int(sign > 0) if sign and ">" in kind else None
 

@@ -110,7 +110,9 @@ class Homogeneity:
     def _terms(self, step: Expression) -> Iterator[tuple[Fraction, Expression | None, Monomial]]:
         """Of an exponential's argument: each coefficient, the logarithm or unknown that may shift, and the rest."""
         for monomial, coefficient in linear_form(step.operands[0]).items():
-            variables = [(factor, power) for factor, power in monomial if symbols_in([factor]) or _is_log_of_zero(factor)]
+            variables = [
+                (factor, power) for factor, power in monomial if symbols_in([factor]) or _is_log_of_zero(factor)
+            ]
             found = [pair for pair in variables if pair[0].operation == "log"] or variables
             factor, power = found[0] if len(found) == 1 else (ZERO, 0)
             if power == 1 and (factor.operation == "log" or factor.detail in self._unknowns):
@@ -138,7 +140,9 @@ class Homogeneity:
                 base = self._degrees[moving.operands[0]]
                 is_zero |= base is None  # a power of 0 is 0 where it is defined
                 conditions += _split({key: c for key, c in (base or {}).items() if key[0]})
-                total = _combined(total, {(rest, name): c for (by, name), c in (base or {}).items() if not by}, coefficient)
+                total = _combined(
+                    total, {(rest, name): c for (by, name), c in (base or {}).items() if not by}, coefficient
+                )
         return None if is_zero else total
 
 

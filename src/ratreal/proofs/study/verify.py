@@ -34,7 +34,9 @@ def verify_study(study: Study, certificate: Mapping[str, Any], watch: Watch | No
         if (model := as_ode_model(study)) is None or not isinstance(evidence.plain, Mapping):
             raise Rejected(f"it has no evidence for {min(others)}")
         shown = verify_ode(model, evidence.plain, watch)[0]
-        if evidence.plain["experiments"] != 1 or any(q not in shown or shown[q] | claims[q] != shown[q] for q in others):
+        if evidence.plain["experiments"] != 1 or any(
+            q not in shown or shown[q] | claims[q] != shown[q] for q in others
+        ):
             raise Rejected("its claims are not those that its evidence shows")
         claims |= {question: shown[question] for question in others}
     if "observability" in claims:
@@ -85,7 +87,9 @@ def trial_rank(posed: PosedStudy, trial: StudyTrial, tick: Tick) -> tuple[int, t
     for jet in trial.jets:
         tick()
         experiment = posed.experiments.get(jet.experiment)
-        if experiment is None or set(jet.outputs) - set(experiment.steady_outputs if jet.is_steady else experiment.outputs):
+        if experiment is None or set(jet.outputs) - set(
+            experiment.steady_outputs if jet.is_steady else experiment.outputs
+        ):
             raise Rejected("it names an experiment or an output that the study does not have")
         try:
             stretch = footing.stretch(jet.experiment, jet.outputs, is_steady=jet.is_steady)

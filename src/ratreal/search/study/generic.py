@@ -136,24 +136,34 @@ class _Pieces:
                     continue
                 if moving != {posed.clock} or ">" not in switch.kind:
                     raise Open
-                rise, height = derivative([argument], dict.fromkeys(moving, 1)) + with_values([argument], dict.fromkeys(moving, number(0)))
+                rise, height = derivative([argument], dict.fromkeys(moving, 1)) + with_values(
+                    [argument], dict.fromkeys(moving, number(0))
+                )
                 if not rise.rational or height.rational is None:
                     raise Open
                 times.append(-height.rational / rise.rational)
         first = phases[0].start.detail
-        kept = sorted({t for t in times if t == first or (t > first and (experiment.end is None or t <= experiment.end))})
+        kept = sorted(
+            {t for t in times if t == first or (t > first and (experiment.end is None or t <= experiment.end))}
+        )
         return [*kept, kept[-1] + 1]
 
 
 def _with_other_doses(posed: PosedStudy) -> list[Experiment]:
     """One of each kind, with a known random value for each setting and state that some period sets to a number."""
     periods = [period for experiment in posed.experiments.values() for period in experiment.periods]
-    if len(periods) > len(posed.experiments) or any(e.equilibration or e.steady_outputs for e in posed.experiments.values()):
+    if len(periods) > len(posed.experiments) or any(
+        e.equilibration or e.steady_outputs for e in posed.experiments.values()
+    ):
         raise Open
-    doses = {n for p in periods for n, value in (*p.settings.items(), *p.assignments.items()) if value.rational is not None}
+    doses = {
+        n for p in periods for n, value in (*p.settings.items(), *p.assignments.items()) if value.rational is not None
+    }
 
     def varied(given: Formulas, names: Sequence[str], defaults: Formulas) -> Formulas:
-        is_number = {name: (given.get(name) or defaults.get(name) or symbol(name)).rational is not None for name in names}
+        is_number = {
+            name: (given.get(name) or defaults.get(name) or symbol(name)).rational is not None for name in names
+        }
         return {**given, **{name: symbol(_DOSE + name) for name in names if name in doses and is_number[name]}}
 
     found = []
@@ -202,7 +212,9 @@ def _bound(
         span = Span(point, columns)
         try:
             for program, renaming, own_seeds in zip(programs, names, seeds, strict=True):
-                for row in _closed_rows(program, _PiecePoint(point.key, False, point.prime, renaming, own_seeds), watch):
+                for row in _closed_rows(
+                    program, _PiecePoint(point.key, False, point.prime, renaming, own_seeds), watch
+                ):
                     span.add(row)
                 if span.rank > most:
                     return None

@@ -11,7 +11,7 @@ from ratreal.proofs.ode.placement import into_domain
 from ratreal.proofs.ode.trials import SPREADS
 from ratreal.proofs.study.hooks import AtRest, CrossedRank
 from ratreal.proofs.study.outline import Outlines
-from ratreal.proofs.study.points import residue_point
+from ratreal.proofs.study.points import ResiduePoint, residue_point
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.scalings import StudyScaling, upper_bound
 from ratreal.proofs.study.sides import Open
@@ -114,7 +114,7 @@ class StudySearch:
         self.most = len(unknowns) - len(self.unseen)
         if self.rank < self.most:
             # A scaling lies in every kernel. In balls, an entry of one may be missed.
-            exact = (each.kernel()[0] for each in self.attempts if each.footing.trial.prime and not each.footing.rest)
+            exact = (each.kernel()[0] for each in self.attempts if isinstance(each.footing.point, ResiduePoint))
             movable = set(unknowns).difference(self.unseen).intersection(*exact)
             self.scalings, self.shifted = find_scalings(outlines.relations, unknowns, movable, self._watch)
             self.most = upper_bound(unknowns, self.unseen, self.scalings)
@@ -204,5 +204,7 @@ class StudySearch:
             experiments = tuple(dict.fromkeys(jet.experiment for jet in trial.jets))
             found.append(LowerBound(attempt.rank, assumes, experiments, *attempt.kernel(), trial))
         if (crossed := self.crossed) is not None:
-            found.append(LowerBound(crossed.rank, crossed.assumes, crossed.experiments, crossed.moved, crossing=crossed.evidence))
+            found.append(
+                LowerBound(crossed.rank, crossed.assumes, crossed.experiments, crossed.moved, crossing=crossed.evidence)
+            )
         return max(found, key=lambda bound: (bound.rank, -len(bound.assumes), bound.moved is not None))

@@ -148,9 +148,16 @@ class _ResidueSource:
     def seconds(self, length: int) -> float:
         """On the compiled kernel, so that the search goes the same way whether that is loaded or not."""
         program, varying = self.program, self.program.varying
-        products = sum(step.operation not in ("+", "-") and varying.issuperset(step.operands or [step]) for step in varying)
+        products = sum(
+            step.operation not in ("+", "-") and varying.issuperset(step.operands or [step]) for step in varying
+        )
         directions = min(len(self.touched), len(self._span.unknowns) - self._span.rank) + 8
-        return (products - len(program.states) + 4 * len(varying) / length) * length**2 * directions * _SECONDS_A_MULTIPLICATION
+        return (
+            (products - len(program.states) + 4 * len(varying) / length)
+            * length**2
+            * directions
+            * _SECONDS_A_MULTIPLICATION
+        )
 
     def add(self, length: int) -> list[int]:
         span, field = self._span, self._span.field

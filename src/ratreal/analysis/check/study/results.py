@@ -38,7 +38,9 @@ class StudyReport(Report):
         lines += [*(line for warning in self.warnings for line in wrapped(f"Warning: {warning}", 2, hanging=2)), ""]
         if self._rows:
             width = min(_WIDEST_NAME, max(len(row[0]) for row in (_HEADINGS, *self._rows)))
-            lines += [f"  {name:<{width}}  {answer:<14}{why}".rstrip() for name, answer, why in (_HEADINGS, *self._rows)]
+            lines += [
+                f"  {name:<{width}}  {answer:<14}{why}".rstrip() for name, answer, why in (_HEADINGS, *self._rows)
+            ]
             lines.append("")
         for question in QUESTIONS:
             if (result := getattr(self, question)) is not None:

@@ -136,7 +136,12 @@ class StudyVerdicts:
         if result.error_bound is not None:
             yield f"The rank is at most {result.likely_rank}, unless a chance below {_chance(result.error_bound)} came up."
         for cause, why in _WHY_LEFT_OUT.items():
-            parts = [f"{name} in {part.experiment}" for part in self._left_out if part.cause == cause for name in part.outputs]
+            parts = [
+                f"{name} in {part.experiment}"
+                for part in self._left_out
+                if part.cause == cause
+                for name in part.outputs
+            ]
             if parts:
                 yield f"Left out, because {why}: {joined(parts, _SHOWN_NAMES)}."
         if self._search.remark:
