@@ -128,8 +128,13 @@ def test_the_syntax_of_formulas(read, formula, value):
 
 def test_a_local_parameter_is_set_only_by_its_full_name(read):
     model = (*CONVERSION, reaction("back", {"B": 1}, {"A": 1}, "c*B", {"c": 3}))
-    assert "call it back_c" in read(model=model, parameter=f"{VALUES} / c|0|9|1|1").warnings[0]
+    assert "If c is to set back_c" in read(model=model, parameter=f"{VALUES} / c|0|9|1|1").warnings[0]
     assert rates(read(model=model, parameter=f"{VALUES} / back_c|0|9|5|1"), A=0, B=1)["A"] == 5
+
+
+def test_a_misspelt_parameter_is_pointed_out(read):
+    assert read().warnings == ()
+    assert "Nothing uses cells of the parameter table" in read(parameter=f"{VALUES} / cells|0|9|1|1").warnings[0]
 
 
 SPREADSHEETS = {
@@ -163,8 +168,8 @@ FAULTY_TABLES = {
     "which argument of log": {"observable": FORMULA + "log(B, 2)"},
     "brackets around each comparison": {"observable": FORMULA + "0 < B < 1"},
     "line 3, column observableId: y is also in line 2": {"observable": FORMULA + "A / y|B"},
-    "z is not in the observable table": {"measurement": f"{ROWS} / z||c|1"},
-    "d is not in the condition table": {"measurement": f"{ROWS} / y|d|c|1"},
+    "'z' is not in the observable table": {"measurement": f"{ROWS} / z||c|1"},
+    "'d' is not in the condition table": {"measurement": f"{ROWS} / y|d|c|1"},
     "0 placeholders, and this gives 1": {"measurement": f"{ROWS} / y||c|1|k"},
     "before the experiment starts": {"measurement": f"{ROWS} / y||c|-1"},
     "1,500 may be a decimal or": {"measurement": f"{ROWS} / y||c|1,500"},

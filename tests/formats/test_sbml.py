@@ -100,9 +100,8 @@ def test_numbers_are_the_decimals_as_written(read):
 
 X = 0.3
 FORMULAS = {
-    **{
-        name + "(x)": getattr(math, name)(X) for name in "sin cos tan sinh cosh tanh asin acos atan asinh atanh".split()
-    },
+    **{f"{name}(x)": getattr(math, name)(X) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{f"{name}(x)": getattr(math, name)(X) for name in ("asin", "acos", "atan", "asinh", "atanh")},
     "sec(x) + 2*csc(x) + 4*cot(x)": 1 / math.cos(X) + 2 / math.sin(X) + 4 / math.tan(X),
     "sech(x) + 2*csch(x) + 4*coth(x)": 1 / math.cosh(X) + 2 / math.sinh(X) + 4 / math.tanh(X),
     "arcsec(-1/x) + 2*arccsc(1/x) + 4*arccot(-x)": math.acos(-X) + 2 * math.asin(X) - 4 * math.atan(1 / X),
@@ -119,6 +118,7 @@ FORMULAS = {
     "lt(0, x, 1) + 2*lt(0, 1, x) + 4*xor(x, true, true) + 8*implies(x, false) + 16*(!x || x > 0)": 21,
     "piecewise(1, x > 1, 2, x > 0, 3, x > -1, 4)": 2,
     "piecewise(1/0, false, x)": X,
+    '<cn type="integer"> 30000000000 </cn>': 3e10,
     "avogadro*x": 6.02214179e23 * X,
     "swap(y, x) + swap(swap(x, 1), 0)": (X - 2 * 5) + 0 - 2 * (1 - 2 * X),
     "rateOf(y) + rateOf(x) + speed(y)": 2 * X,
@@ -234,6 +234,11 @@ REFUSED = {
     "two elements have the id k": sbml(*CONVERSION, species("k", 1)),
     "the rate of A: this divides by zero": sbml(*CONVERSION, rule("u", "1/0")),
     "not finite are not supported": sbml(*CONVERSION, rule("u", "INF")),
+    "'1,5' is not a number of its type": sbml(*CONVERSION, rule("u", "<cn>1,5</cn>")),
+    "'1.5' is not a number of its type": sbml(*CONVERSION, rule("u", '<cn type="integer">1.5</cn>')),
+    "a number in another base": sbml(*CONVERSION, rule("u", '<cn base="16">10</cn>')),
+    "the SBML package urn:new is not": document("<model/>", spaces='xmlns:new="urn:new" new:required="true"'),
+    "a formula is past the limit": sbml(rule("u", "<apply><plus/>" + "<pi/>" * 30_000 + "</apply>")),
     "a submodel contains itself": composed(submodels("a"), a=submodels("a")),
     "limit of 500,000 XML elements": composed(
         submodels("m0"), **{f"m{n}": submodels(f"m{n + 1}", f"m{n + 1}") for n in range(40)}, m40=""

@@ -23,6 +23,8 @@ _NAMED = re.compile(r"([A-Za-z_]\w*)\s*=(?!=)(.*)", re.DOTALL)
 def read_bare_sbml(path: Path, choices: SbmlChoices) -> Study:
     model = read_sbml(path)
     words = Vocabulary(model)
+    if not model.names:
+        raise RatrealError("the model has no species, compartment or parameter. Export it again.")
     with located("observe"):
         outputs = _default_outputs(model) if choices.observe is None else _outputs(words, choices.observe)
     with located("fix"):
@@ -51,8 +53,6 @@ def _default_outputs(model: SbmlModel) -> dict[str, Expression]:
     varying = model.moving | model.rules.keys()
     others = [*model.compartments, *model.parameters]
     names = model.species or [name for name in others if name in varying] or others
-    if not names:
-        raise RatrealError("the model has no species, compartment or parameter. Export it again.")
     return {name: symbol(name) for name in names}
 
 

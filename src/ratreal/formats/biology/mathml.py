@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from ratreal.errors import PastLimit, RatrealError, located
+from ratreal.errors import PastLimit, RatrealError
 from ratreal.exact.scalars import parse_number
 from ratreal.expressions.expression import PI, Expression, call, number, steps, symbol
 from ratreal.formats.biology.documents import libsbml
@@ -113,8 +113,7 @@ class MathReader:
         if len(self._calling) >= MAX_NESTING:
             raise PastLimit(f"functions call each other past the limit of {MAX_NESTING} deep. Nest fewer.")
         self._calling.append(name)
-        with located(f"function {name}"):
-            body = self.read(definition.getBody())
+        body = self.read(definition.getBody())
         self._calling.pop()
         arguments = [definition.getArgument(place).getName() for place in range(definition.getNumArguments())]
         return arguments, body, len(steps([body]))

@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from difflib import get_close_matches
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
 
-from ratreal.expressions.expression import Expression, number
+from ratreal.expressions.expression import Expression, number, symbols_in
 from ratreal.formats.biology.assembly import assemble
 from ratreal.formats.biology.manifest import Manifest
 from ratreal.formats.biology.protocols import ExperimentKey, Protocols
@@ -18,6 +19,7 @@ from ratreal.formats.biology.terms import replaced, undefined
 from ratreal.formats.biology.unknowns import Unknown
 from ratreal.formats.biology.vocabulary import Vocabulary
 from ratreal.models.study import Experiment, Measurement, Study, Time
+from ratreal.text import listed
 
 _ESTIMATE = {"1": True, "true": True, "0": False, "false": False}
 
@@ -38,23 +40,31 @@ class _PetabReader:
         self.model = manifest.model()
         self.words = Vocabulary(self.model, manifest.rows("mapping"))
         self.unknowns: list[Unknown] = []
+        in_model = self.model.names
         for name, row in parameters.items():
             self._add_parameter(self.words.meant(name), row)
         texts = [row[column] for row in observables for column in ("observableFormula", "noiseFormula")]
         texts += {row[column] for row in self.rows for column in ("observableParameters", "noiseParameters")}
         in_observables = set(re.findall(r"\w+", " ".join(texts)))
         self.protocols = Protocols(manifest, self.words, set(map(self.words.meant, parameters)), in_observables)
+        used = in_model.union(map(self.words.meant, in_observables), symbols_in(self.protocols.values))
+        self._warn_of_strays([name for name in parameters if self.words.meant(name) not in used], in_model)
         self.formula = cache(self._formula)
+
+    def _warn_of_strays(self, strays: list[str], in_model: set[str]) -> None:
+        """A misspelt row would leave the model's own parameter known."""
+        if strays:
+            local = self.model.local_names.get(strays[0])
+            meant = [local] if local else get_close_matches(strays[0], sorted(in_model), 1, 0.8)
+            remedy = f"If {strays[0]} is to set {meant[0]}, call it that." if meant else "Check the spelling."
+            self.model.warnings.append(f"Nothing uses {listed(strays, 5, 'and')} of the parameter table. {remedy}")
 
     def _add_parameter(self, name: str, row: PetabRow) -> None:
         model = self.model
         if name in model.rules:
             raise row.fault("parameterId", f"{name} is given by a rule of the model. Delete this row, or the rule.")
-        if name not in model.starts and name in model.local_names:
-            model.warnings.append(
-                f"The parameter table's {name} does not set the local parameter of that name. "
-                f"To do so, call it {model.local_names[name]}."
-            )
+        if not (name.isascii() and name.isidentifier()):
+            raise row.fault("parameterId", f"{name!r:.40} cannot be an id. Use the letters A to Z, digits and _.")
         is_estimated = _ESTIMATE.get(row.formula("estimate").lower())
         if is_estimated is None:
             raise row.fault("estimate", f"{row['estimate']!r:.40} is neither true nor false. Write 1 or 0.")
@@ -89,7 +99,7 @@ class _PetabReader:
 
     def _output(self, row: PetabRow) -> Expression:
         if (observable := row.required("observableId")) not in self.observables:
-            raise row.fault("observableId", f"{observable:.40} is not in the observable table. Check the spelling.")
+            raise row.fault("observableId", f"{observable!r:.40} is not in the observable table. Check the spelling.")
         formula, placeholders = self.formula(observable, "observable")
         items = row.items("observableParameters")
         if len(items) != len(placeholders):

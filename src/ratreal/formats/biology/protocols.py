@@ -56,6 +56,11 @@ class Protocols:
             with row.at(column):
                 changes[words.meant(target)] = formula(text)
 
+    @property
+    def values(self) -> list[Expression]:
+        """Of all conditions, whether an experiment applies them or not."""
+        return [value for changes in self._conditions.values() for value in changes.values()]
+
     def _check_target(self, row: PetabRow, column: str, name: str) -> None:
         model = self._words.model
         if name in model.rules:
@@ -69,7 +74,7 @@ class Protocols:
 
     def _condition(self, row: PetabRow, column: str) -> _Changes:
         if (name := row.required(column)) not in self._conditions:
-            raise row.fault(column, f"{name:.40} is not in the condition table. Check the spelling.")
+            raise row.fault(column, f"{name!r:.40} is not in the condition table. Check the spelling.")
         return self._conditions[name]
 
     def _add_period(self, row: PetabRow) -> None:
@@ -85,7 +90,7 @@ class Protocols:
         """Of the experiment that a measurement belongs to."""
         if self._version == 2:
             if (name := row["experimentId"]) not in self._timelines:
-                raise row.fault("experimentId", f"{name:.40} is not in the experiment table. Check the spelling.")
+                raise row.fault("experimentId", f"{name!r:.40} is not in the experiment table. Check the spelling.")
             return "", name
         self._condition(row, "simulationConditionId")
         if row["preequilibrationConditionId"]:
