@@ -123,6 +123,8 @@ def call(function: str, argument: Operand) -> Expression:
 
 
 def _arithmetic(operation: str, left: Expression, right: Expression) -> Expression:
+    if left.operation != "number" != right.operation:
+        return Expression(operation, (left, right))
     if operation == "/" and right.rational == 0:
         raise RatrealError("this divides by zero. Correct the divisor.")
     if left.rational is not None and right.rational is not None:
@@ -146,9 +148,10 @@ def steps(roots: Iterable[Expression]) -> list[Expression]:
     order: dict[Expression, None] = {}
     pending = list(roots)[::-1]
     while pending:
-        missing = [operand for operand in pending[-1].operands if operand not in order]
-        if missing:
-            pending.extend(reversed(missing))
+        for operand in pending[-1].operands:
+            if operand not in order:
+                pending.append(operand)
+                break
         else:
             order[pending.pop()] = None
     return list(order)

@@ -7,9 +7,9 @@ at 0. Analyticity makes the solution unique: x' = sqrt(x) has several.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-from ratreal.expressions.expression import Expression, number, rebuilt, steps, symbol
+from ratreal.expressions.expression import Expression, evaluate, number, rebuilt, steps, symbol
 
-ZERO = number(0)
+ZERO, _ONE = number(0), number(1)
 # These are analytic and 0 where their first operand is 0.
 _KEEP_ZERO = ("/", "^", "sin", "tanh", "atan", "erf")
 Test = Callable[[Expression], bool]
@@ -30,22 +30,46 @@ def with_values(
 def _folded(
     roots: Sequence[Expression], values: Mapping[str, Expression], is_positive: Test | None
 ) -> list[Expression]:
-    changed = {symbol(name): value for name, value in values.items()}
+    changed: dict[Expression, Expression] = {}
     undefined: set[Expression] = set()
-    for step in steps(roots) if changed else ():
-        if not step.operands or (
-            changed.keys().isdisjoint(step.operands) and not undefined and ZERO not in step.operands
-        ):
+    for step in steps(roots) if values else ():
+        if not (old := step.operands):
+            if step.operation == "symbol" and step.detail in values:
+                changed[step] = values[step.detail]
             continue
-        operands = tuple(changed.get(operand, operand) for operand in step.operands)
-        if is_positive and _is_power_of_zero(step, operands, undefined, is_positive):
+        left, right = changed.get(old[0], old[0]), changed.get(old[-1], old[-1])
+        operands, is_same = (left, right)[: len(old)], left is old[0] and right is old[-1]
+        if is_same and right is not ZERO and not undefined:
+            continue
+        if is_positive and undefined and _is_power_of_zero(step, operands, undefined, is_positive):
             changed[step] = ZERO
-        elif _is_undefined(step.operation, operands) or (is_positive and not undefined.isdisjoint(operands)):
+        elif _is_undefined(step.operation, operands) or (is_positive and (left in undefined or right in undefined)):
             changed[step] = Expression(step.operation, operands, step.detail)
             undefined.add(changed[step])
-        elif operands != step.operands:
-            changed[step] = ZERO if step.operation == "-" and operands[0] is operands[1] else rebuilt(step, operands)
+        elif not is_same:
+            changed[step] = _simplified(step, left, right) or rebuilt(step, operands)
     return [changed.get(root, root) for root in roots]
+
+
+def _simplified(step: Expression, left: Expression, right: Expression) -> Expression | None:
+    if step.operation == "*" and (left is ZERO or right is ZERO):
+        return ZERO
+    if step.operation in ("+", "-") and right is ZERO:
+        return left
+    return ZERO if step.operation == "-" and left is right else None
+
+
+def without_idle_choices(roots: Sequence[Expression]) -> list[Expression]:
+    """c a + (1 - c) a is a: a choice between equal branches."""
+
+    def rule(step: Expression, operands: list[Expression]) -> Expression:
+        for one, other in (operands, operands[::-1]) if step.operation == "+" else ():
+            if one.operation == "*" == other.operation and one.operands[1] is other.operands[1]:
+                if (choice := one.operands[0]).operation == "-" and choice.operands == (_ONE, other.operands[0]):
+                    return one.operands[1]
+        return step if tuple(operands) == step.operands else Expression(step.operation, tuple(operands), step.detail)
+
+    return evaluate(roots, rule)
 
 
 def _is_undefined(operation: str, operands: Sequence[Expression]) -> bool:
@@ -84,10 +108,14 @@ def staying_zero(
             singular.add(step)
 
     def may_move(step: Expression) -> bool:
-        if step.operation in ("+", "-", "*", *_KEEP_ZERO):
-            flags = [operand in moving for operand in step.operands]
-            return all(flags) if step.operation == "*" else flags[0] if step.operation in _KEEP_ZERO else any(flags)
-        return step.detail not in candidates if step.operation == "symbol" else step is not ZERO
+        operation, operands = step.operation, step.operands
+        if operation == "*":
+            return operands[0] in moving and operands[1] in moving
+        if operation in ("+", "-"):
+            return operands[0] in moving or operands[1] in moving
+        if operation in _KEEP_ZERO:
+            return operands[0] in moving
+        return step.detail not in candidates if operation == "symbol" else step is not ZERO
 
     moving: set[Expression] = set()
     pending = [step for step in order if step in singular or may_move(step)]

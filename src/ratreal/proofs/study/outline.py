@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from ratreal.expressions.expression import Expression, number, symbol, symbols_in
+from ratreal.expressions.expression import Expression, number, symbol
 from ratreal.models.study import Experiment, Formulas
 from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.study.domain import Interval
-from ratreal.proofs.study.folding import ZERO, staying_zero, with_switches, with_values
+from ratreal.proofs.study.folding import ZERO, staying_zero, with_switches, with_values, without_idle_choices
 from ratreal.proofs.study.points import real_point
 from ratreal.proofs.study.posed import PosedStudy, reached
 from ratreal.proofs.study.sides import Sides
@@ -53,23 +53,20 @@ class Outlines:
         self._posed, self._tick = posed, tick
         self._sides = Sides(posed, real_point("outline", posed.domain), may_assume=False)
         self._equilibrations: dict[object, _Stage] = {}
-        self._reads: dict[Expression, list[str]] = {}
         self.relations = {name: self._seen(list(self._all(each))) for name, each in posed.experiments.items()}
 
     @property
     def unseen(self) -> tuple[str, ...]:
         """The unknowns with no path to an output."""
         formulas = {relation.formula for relations in self.relations.values() for relation in relations}
-        seen = {name for formula in formulas for name in self._reads[formula]}
+        seen = {name for formula in formulas for name in self._posed.reads(formula)}
         return tuple(name for name in self._posed.unknowns if name not in seen)
 
     def _seen(self, relations: list[Relation]) -> tuple[Relation, ...]:
         self._tick()
         sources: dict[str, list[str]] = defaultdict(list)
         for target, _, formula, _ in relations:
-            if formula not in self._reads:
-                self._reads[formula] = symbols_in([formula])
-            sources[target or ""] += self._reads[formula]
+            sources[target or ""] += self._posed.reads(formula)
         seen = reached([""], sources)
         return tuple(dict.fromkeys(r for r in relations if (r.target or "") in seen and r.formula is not ZERO))
 
@@ -153,7 +150,8 @@ class Outlines:
     ) -> list[Relation]:
         """With the settings and `states` put in. A switch that can change gets one of the `names`, and a relation."""
         posed, decided, guards = self._posed, {}, []
-        used = set(symbols_in([*(relation.formula for relation in relations), *states.values(), *settings.values()]))
+        roots = (*(relation.formula for relation in relations), *states.values(), *settings.values())
+        used = {name for root in roots for name in posed.reads(root)} if posed.switches else ()
         needed = reached(used, {name: posed.sources[name] for name in posed.switches})
         for name, switch in posed.switches.items():
             if name in needed:
@@ -163,6 +161,7 @@ class Outlines:
                 else:
                     guards.append(Relation(names[name].detail, "sign" if ">" in switch.kind else "fixed", argument))
         formulas = self._folded([relation.formula for relation in relations], decided, settings, states)
+        formulas = without_idle_choices(formulas) if guards else formulas
         found = [r._replace(formula=formula) for r, formula in zip(relations, formulas, strict=True)] + guards
         return self._with_values(found, {name: new for name, new in names.items() if new.detail != name and guards})
 

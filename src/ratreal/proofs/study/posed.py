@@ -42,6 +42,7 @@ class PosedStudy:
         self.study, self.states, self.clock = study, model.states, model.clock
         self.switches: dict[str, Switch] = {}
         self.kinks: set[str] = set()
+        self._reads: dict[Expression, list[str]] = {}
         self._written: dict[Expression, Expression] = {}
         for switch in study.switches:
             argument = self._rewritten([switch.argument])[0]
@@ -78,6 +79,17 @@ class PosedStudy:
             values[self.clock] = first.start
         assigned = substitute(list(first.assignments.values()), values)
         return values | dict(zip(first.assignments, assigned, strict=True))
+
+    def reads(self, formula: Expression) -> list[str]:
+        """Its symbols. They are remembered, since experiments share most formulas."""
+        if formula not in self._reads:
+            self._reads[formula] = symbols_in([formula])
+        return self._reads[formula]
+
+    def reaching(self, outputs: Formulas, *tables: Formulas) -> set[str]:
+        """The names with a path to the outputs, through the model and the `tables` of settings and states' values."""
+        reads = ({name: self.reads(root) for name, root in table.items()} for table in tables)
+        return reached((name for root in outputs.values() for name in self.reads(root)), self.sources, *reads)
 
     @cached_property
     def sources(self) -> dict[str, list[str]]:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from ratreal.expressions.expression import Expression, number, symbol, symbols_in
+from ratreal.expressions.expression import Expression, number, symbol
 from ratreal.models.study import Event, Experiment, Formulas
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.study.folding import ZERO, staying_zero, with_switches, with_values
@@ -40,11 +40,8 @@ class Stretch:
     def program(self, outputs: Iterable[str]) -> Program:
         """For these outputs, without what has no path to them. Every state has an initial value. Raises `Open`."""
         posed, roots = self.sides.posed, tuple(self.outputs[name] for name in outputs)
-        seen, pending = set(), symbols_in(roots)
-        while pending:
-            seen.update(pending)
-            read = symbols_in(f[name] for name in pending if name in self.rates for f in (self.rates, self.initial))
-            pending = [name for name in read if name not in seen]
+        sources = ({name: posed.reads(root) for name, root in table.items()} for table in (self.rates, self.initial))
+        seen = reached((name for root in roots for name in posed.reads(root)), *sources)
         if not seen.isdisjoint((UNSETTLED, *posed.switches, *posed.study.model.finite_inputs)):
             raise Open
         states = tuple(state for state in self.rates if state in seen)
@@ -94,8 +91,7 @@ def stretch_from(sides: Sides, phases: Sequence[Phase], start: Formulas, outputs
     """
     posed, used = sides.posed, []
     formulas = [start, *(table for phase in phases for table in (phase.settings, phase.assignments))]
-    reads = [{name: symbols_in([root]) for name, root in table.items() if root.rational is None} for table in formulas]
-    relevant = reached(symbols_in(outputs.values()), posed.sources, *reads)
+    relevant = posed.reaching(outputs, *formulas)
     events = [event for event in posed.events if not relevant.isdisjoint(event.assignments)]
 
     def decided(settings: Formulas, states: Formulas, names: Collection[str], *, is_after: bool) -> dict[str, int]:
@@ -113,7 +109,7 @@ def stretch_from(sides: Sides, phases: Sequence[Phase], start: Formulas, outputs
     def instantly(values: Formulas, settings: Formulas, states: Formulas) -> dict[str, Expression]:
         """The values at an instant, in the unknowns alone."""
         roots = list(values.values())
-        if names := posed.switches.keys() & reached(symbols_in(roots), _switch_sources(sides), *reads[1:]):
+        if names := _switches_under(sides, roots, settings):
             switches = decided(settings, states, names, is_after=False)
             roots = with_values(with_switches(roots, switches), settings, is_positive)
             roots = with_values(with_switches(roots, switches), dict.fromkeys(names, symbol(UNSETTLED)))
@@ -137,10 +133,8 @@ def stretch_from(sides: Sides, phases: Sequence[Phase], start: Formulas, outputs
     if due:  # one event may set off another
         states |= {state: symbol(UNSETTLED) for event in events for state in event.assignments if state in states}
     rates = {state: rate for state, rate in posed.rates.items() if state in states}
-    roots, switches = [*rates.values(), *outputs.values()], {}
-    if posed.switches:
-        names = posed.switches.keys() & reached(symbols_in(roots), _switch_sources(sides))
-        switches = decided(settings, states, names, is_after=True)
+    roots = [*rates.values(), *outputs.values()]
+    switches = decided(settings, states, _switches_under(sides, roots, {}), is_after=True)
     roots, zeros = with_values(with_switches(roots, switches), settings, is_positive), set()
     while found := staying_zero(
         zip(rates, roots, strict=False),
@@ -160,14 +154,18 @@ def stretch_from(sides: Sides, phases: Sequence[Phase], start: Formulas, outputs
     )
 
 
-def _switch_sources(sides: Sides) -> dict[str, list[str]]:
-    return {name: sides.posed.sources[name] for name in sides.posed.switches}
+def _switches_under(sides: Sides, roots: Iterable[Expression], settings: Formulas) -> set[str]:
+    """Those in the roots, in the settings there, and in those switches' arguments."""
+    posed = sides.posed
+    formulas = {**settings, **{name: switch.argument for name, switch in posed.switches.items()}}
+    sources = {name: posed.reads(formula) for name, formula in formulas.items()} if posed.switches else {}
+    return posed.switches.keys() & reached((name for root in roots if sources for name in posed.reads(root)), sources)
 
 
 def _trigger(
     sides: Sides, event: Event, settings: Formulas, states: Formulas, *, is_after: bool
 ) -> tuple[int, Assumed]:
-    names = reached(symbols_in([event.trigger]), _switch_sources(sides))
+    names = _switches_under(sides, [event.trigger], {})
     found = sides.switches(names, settings, states, is_after=is_after)
     switches = {name: value for name, (value, _) in found.items()}
     (value,) = with_values(with_switches([event.trigger], switches), settings)
@@ -181,7 +179,7 @@ def _is_idle(
 ) -> bool:
     """Whether it is shown not to fire at the start or just after."""
     was_triggered = is_fresh and event.was_triggered
-    names = sides.posed.switches.keys() & reached(symbols_in([event.trigger]), _switch_sources(sides))
+    names = _switches_under(sides, [event.trigger], {})
     switches = [sides.posed.switches[name] for name in names]
     arguments = with_values(with_values([switch.argument for switch in switches], settings), states)
     if was_triggered and all(s.kind in (">", ">=") for s in switches) and all(map(sides.is_nonzero, arguments)):

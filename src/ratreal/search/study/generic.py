@@ -27,7 +27,7 @@ from ratreal.proofs.ode.stand_ins import stand_ins
 from ratreal.proofs.ode.trials import ModularStart, Singular, modular_point
 from ratreal.proofs.study.folding import with_values
 from ratreal.proofs.study.points import real_point
-from ratreal.proofs.study.posed import Phase, PosedStudy, reached
+from ratreal.proofs.study.posed import Phase, PosedStudy
 from ratreal.proofs.study.sides import Open, Sides
 from ratreal.proofs.study.stretches import first_stretch, stretch_from
 from ratreal.search.ode.chance import chance_for_minors, row_size
@@ -125,8 +125,7 @@ class _Pieces:
         posed, starts = self._posed, [phase.start.rational for phase in phases]
         times = [start for start in starts if start is not None]
         tables = [posed.initial(experiment), *(table for p in phases for table in (p.settings, p.assignments))]
-        reads = ({name: symbols_in([root]) for name, root in table.items()} for table in tables)
-        relevant = reached(symbols_in(experiment.outputs.values()), posed.sources, *reads)
+        relevant = posed.reaching(experiment.outputs, *tables)
         if times != sorted(times) or None in starts or any(relevant & e.assignments.keys() for e in posed.events):
             raise Open
         for phase in phases:

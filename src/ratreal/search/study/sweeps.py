@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from ratreal.models.study import Experiment
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.study.expansion import LONGEST_JET
 from ratreal.proofs.study.points import NotIndependent, ResiduePoint
@@ -15,7 +16,9 @@ from ratreal.watch import Watch
 
 Cause = Literal["open", "functions", "singular", "unrested"]
 _CAUSES: dict[type, Cause] = {Open: "open", NotIndependent: "functions", Singular: "singular"}
-_FIRST_LENGTH = 4
+_FIRST_LENGTH = 8
+# About what it takes to pose an experiment of a few dozen states.
+_POSING_SECONDS = 0.01
 # From a known start a rank may pause for any number of orders. This many cost a small study little.
 _LONG_FOR_ANY = 256
 
@@ -93,7 +96,9 @@ class Sweeps:
                 return
             for part in self._posed() if self._waiting else parts:
                 progress()
-                self._expand(part, length)
+                own = length
+                while self._expand(part, own) and self.rank < goal and self._goes_deeper(part, own := 2 * own):
+                    progress()
                 if self.rank >= goal:
                     return
             self._next, self._has_gained = 2 * length, self.rank > before or length == _FIRST_LENGTH
@@ -103,13 +108,19 @@ class Sweeps:
         longest = max(_LONG_FOR_ANY, 4 * len(program.variables)) if program.states or program.inputs else 1
         return part.length < min(length, longest) and self._span.is_open(part.source.touched)
 
-    def _expand(self, part: _Part, length: int) -> None:
+    def _goes_deeper(self, part: _Part, length: int) -> bool:
+        """While an experiment gains at little cost it goes on, which may spare the posing of others."""
+        return bool(self._waiting) and self._is_wanted(part, length) and part.source.seconds(length) < _POSING_SECONDS
+
+    def _expand(self, part: _Part, length: int) -> bool:
+        """Whether it gained."""
         program, outputs = part.source.program, part.jet.outputs
         length = length if program.states or program.inputs else 1
-        for place in part.source.add(length):
+        for place in (new := part.source.add(length)):
             part.useful.add(outputs[place % len(outputs)])
             part.needed = max(part.needed, place // len(outputs) + 1)
         part.length = length
+        return bool(new)
 
     def _posed(self) -> Iterator[_Part]:
         while self._waiting:
@@ -125,6 +136,8 @@ class Sweeps:
             if name not in rested:
                 self.left_out.append(LeftOut(name, jet.outputs, "unrested"))
                 return None
+        elif self.rank and not self._span.is_open(self._reaching(footing.posed.experiments[name])):
+            return None
         try:
             stretch = footing.stretch(name, jet.outputs, is_steady=jet.is_steady)
         except Open:
@@ -142,6 +155,11 @@ class Sweeps:
             self.left_out.append(LeftOut(name, tuple(output for output in alone if alone[output] == cause), cause))
         part = self._tried(replace(jet, outputs=kept), stretch) if kept else None
         return part if isinstance(part, _Part) else None
+
+    def _reaching(self, experiment: Experiment) -> frozenset[str]:
+        posed = self.footing.posed
+        tables = (table for phase in posed.phases(experiment) for table in (phase.settings, phase.assignments))
+        return frozenset(posed.reaching(experiment.outputs, posed.initial(experiment), *tables))
 
     def _tried(self, jet: StudyJet, stretch: Stretch) -> _Part | Cause:
         try:
