@@ -16,6 +16,7 @@ nav:
   - How-to:
       - how-to/reduce.md
       - how-to/simulate.md
+      - how-to/sbml.md
       - how-to/sweep.md
       - how-to/algebra.md
       - how-to/other-programs.md
