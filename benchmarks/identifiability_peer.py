@@ -29,13 +29,32 @@ def expressions(model):
     return [values[place] for place in model["rates"]], [values[place] for place in model["outputs"]]
 
 
-def symident(model, rates, outputs):
-    """Its default analysis: the rank, the scalings, and the other directions without their closed forms."""
+def symident_model(model, rates, outputs):
     import symident
 
     odes, observed = dict(zip(model["x"], map(str, rates), strict=True)), dict(enumerate(map(str, outputs)))
-    system = symident.Model(odes, {f"y_{k}": text for k, text in observed.items()}, known_inputs=model["u"])
+    return symident.Model(odes, {f"y_{k}": text for k, text in observed.items()}, known_inputs=model["u"])
+
+
+def symident(*equations):
+    """Its default analysis: the rank, the scalings, and the other directions without their closed forms."""
+    import symident
+
+    system = symident_model(*equations)
     return lambda: symident.detect(system).rank
+
+
+def symident_reduction(*equations):
+    """The closed forms and the reduced model, without the second detection by which it would test that."""
+    import symident
+
+    system = symident_model(*equations)
+
+    def rank():
+        symident.reduce(found := symident.detect(system, reconstruct=True), allow_checked=True, check=False)
+        return found.rank
+
+    return rank
 
 
 def column(items):
@@ -89,7 +108,8 @@ def timed(peer, model, limit):
 
 
 def main():
-    peer, limit = {"symident": symident, "strikepy": strikepy}[sys.argv[1]], float(sys.argv[2])
+    peers = {"symident": symident, "symident_reduction": symident_reduction, "strikepy": strikepy}
+    peer, limit = peers[sys.argv[1]], float(sys.argv[2])
     x, z, a, b = sympy.symbols("x z a b")
     with contextlib.redirect_stdout(io.StringIO()):
         # First calls pay for the lazy imports: one model has a scaling, and the other a shift.

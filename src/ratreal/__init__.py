@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ratreal.analysis.criteria import criteria as criteria
     from ratreal.analysis.crosscheck import crosscheck as crosscheck
     from ratreal.analysis.embed import embed as embed
+    from ratreal.analysis.identify import identify as identify
     from ratreal.analysis.reduce import reduce as reduce
     from ratreal.analysis.sensors import sensors as sensors
     from ratreal.analysis.simulate import simulate as simulate
@@ -36,6 +37,7 @@ _ANALYSES = (
     "criteria",
     "crosscheck",
     "embed",
+    "identify",
     "reduce",
     "sensors",
     "simulate",

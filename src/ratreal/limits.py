@@ -21,6 +21,8 @@ MAX_NUMBER_BITS = 100_000
 MAX_TEXT_BYTES = 4 * 2**20
 MAX_JSON_BYTES = 64 * 2**20
 MAX_ARCHIVE_BYTES = 8 * 2**30
+# Defaults, since elimination may never end.
+IDENTIFY_SECONDS, IDENTIFY_MEBIBYTES = 60, 2_048
 
 TOO_LONG = f"a list is past the limit of {MAX_DIMENSION:,} items. List fewer."
 

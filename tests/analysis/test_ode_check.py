@@ -45,7 +45,8 @@ def test_known_answers(path, expected):
         assert (result.rank, set(result.unobservable)) == (expected["rank"], set(expected["unobservable"]))
         assert result.must_fix == len(result.fix) == result.unknowns - result.rank
         assert len(result.observable) + len(result.unobservable) == result.unknowns
-        assert result.rank == result.upper_bound or result.error_bound <= 1e-9
+        assert result.rank == result.upper_bound
+        assert result.proved_unobservable == result.unobservable
 
 
 @pytest.mark.parametrize(
@@ -54,14 +55,14 @@ def test_known_answers(path, expected):
         ("predator_prey", ("refuted", 5, "hunters attack"), "refuted"),
         ("sir", ("refuted", 4, "S I R N beta reported"), "refuted"),
         ("seir", ("proved", 4, ""), "refuted"),
-        ("compartments", ("likely_false", 4, "clear_blood clear_tissue release uptake"), "proved"),
-        ("enzyme", ("likely_false", 2, "Km vmax"), "refuted"),
+        ("compartments", ("refuted", 4, "clear_blood clear_tissue release uptake"), "proved"),
+        ("enzyme", ("refuted", 2, "Km vmax"), "refuted"),
         ("chemostat", ("proved", 5, ""), "proved"),
         ("goodwin", ("refuted", 9, "enzyme product K alpha gamma"), "refuted"),
         ("gompertz", ("proved", 4, ""), "proved"),
         ("fitzhugh_nagumo", ("proved", 3, ""), "proved"),
         ("driven_pendulum", ("proved", 5, ""), "proved"),
-        ("unicycle", ("likely_false", 2, "east north heading"), "proved"),
+        ("unicycle", ("refuted", 2, "east north heading"), "proved"),
         ("two_layers", ("proved", 3, ""), "proved"),
     ],
 )
@@ -85,8 +86,15 @@ def test_scalings_and_their_invariants():
     assert (result.verdict, result.upper_bound, result.error_bound) == ("refuted", 2, None)
 
 
-def test_a_shortfall_beyond_the_scalings_keeps_its_error_bound_and_has_no_invariants():
+def test_a_shortfall_beyond_the_scalings_has_vector_fields():
     result = checked("x' = -(a + b)*x; y = c*x").observability
+    assert (result.verdict, result.rank, result.upper_bound, result.error_bound) == ("refuted", 2, 2, None)
+    assert result.vector_fields == ({"a": "-1", "b": "1"}, {"x": "-x", "c": "c"})
+    assert (result.proved_unobservable, result.invariants) == (("x", "a", "b", "c"), None)
+
+
+def test_a_shortfall_whose_field_is_too_long_keeps_its_error_bound():
+    result = checked("x' = -(a^20 + a + b)*x; y = c*x").observability
     assert (result.verdict, result.rank, result.upper_bound, result.invariants) == ("refuted", 2, 3, None)
     assert (result.proved_unobservable, result.unobservable) == (("x", "c"), ("x", "a", "b", "c"))
     assert 0 < result.error_bound < 1e-9
@@ -107,8 +115,8 @@ def test_a_shortfall_beyond_the_scalings_keeps_its_error_bound_and_has_no_invari
         ("x' = 1; x(0) = 0; y = a*erf(x) + b*x^60", ("proved", 2, "")),
         ("x' = 1; x(0) = 0; y = a*x + b*(x^900)^900", ("undecided", 1, "")),
         ("inputs: u; y = a*u + b*u^2", ("proved", 2, "")),
-        ("inputs: u in {0, 1}; y = a*u + b*u^2", ("likely_false", 1, "a b")),
-        ("inputs: u in {0, 1}; x' = a*u + b*u^2; y = x", ("likely_false", 2, "a b")),
+        ("inputs: u in {0, 1}; y = a*u + b*u^2", ("refuted", 1, "a b")),
+        ("inputs: u in {0, 1}; x' = a*u + b*u^2; y = x", ("refuted", 2, "a b")),
         ("inputs: u in {0, 1, 2}, v; x' = a*u + b*u^2 + c*u*v; y = x", ("proved", 4, "")),
         ("y = 1", ("proved", 0, "")),
     ],
@@ -140,7 +148,7 @@ def test_known_values_and_inputs(text, expected):
 def test_dependent_functions_are_never_taken_for_independent(left, right, start):
     result = checked(f"x' = 1; y1 = x; y2 = a*({left}) + b*({right}){start}").observability
     assert result.rank == result.unknowns - 1
-    assert summary(result)[::2] in [("likely_false", "a b"), ("undecided", "")]
+    assert summary(result)[::2] in [("refuted", "a b"), ("undecided", "")]
 
 
 @pytest.mark.parametrize("function", ["exp(2*x)", "log(x)", "sqrt(x)", "cos(x)", "x^n", "gelu(x)", "isru(x)", "2^x"])
@@ -156,12 +164,12 @@ def test_a_domain_away_from_the_origin_is_found():
     ("text", "cause"),
     [
         ("x' = x^n - 1; y = x; x(0) = 0", "not analytic at the known initial values"),
-        ("x' = 1; y = (a + b)*x^n; x(0) = 0", "unknown exponent starts from 0"),
+        ("x' = 1; y = (a^20 + a + b)*x^n; x(0) = 0", "unknown exponent starts from 0"),
         ("x' = a*x*log(x); y = x; x(0) = 0", "not analytic at the known initial values"),
         ("x' = x; y = abs(x) + a; x(0) = a - a", "not analytic at the known initial values"),
         ("x' = log(x) + log(-x); y = x", "No point was found"),
         ("x' = 1; y1 = x; y2 = a*relu(x) + b*relu(-x)", "crossing a kink"),
-        ("h = (((x + a + b)^1000)^1000)^1000; x' = (h^1000)^1000; y = x", "degree is too high"),
+        ("h = (((x + a^20 + a + b)^1000)^1000)^1000; x' = (h^1000)^1000; y = x", "degree is too high"),
     ],
 )
 def test_undecided_says_why(text, cause):
@@ -188,7 +196,7 @@ def test_experiments_share_the_parameters():
     result = checked("predator_prey", experiments=3).observability
     assert summary(result) == ("refuted", 9, "hunters[1] hunters[2] hunters[3] attack")
     same_start = checked("x' = -(a + b)*x; y = x; x(0) = 1", experiments=2).observability
-    assert summary(same_start) == ("likely_false", 1, "a b")
+    assert summary(same_start) == ("refuted", 1, "a b")
     with pytest.raises(RatrealError, match="experiments"):
         checked("enzyme", experiments=0)
 

@@ -75,7 +75,7 @@ def test_the_schema_is_valid_and_names_every_command(run):
     Draft202012Validator.check_schema(SCHEMA)
     assert run("schema").json == SCHEMA
     assert COMMANDS.keys() - SCHEMA["$defs"].keys() == {"schema"}
-    assert COMMANDS.keys() - CALLS.keys() == {"schema", "examples", "serve", "sweep"}
+    assert COMMANDS.keys() - CALLS.keys() == {"schema", "examples", "identify", "serve", "sweep"}
     assert problems(run("examples", "--json").json, "examples") == []
 
 
@@ -113,6 +113,19 @@ def test_every_command_reads_standard_input_and_answers_under_the_schema(piped, 
 )
 def test_other_shapes_of_answer_fit_the_schema(run, words):
     assert problems(strict_json(run(*words, "--json").out), words[0]) == []
+
+
+def test_identify_is_served_under_the_schema(serve):
+    asked = {"command": "identify", "model": {"text": ODE}, "function": ["k^2", "a + b"], "certificate": "proof.json"}
+    answer, verification, late, refusal = serve(
+        asked,
+        {"command": "verify", "model": {"text": ODE}, "certificate": "proof.json"},
+        {"command": "identify", "model": "compartments", "time_limit": 1e-9},
+        {"command": "identify", "model": "twins"},
+    )
+    assert problems(answer, "identify") + problems(verification, "verify") + problems(late, "identify") == []
+    assert (list(answer["functions"]), verification["valid"], late["timed_out"]) == (["k^2", "a + b"], True, True)
+    assert "not offered for a network yet" in refusal["error"]
 
 
 def test_a_sweep_and_its_rows_fit_the_schema(serve):

@@ -136,7 +136,7 @@ def test_an_input_that_is_positive_stays_on_its_side():
 
 def test_a_likely_shortfall_says_that_the_tank_must_not_run_empty():
     """sqrt(h) + t is constant until then, and afterwards shows a."""
-    result = checked("h' = -2*sqrt(h); y1 = h; y2 = (a + b)*sqrt(h)").observability
+    result = checked("h' = -2*sqrt(h); y1 = h; y2 = (a^20 + a + b)*sqrt(h)").observability
     assert (result.verdict, result.assumes) == ("likely_false", ("h stays above 0 throughout an experiment.",))
 
 
@@ -244,8 +244,8 @@ def test_what_is_not_determined_is_so_in_the_region_that_is_named(seed):
     [
         "inputs: u; x' = u - k*x; y = V*x^n + a*relu(n - 2)*u",
         "x' = b*(sqrt(x + relu(-a)) - sqrt(relu(-a))); y = x; positive: a",
-        "x' = -k*x; y = a*x/x^n",
-        "x' = -k*x; y = a*x*x^(-n)",
+        "x' = -k*x; y = (a^20 + a)*x/x^n",
+        "x' = -k*x; y = (a^20 + a)*x*x^(-n)",
     ],
 )
 def test_a_start_at_zero_with_no_one_answer_is_undecided(source):

@@ -34,12 +34,12 @@ def test_a_hidden_absolute_value_is_a_kink(smooth, kinked):
 
 @pytest.mark.parametrize("root", ["sqrt(1 + (x/2)^2)", "sqrt(4 - sin(x)^2)", "sqrt(x)", "(1 + x)^(1/3)"])
 def test_a_smooth_root_is_no_kink(root):
-    result = checked(f"x' = (a + b)*{root}; y = x").observability
+    result = checked(f"x' = (a^20 + a + b)*{root}; y = x").observability
     assert (summary(result), result.scope) == (("likely_false", 2, "a b"), None)
 
 
 def test_a_kink_that_no_experiment_crosses_leaves_the_error_bound():
-    result = checked("x' = -abs(a + b)*x; y = x").observability
+    result = checked("x' = -abs(a^20 + a + b)*x; y = x").observability
     assert (summary(result), result.scope) == (("likely_false", 2, "a b"), "smooth region")
 
 
@@ -142,7 +142,7 @@ def test_what_has_one_formula_has_no_scope(rate):
         ("x' = 1; y = a*x^n + b*x^m + c*x^2", ("proved", 5, "")),
         ("inputs: u; x' = u - k*x; y = v*x^n/(K^n + x^n)", ("proved", 4, "")),
         ("inputs: u; x' = b*u - k*x; y = v*x^n/(K^n + x^n)", ("refuted", 4, "K b")),
-        ("x' = 1; y = a*(x/K)^n", ("undecided", 2, "")),
+        ("x' = 1; y = a*(x/K)^n", ("refuted", 2, "K a")),
         # With v = x^2/2, the two terms are proportional, or equal.
         ("x' = 1; v' = x; v(0) = 0; y = a*x^n*x^n - b*v^n", ("undecided", 2, "")),
         ("x' = 1; v' = x; v(0) = 0; y = x^n*x^n - (2*v)^n", ("undecided", 0, "")),

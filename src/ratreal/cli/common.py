@@ -1,6 +1,7 @@
 """Arguments and output that several commands share."""
 
 import json
+import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from ratreal.formats.streams import FORMATS, load_stream
 from ratreal.proofs.verdicts import QUESTIONS
 
 FAILED = 1
+_MEBIBYTES = {"": 1, "k": 2**-10, "m": 1, "g": 2**10, "t": 2**20}
 _MODEL_HELP = "a .rnn{} or weight file, a name from 'ratreal examples', or - for standard input"
 
 
@@ -42,6 +44,17 @@ def add_seed(parser: ArgumentParser) -> None:
 def add_time_limit(options: _ActionsContainer, outcome: str, default: float | None = None) -> None:
     effect = f"stop after this long, {outcome}"
     options.add_argument("--time-limit", metavar="SECONDS", type=float, default=default, help=effect)
+
+
+def _memory(text: str) -> float:
+    if not (match := re.fullmatch(r"(\d+\.?\d*)\s?(?:([kmgt])(?:i?b)?)?", text.strip().lower())):
+        raise ArgumentTypeError(f"{text!r:.40} is not an amount of memory, such as 500M or 2G")
+    return float(match[1]) * _MEBIBYTES[match[2] or ""]
+
+
+def add_memory_limit(options: _ActionsContainer, scope: str, default: float | None = None) -> None:
+    effect = f"{scope}: 500M, 2G; a bare number is MiB"
+    options.add_argument("--memory-limit", metavar="SIZE", type=_memory, default=default, help=effect)
 
 
 def add_certificate(parser: ArgumentParser) -> None:

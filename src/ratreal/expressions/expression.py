@@ -211,19 +211,29 @@ def rebuilt(step: Expression, operands: Sequence[Expression]) -> Expression:
     return Expression(step.operation, tuple(operands), step.detail)
 
 
-def derivative(roots: Sequence[Expression], velocities: Mapping[str, Operand]) -> list[Expression]:
-    """The derivatives along the field that gives each symbol its velocity, 0 if it is not named."""
+def derivative(
+    roots: Sequence[Expression],
+    velocities: Mapping[str, Operand],
+    slopes: Mapping[Expression, Expression] | None = None,
+) -> list[Expression]:
+    """The derivatives along the field that gives each symbol its velocity, 0 if it is not named.
+
+    `slopes` may write the derivatives of some functions in another way than `slope` does.
+    """
+    zero = number(0)
 
     def rule(step: Expression, rates: list[Expression]) -> Expression:
-        if not step.operands:
-            return as_expression(velocities.get(step.detail, 0) if step.operation == "symbol" else 0)
+        if step.operation == "symbol":
+            return as_expression(velocities.get(step.detail, zero))
+        if all(rate is zero for rate in rates):
+            return zero
         if step.operation in "+-":
             return _arithmetic(step.operation, *rates)
         if step.operation == "*":
             return rates[0] * step.operands[1] + step.operands[0] * rates[1]
         if step.operation == "/":
             return (rates[0] - step * rates[1]) / step.operands[1]
-        return slope(step) * rates[0]
+        return (slopes[step] if slopes and step in slopes else slope(step)) * rates[0]
 
     return evaluate(roots, rule)
 

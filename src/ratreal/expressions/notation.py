@@ -13,6 +13,8 @@ from ratreal.expressions.expression import Expression, evaluate, steps
 
 SUM, PRODUCT, POWER, ATOM = range(4)
 _LONGEST_REPEATED = 16
+# Megabytes of text.
+_LONGEST_FORMULA = 1_000_000
 
 
 class Piece(NamedTuple):
@@ -85,7 +87,17 @@ class Notation:
         return Piece(f"{left.signed} - {text[1:]}" if text[0] == "-" else f"{left.signed} + {text}", SUM)
 
 
-PLAIN = Notation()
+class _OdeNotation(Notation):
+    """What a `.ode` file reads, whatever its names are."""
+
+    pi = "pi()"
+
+    def name(self, name: str) -> str:
+        is_plain = re.fullmatch(r"[^\W\d]\w*", name) and not name.endswith(tuple("⁰¹²³⁴⁵⁶⁷⁸⁹"))
+        return name if is_plain else f'"{name}"'
+
+
+PLAIN, ODE_NOTATION = Notation(), _OdeNotation()
 
 
 def write(
@@ -93,6 +105,22 @@ def write(
 ) -> list[str]:
     """The text of each root, in which a subterm in `names` appears by its name."""
     return write_with_definitions(roots, notation, names or {})[0]
+
+
+def formula_text(root: Expression) -> str:
+    """In `.ode` syntax. A short program can have an enormous text, which is abridged."""
+    return write([root], ODE_NOTATION)[0] if length(root) <= _LONGEST_FORMULA else repr(root)
+
+
+def length(root: Expression) -> int:
+    """About how many names, numbers and functions its text has."""
+
+    def rule(step: Expression, operands: list[int]) -> int:
+        if step.rational is not None:
+            return (step.rational != 0) + (step.rational.denominator > 1)
+        return sum(operands) + (len(operands) < 2)
+
+    return evaluate([root], rule)[0]
 
 
 def write_with_definitions(

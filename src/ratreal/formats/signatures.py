@@ -11,6 +11,7 @@ from ratreal.limits import MAX_JSON_BYTES
 from ratreal.models.network import ARRAY_NAMES
 
 CERTIFICATE, NETWORK, SWEEP_TABLE = "a certificate", "a network", "the table of a sweep"
+REDUCED_MODEL = "a reduced ODE model"
 # Every signature lies well within this many bytes, but for the header of a very wide table.
 _HEAD_BYTES = 2**22
 _ANSWER = rb'\{"format": 1, '
@@ -18,7 +19,7 @@ _OURS = rb"[^\n]*, written by ratreal\.\r?\n"
 _COMMENTS = rb"(?:#[^\n]*\n)*+"
 # The first that matches the beginning of a file names its kind.
 _SIGNATURES = {
-    CERTIFICATE: rb'\{\s*"kind":\s*"ratreal check certificate"',
+    CERTIFICATE: rb'\{\s*"kind":\s*"ratreal (?:check|identify) certificate"',
     SWEEP_TABLE: rb"model,states,neurons,parameters,sparsity,seed,",
     "the rows of a sweep": _ANSWER + rb'"model": ',
     "an embedding in JSON": _ANSWER + rb'"kind": ',
@@ -29,6 +30,7 @@ _SIGNATURES = {
     "a Macaulay2 script": rb"-- " + _OURS,
     "a Julia script": rb"# " + _OURS + _COMMENTS + rb"using ",
     "a Maple script": rb"# " + _OURS + _COMMENTS + rb"\w+ := ",
+    REDUCED_MODEL: rb"# A reduced model" + _OURS,
     "an embedding as an ODE model": rb"# " + _OURS,
     "a dependence graph": rb'<\?xml[^\n]*\n<graphml .{0,2000}attr\.name="in_basis"',
     "a plot in PNG": rb"\x89PNG.{0,200}Software\0Matplotlib",

@@ -14,7 +14,7 @@ from ratreal.errors import RatrealError
 from ratreal.limits import MAX_DIGITS
 
 FORMAT = 1
-KIND = "ratreal check certificate"
+KIND, IDENTIFY_KIND = "ratreal check certificate", "ratreal identify certificate"
 _HEADER = ("kind", "format", "model", "claims")
 _FRACTION = re.compile(rf"-?[0-9]{{1,{MAX_DIGITS}}}(/[1-9][0-9]{{0,{MAX_DIGITS}}})?")
 
@@ -38,7 +38,7 @@ Fields = Mapping[str, Codec]
 
 def check_header(data: Any) -> None:
     """Raises `RatrealError` for what is no certificate at all. The readers below raise `Rejected`."""
-    if not isinstance(data, Mapping) or data.get("kind") != KIND:
+    if not isinstance(data, Mapping) or data.get("kind") not in (KIND, IDENTIFY_KIND):
         raise RatrealError("this is not a certificate. Write one with: ratreal check MODEL --certificate FILE")
     if type(data.get("format")) is not int or data["format"] != FORMAT:
         raise RatrealError(f"the certificate's format is not {FORMAT}, the one known here. Upgrade ratreal.")

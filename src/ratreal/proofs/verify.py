@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ratreal.models.model import ByKind, Model, for_kind
+from ratreal.models.ode import OdeModel
 from ratreal.proofs.claims import Claims, Verification
 from ratreal.proofs.network.verify import verify_network
 from ratreal.proofs.ode.verify import verify_ode
-from ratreal.proofs.reading import Rejected, check_header
+from ratreal.proofs.reading import IDENTIFY_KIND, Rejected, check_header
 from ratreal.watch import TimeUp, Watch
 
 _BY_KIND: ByKind[tuple[Claims, str]] = {"network": verify_network, "ode": verify_ode}
@@ -31,6 +32,8 @@ def verify(
     try:
         with watch.running():
             watch.begin("reading the certificate")
+            if certificate["kind"] == IDENTIFY_KIND:
+                return for_kind("verify", model, _IDENTIFIED_BY_KIND)(certificate, watch)
             claims, setting = for_kind("verify", model, _BY_KIND)(certificate, watch)
     except TimeUp:
         reason = "The time limit ended the verification, so the certificate is neither accepted nor rejected."
@@ -40,3 +43,16 @@ def verify(
     reason, observe = f"The certificate is valid for this model{setting}. It shows:", certificate.get("observe")
     observe = None if observe is None else tuple(observe)
     return Verification(True, reason, claims, observe, certificate.get("experiments", 1))
+
+
+def _identified_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch) -> Verification:
+    from ratreal.proofs.ode.identification import verify_identification  # which few runs need
+
+    return verify_identification(model, certificate, watch)
+
+
+def _identified_network(model: Model, certificate: Mapping[str, Any], watch: Watch) -> Verification:
+    raise Rejected("it was written for an ODE model, and this is a network")
+
+
+_IDENTIFIED_BY_KIND: ByKind[Verification] = {"network": _identified_network, "ode": _identified_ode}

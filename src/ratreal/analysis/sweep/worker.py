@@ -11,13 +11,13 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 from ratreal.analysis.check import check
+from ratreal.analysis.memory import memory_limited
 from ratreal.analysis.sweep.family import random_network
 from ratreal.analysis.sweep.tasks import FamilyMember, Files, Row, Task, Unreadable
 from ratreal.errors import RatrealError, is_out_of_memory
@@ -45,7 +45,7 @@ def _answer(task: Task) -> tuple[Row, bool]:
     settings = task.settings
     warned: Row = {}
     try:
-        with _memory_limited(settings.memory_limit):
+        with memory_limited(settings.memory_limit):
             model = _model(task.source)
             warned = {"warnings": list(model.warnings)} if model.warnings else {}
             if task.old_row is not None and _still_holds(task.old_row, model):
@@ -70,24 +70,6 @@ def _failure(error: Exception, memory_limit: float | None) -> str:
     if memory_limit is None:
         return "the model needs more memory than is free. Use fewer workers."
     return f"the memory limit of {memory_limit:g} MiB was reached. Raise it, and run again."
-
-
-@contextmanager
-def _memory_limited(mebibytes: float | None) -> Iterator[None]:
-    """The limit is on top of what is held already, which depends on the libraries that earlier models needed."""
-    if mebibytes is None:
-        yield
-        return
-    import resource
-
-    held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
-    before = resource.getrlimit(resource.RLIMIT_DATA)
-    most = sys.maxsize if before[0] == resource.RLIM_INFINITY else before[0]
-    resource.setrlimit(resource.RLIMIT_DATA, (int(min(held + mebibytes * 2**20, most)), before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
 def _load_libraries(source: Files | FamilyMember | Unreadable) -> None:

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from ratreal.analysis.sweep import sweep
-from ratreal.cli.common import add_time_limit, question_names, show
+from ratreal.cli.common import add_memory_limit, add_time_limit, question_names, show
 from ratreal.cli.parsing import items_of
 from ratreal.cli.terminal import progress_line
 
-_MEBIBYTES = {"": 1, "k": 2**-10, "m": 1, "g": 2**10, "t": 2**20}
 HELP_EXAMPLES = (
     "sweep 'runs/**/*.rnn' -o results.jsonl --csv results.csv",
     "sweep --sizes 8,16 --sparsity 0.5,0.9 --seeds 100 -o random.jsonl",
@@ -36,12 +35,6 @@ def _seeds(text: str) -> range:
     return range(int(match[1] or 0), int(match[2]))
 
 
-def _memory(text: str) -> float:
-    if not (match := re.fullmatch(r"(\d+\.?\d*)\s?(?:([kmgt])(?:i?b)?)?", text.strip().lower())):
-        raise ArgumentTypeError(f"{text!r:.40} is not an amount of memory, such as 500M or 2G")
-    return float(match[1]) * _MEBIBYTES[match[2] or ""]
-
-
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     # Without a default, argparse marks the paths as required, and serve would insist on them.
@@ -64,7 +57,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--jobs", metavar="N", type=int, help="local processes (default: one a core)")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
     add_time_limit(workers, "for each model")
-    add("--memory-limit", metavar="SIZE", type=_memory, help="for each model: 500M, 2G; a bare number is MiB")
+    add_memory_limit(workers, "for each model")
 
 
 def run(arguments: Namespace) -> int:

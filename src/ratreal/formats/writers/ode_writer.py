@@ -1,13 +1,12 @@
 """Writing `.ode` text that reads back as the same program, step for step."""
 
-import re
 from collections import Counter
 from fractions import Fraction
 from typing import NamedTuple
 
 from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression, evaluate, steps, symbol, symbols_in
-from ratreal.expressions.notation import fresh_names
+from ratreal.expressions.notation import ODE_NOTATION, fresh_names
 from ratreal.formats.ode_spelling import could_be_notation
 from ratreal.limits import MAX_EXPONENT, MAX_TEXT_BYTES, check_bytes
 from ratreal.models.ode import OdeModel
@@ -18,6 +17,7 @@ _SUM, _PRODUCT, _SIGNED, _POWER, _ATOM = range(5)
 _LONGEST_REPEATED = 24  # characters; a longer term that recurs gets a name, or the text could grow exponentially
 _LONGEST = 2000  # characters of any term, so that a line stays readable
 _DEEPEST = 24  # brackets, well within what the reader takes
+_name = ODE_NOTATION.name
 
 
 class _Piece(NamedTuple):
@@ -135,8 +135,3 @@ def _integer(value: int) -> str:
         value, digits = divmod(value, 10**MAX_EXPONENT)
         terms.append(str(digits) + f"*1e{MAX_EXPONENT}" * len(terms))
     return f"({' + '.join(terms)})"
-
-
-def _name(name: str) -> str:
-    is_plain = re.fullmatch(r"[^\W\d]\w*", name) and not name.endswith(tuple("⁰¹²³⁴⁵⁶⁷⁸⁹"))
-    return name if is_plain else f'"{name}"'

@@ -58,6 +58,24 @@ def unknown_rows(jet: Jet, goal: int) -> Measured:
     return Measured(span, is_closed, whole)
 
 
+def rows_over(jet: Jet, names: Sequence[str], goal: int) -> tuple[Span, int]:
+    """The rows cut down to these columns, and the terms that they took. Few columns reach a known rank early."""
+    program, wanted = jet.program, {*jet.program.states, *names}
+    gradients = [
+        {name: series for name, series in jet.gradient(root).items() if name in wanted}
+        for root in (*program.rates, *program.outputs)
+    ]
+    span, jacobian = Span(jet.point, names), dict(zip(program.states, gradients, strict=False))
+    vectors = gradients[len(program.states) :]
+    for terms in range(1, jet.length + 1):
+        for vector in vectors:
+            if span.add({name: series[0] for name, series in vector.items()}) and span.rank >= goal:
+                return span, terms
+        jet.tick()
+        vectors = [_advanced(jet, vector, jacobian, jet.length - terms) for vector in vectors]
+    return span, jet.length
+
+
 def columns(jet: Jet, goal: int) -> Measured:
     """The Lie algebra: the input fields, their brackets with the motion, and the motion itself."""
     program = jet.program

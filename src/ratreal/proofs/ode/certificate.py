@@ -13,6 +13,7 @@ from ratreal.expressions.expression import Expression, number, steps
 from ratreal.limits import MAX_EXPERIMENTS
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.claims import Claims, claims_of, read_claims
+from ratreal.proofs.ode.fields import FIELD_WITNESS, OBSERVABILITY, FieldWitnesses
 from ratreal.proofs.ode.trials import MAX_PRECISION, PRIME_BITS, SPREADS, BallStart, ModularStart, OdeTrial
 from ratreal.proofs.ode.witnesses import Witnesses
 from ratreal.proofs.reading import (
@@ -45,6 +46,7 @@ class OdeEvidence:
     witnesses: Witnesses
     trials: Mapping[str, OdeTrial]
     assumes: Mapping[str, Sequence[str]] | None = None
+    vector_fields: FieldWitnesses | None = None
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         claims = claims_of(report)
@@ -123,4 +125,5 @@ _EVIDENCE = {
     "experiments": within(1, MAX_EXPERIMENTS),
     "trials": by_name(Codec(_read_trial, _write_trial), QUESTIONS),
     "witnesses": by_name(each(by_name(plain(lambda weight: type(weight) is int))), QUESTIONS),
+    "vector_fields": omitted_if(None, by_name(FIELD_WITNESS, OBSERVABILITY)),
 }

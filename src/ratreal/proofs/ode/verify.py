@@ -7,6 +7,7 @@ from ratreal.models.ode import OdeModel
 from ratreal.proofs.claims import Claims, check_claim
 from ratreal.proofs.ode.assumptions import assumptions
 from ratreal.proofs.ode.certificate import OdeEvidence, read_certificate
+from ratreal.proofs.ode.fields import witness_holds
 from ratreal.proofs.ode.lower_bounds import lower_bound
 from ratreal.proofs.ode.migration import migrated
 from ratreal.proofs.ode.problems import Problems
@@ -20,8 +21,8 @@ def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | N
     """The claims, if they hold, and words for the setting in which they do. Raises `Rejected` otherwise."""
     watch = watch or Watch()
     claims, evidence = read_certificate(certificate, model)
-    problems = Problems(model, evidence.experiments)
-    if foreign := {*claims, *evidence.witnesses, *evidence.trials} - problems.applicable:
+    problems, fields = Problems(model, evidence.experiments), evidence.vector_fields or {}
+    if foreign := {*claims, *evidence.witnesses, *evidence.trials, *fields} - problems.applicable:
         raise Rejected(f"{min(foreign)} does not apply to this model")
     watch.begin("the start")
     problems.prepare(watch.tick)
@@ -33,15 +34,15 @@ def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | N
         watch.begin(spaced(question))
         trial = evidence.trials.get(question)
         least = 0 if trial is None else lower_bound(question, problems, trial, watch.tick)
-        most = upper_bound(question, problems, evidence.witnesses)
+        most = upper_bound(question, problems, evidence.witnesses, fields)
         check_claim(question, claim, least, most, len(problems[question].names))
         if assumed := assumptions(question, problems, trial.point if trial else None, least):
-            has_evidence = trial is not None or question in evidence.witnesses
+            has_evidence = trial is not None or question in evidence.witnesses or question in fields
             if has_evidence and evidence.assumes is not None and not evidence.assumes.get(question):
                 raise Rejected(f"it states no assumption for {question}, but rests on this: {' '.join(assumed)[:-1]}")
             claim["assumes"] = list(assumed)
     listed = claims.get("observability", {}).get("unobservable", [])
-    if not set(listed) <= set(proved_unobservable(problems, evidence.witnesses)):
+    if not set(listed) <= set(proved_unobservable(problems, evidence.witnesses, fields)):
         raise Rejected("it calls a variable unobservable that the evidence does not")
     return claims, f" and {evidence.experiments} experiments" * (evidence.experiments > 1)
 
@@ -52,3 +53,6 @@ def _check_witnesses(evidence: OdeEvidence, problems: Problems, tick: Tick) -> N
             raise Rejected(f"it gives more scalings or conserved sums for {question} than can be independent")
         if not all(holds(question, problems[question].program, weights, tick) for weights in found):
             raise Rejected(f"a scaling or conserved sum that it gives for {question} is none")
+    for question, witness in (evidence.vector_fields or {}).items():
+        if not witness_holds(question, problems, witness, tick):
+            raise Rejected(f"the vector fields that it gives for {question} are not shown to keep the outputs")

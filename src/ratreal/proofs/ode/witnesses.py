@@ -13,11 +13,11 @@ from fractions import Fraction
 from flint import fmpz_mat
 
 from ratreal.expressions.expression import Expression, derivative, evaluate, number, symbol, symbols_in
-from ratreal.proofs.ode.domain import crossings
+from ratreal.proofs.ode.fields import FieldWitness, FieldWitnesses, VectorField, borders
+from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.problems import Problems, reachable
 from ratreal.proofs.ode.program import Program
-from ratreal.proofs.ode.zero import is_proved_zero
-from ratreal.watch import Tick
+from ratreal.proofs.ode.zero import is_proved_nonzero, is_proved_zero
 
 # The exponents of a scaling z → λ^w z, or the coefficients of a conserved sum of states.
 Weights = Mapping[str, int]
@@ -31,8 +31,7 @@ def holds(question: str, program: Program, weights: Weights, tick: Tick) -> bool
             sum((weight * rates[name] for name, weight in weights.items()), number(0)), tick
         )
     # A scaling that shifts a kink can change the outputs although its derivative is 0 on both sides.
-    crossed = crossings(program, program.positive)
-    kinks, roots = [kink.operands[0] for kink in crossed.kinks] + crossed.floors, scaled_roots(question, program)
+    kinks, roots = borders(program), scaled_roots(question, program)
     return weights.keys() <= set(program.variables) and _is_symmetry(roots, kinks, weights, tick)
 
 
@@ -70,19 +69,24 @@ def _is_symmetry(
     return all(is_proved_zero(shift, tick) for shift in derivative(shifted, velocities))
 
 
-def upper_bound(question: str, problems: Problems, witnesses: Witnesses) -> int:
-    """On the rank, or for minimality on the number of states. Every witness must be one that `holds`."""
+def upper_bound(question: str, problems: Problems, witnesses: Witnesses, fields: FieldWitnesses) -> int:
+    """On the rank, or for minimality on the number of states. Every witness must be one that holds."""
     problem = problems[question]
     kept, found = problem.kept, witnesses.get(question, ())
-    bound = len(kept) - _rank(found, kept)
+    bound = len(kept) - max(_rank(found, kept), len(fields.get(question, FieldWitness()).directions))
     if question == "observability_at_x0":
         known = len(problem.names) - len(problems["observability"].names)
-        return min(bound, upper_bound("observability", problems, witnesses) + known)
+        return min(bound, upper_bound("observability", problems, witnesses, fields) + known)
     if question == "accessibility":
         # Of the states that no input reaches, time moves one dimension.
         steered = steered_states(problem.program)
         return min(bound, len(steered) - _rank(found, steered) + 1)
     return bound
+
+
+def scaling_fields(scalings: Sequence[Weights]) -> list[VectorField]:
+    """The search ends each scaling with a variable that no other has."""
+    return [VectorField(list(own)[-1], {name: weight * symbol(name) for name, weight in own.items()}) for own in scalings]
 
 
 def steered_states(program: Program) -> list[str]:
@@ -94,9 +98,11 @@ def steered_states(program: Program) -> list[str]:
     return [state for state in program.states if state in reached]
 
 
-def proved_unobservable(problems: Problems, witnesses: Witnesses) -> tuple[str, ...]:
+def proved_unobservable(problems: Problems, witnesses: Witnesses, fields: FieldWitnesses) -> tuple[str, ...]:
     problem = problems["observability"]
     moved = {name for scaling in witnesses.get("observability", ()) for name, weight in scaling.items() if weight}
+    for direction in fields.get("observability", FieldWitness()).directions:
+        moved.update(name for name, entry in direction.entries.items() if is_proved_nonzero(entry))
     moved.update(problem.dropped)
     return tuple(name for name in problem.names if name in moved)
 

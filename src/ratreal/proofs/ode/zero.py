@@ -1,16 +1,22 @@
-"""Proving that an expression is zero. Only a witness is ever expanded, and only while it stays small.
+"""Proving that an expression is zero, or is not. Only a witness is ever expanded, and only while it stays small.
 
 Lemma. Replace each function by its rational stand-in. If the numerator then expands to the zero polynomial, the
 expression is 0 wherever it is defined, since the true values are among those of the stand-ins.
 """
 
+import random
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from flint import fmpz_mpoly_ctx
 
-from ratreal.expressions.enclosures import raised
+from ratreal.expressions.enclosures import enclose, excludes_zero, raised
 from ratreal.expressions.expression import Expression, evaluate, steps, symbols_in
 from ratreal.proofs.ode.heights import sizes
+from ratreal.proofs.ode.kinks import find_borders
+from ratreal.proofs.ode.placement import Tick, outside, true_points
+from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.stand_ins import SCREENING_PRIME, stand_ins
 from ratreal.proofs.ode.trials import ModularStart, Singular
 from ratreal.watch import Tick
@@ -40,6 +46,34 @@ def is_proved_zero(expression: Expression, tick: Tick = lambda: None) -> bool:
         return sum(size) < _LARGEST_SIZE and bool(_Numerator(rational, tick).numerator.is_zero())
     except (_TooLarge, Singular, ZeroDivisionError):
         return False
+
+
+def is_proved_nonzero(expression: Expression, positive: Collection[str] = ()) -> bool:
+    """True only if it is zero on no open set in which the names in `positive` are so."""
+    factors = {expression}
+    for factor in filter(factors.__contains__, reversed(steps([expression]))):
+        if factor.operation in ("*", "/", "^", "sqrt"):
+            factors.update(factor.operands)
+        elif factor.operation == "-" and factor.operands[0].rational == 0:
+            factors.add(factor.operands[1])
+        elif not (factor.operation in ("exp", "pi", "symbol") or factor.rational or _has_a_value(factor, positive)):
+            return False
+    return True
+
+
+def _has_a_value(expression: Expression, positive: Collection[str]) -> bool:
+    """One other than 0 is enough: independent stand-ins satisfy no relation, and otherwise see `kinks`."""
+    found = stand_ins([expression])
+    if found.are_independent:
+        with suppress(Singular, ZeroDivisionError):
+            return bool(evaluate(found.rational, _SCREEN.rule)[0] != 0)
+    elif not find_borders([expression], positive).kinks:
+        program = Program((), tuple(symbols_in([expression])), (), (), (expression,), {})
+        for point in true_points(program, positive, random.Random(0), lambda: None):
+            with point.arithmetic():
+                if point.is_regular(program) and not outside(program, point, positive):
+                    return excludes_zero(enclose([expression], {n: point.draw(n) for n in program.parameters})[0])
+    return False
 
 
 class _Numerator:

@@ -11,20 +11,32 @@ from ratreal.expressions.expression import steps
 from ratreal.jets.ode import measures as ranks
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.ode.certificate import OdeEvidence
+from ratreal.proofs.ode.fields import OBSERVABILITY, FieldWitness
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.ode.witnesses import Weights, upper_bound
 from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.proofs.verdicts import QUESTIONS
+from ratreal.search.ode.fields import find_fields
 from ratreal.search.ode.ranks import OdeRankSearch, Outcome, modular_jet
 from ratreal.search.ode.scalings import find_witnesses
 from ratreal.text import counted
 from ratreal.watch import TimeUp, Watch
 
 MEASURES = dict(zip(QUESTIONS, (ranks.unknown_rows, ranks.start_rows, ranks.columns, ranks.pairing), strict=True))
+# For vector fields, in steps × terms over all jets: a few tenths of a second. `identify` has no such limit.
+_ALLOWANCE = 100_000
 
 
-def check_ode(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Watch, experiments: int = 1) -> Report:
+def check_ode(
+    model: OdeModel,
+    *,
+    questions: Iterable[str],
+    seed: int,
+    watch: Watch,
+    experiments: int = 1,
+    allowance: float = _ALLOWANCE,
+) -> Report:
     """Of `questions`, those that do not apply to the model are left out, unless that is all of them."""
     problems, wanted = Problems(model, experiments), set(questions)
     asked = [question for question in QUESTIONS if question in wanted & problems.applicable]
@@ -37,6 +49,7 @@ def check_ode(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Wa
         raise RatrealError(f"{min(wanted)} needs {need}.")
     rng = random.Random(seed)
     witnesses: dict[str, list[Weights]] = {}
+    fields: dict[str, FieldWitness] = {}
     outcomes, finished = {question: Outcome() for question in asked}, set()
     with suppress(TimeUp):
         watch.begin("the start")
@@ -50,15 +63,21 @@ def check_ode(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Wa
                 witnesses[question] = find_witnesses(question, problems[question], rng, watch)
         for question in asked:
             watch.begin(question.replace("_", " "))
-            most = upper_bound(question, problems, witnesses)
+            most = upper_bound(question, problems, witnesses, fields)
             if most and (program := problems.for_jets(question)) is not None:
                 search = OdeRankSearch(program, MEASURES[question], most, rng, watch)
                 outcomes[question] = search.outcome
                 with suppress(Singular):
                     search.run(wants_error_bound=question != "minimality" and problems.is_analytic(question))
+            outcome, kept = outcomes[question], len(problems[question].kept)
+            if question in OBSERVABILITY and outcome.proved.value < most:
+                watch.begin("vector fields")
+                witness = find_fields(question, problems, outcome.proved, rng, watch, allowance)
+                if kept - len(witness.directions) < most:
+                    fields[question] = witness
             finished.add(question)
 
-    findings = OdeVerdicts(problems, witnesses, outcomes, finished)
+    findings = OdeVerdicts(problems, witnesses, fields, outcomes, finished)
     trials = {question: trial for question in asked if (trial := outcomes[question].proved.trial) is not None}
     assumes = {question: findings.proof_assumes(question) for question in asked}
     return Report(
@@ -74,7 +93,7 @@ def check_ode(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Wa
         _summary=model.summary + (f"; {counted(experiments, 'experiment')}" if experiments > 1 else ""),
         _footnote=findings.advice(asked),
         _counts_time=bool(model.clock),
-        _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes),
+        _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes, fields or None),
     )
 
 

@@ -1,6 +1,6 @@
 """The answers for an ODE model, which add to those for a network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ratreal.analysis.check.report import ObservabilityResult, RankResult, Report
 from ratreal.text import bounds_text
@@ -24,11 +24,12 @@ class OdeRankResult(RankResult):
 class IdentifiabilityResult(OdeRankResult, ObservabilityResult):
     """Which states are locally observable, and which parameters locally identifiable.
 
-    Of the `unobservable`, those in `proved_unobservable` are moved by one of the `scalings` or reach
-    no output. The rest, and the `observable`, hold up to `error_bound` if there is one. The
+    Of the `unobservable`, those in `proved_unobservable` are moved by one of the `scalings` or
+    `vector_fields`, or reach no output. The rest, and the `observable`, hold up to `error_bound` if there is one. The
     `undecided` are in neither list. Once the
     rank is settled, knowing the `must_fix` variables in `fix` determines all others. A scaling maps
-    names to exponents of λ. `invariants` is given only if the scalings explain the whole shortfall.
+    names to exponents of λ. `invariants` is given only if the scalings explain the whole shortfall,
+    and `vector_fields` only if they explain more than the scalings.
     """
 
     observable: tuple[str, ...]
@@ -39,3 +40,5 @@ class IdentifiabilityResult(OdeRankResult, ObservabilityResult):
     invariants: tuple[str, ...] | None
     experiments: int
     undecided: tuple[str, ...] = ()
+    vector_fields: tuple[dict[str, str], ...] | None = None
+    _gap: str = field(default="", repr=False)

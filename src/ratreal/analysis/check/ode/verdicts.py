@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ratreal.analysis.check.ode.results import IdentifiabilityResult, OdeRankResult
-from ratreal.analysis.check.ode.wording import invariants, joined, scaling_text
+from ratreal.analysis.check.ode.wording import field_texts, invariants, joined, scaling_text
 from ratreal.analysis.check.report import MinimalityResult
 from ratreal.proofs.ode.assumptions import assumed_positive, assumptions
 from ratreal.proofs.ode.domain import Crossings, crossings, domain_of
+from ratreal.proofs.ode.fields import FieldWitness, FieldWitnesses
 from ratreal.proofs.ode.problems import Problems
-from ratreal.proofs.ode.witnesses import Witnesses, proved_unobservable, steered_states, upper_bound
+from ratreal.proofs.ode.witnesses import Witnesses, proved_unobservable, scaling_fields, steered_states, upper_bound
 from ratreal.proofs.verdicts import verdict_of
 from ratreal.search.ode.ranks import Outcome
 from ratreal.text import counted, linear_text
@@ -26,12 +27,13 @@ class OdeVerdicts:
 
     problems: Problems
     witnesses: Witnesses
+    fields: FieldWitnesses
     outcomes: Mapping[str, Outcome]
     finished: set[str]
 
     def _figures(self, question: str) -> dict[str, Any]:
         problem, outcome = self.problems[question], self.outcomes[question]
-        rank, most = outcome.proved.value, upper_bound(question, self.problems, self.witnesses)
+        rank, most = outcome.proved.value, upper_bound(question, self.problems, self.witnesses, self.fields)
         verdict = verdict_of(rank, most, len(problem.names))
         is_bounded = outcome.error_bound is not None and rank <= outcome.likely.value < most
         assumes = self.proof_assumes(question)
@@ -72,14 +74,15 @@ class OdeVerdicts:
     def observability(self) -> IdentifiabilityResult:
         problem, outcome = self.problems["observability"], self.outcomes["observability"]
         figures, scalings = self._figures("observability"), self.witnesses.get("observability", ())
-        proved = proved_unobservable(self.problems, self.witnesses)
+        proved = proved_unobservable(self.problems, self.witnesses, self.fields)
+        directions = self.fields.get("observability", FieldWitness()).directions
         is_exact = figures["rank"] == figures["upper_bound"]
         is_settled = is_exact or figures["rank"] == figures["likely_rank"]
         hidden = {*proved, *(outcome.proved.moved if is_settled else ())}
         doubtful = set() if is_exact else outcome.likely.moved
         fix = {*problem.dropped, *outcome.proved.free}
         if is_exact:
-            fix = {*problem.dropped, *(list(scaling)[-1] for scaling in scalings)}
+            fix = {*problem.dropped, *(own.pivot for own in directions or scaling_fields(scalings))}
         lists: dict[str, Any] = {
             "unobservable": tuple(name for name in problem.names if name in hidden),
             "observable": tuple(name for name in problem.names if is_settled and name not in hidden | doubtful),
@@ -87,12 +90,14 @@ class OdeVerdicts:
             "must_fix": len(fix) if is_settled else None,
             "fix": tuple(name for name in problem.names if name in fix) if is_settled else None,
             "scalings": tuple(map(dict, scalings)),
-            "invariants": invariants(scalings, problem.names) if is_exact else None,
+            "vector_fields": tuple(field_texts(own.entries) for own in directions) or None,
+            "invariants": invariants(scalings, problem.names) if is_exact and not directions else None,
         }
         listed = {*lists["unobservable"], *lists["observable"]}
         lists["undecided"] = tuple(name for name in problem.names if name not in listed)
         reason = " ".join(self._identifiability_sentences(figures | lists))
-        return IdentifiabilityResult(**(figures | lists), experiments=self.problems.experiments, reason=reason)
+        gap = "" if is_settled else self._gap("observability", figures)
+        return IdentifiabilityResult(**(figures | lists), experiments=self.problems.experiments, reason=reason, _gap=gap)
 
     def _identifiability_sentences(self, found: Mapping[str, Any]) -> Iterator[str]:
         problem = self.problems["observability"]
@@ -116,6 +121,9 @@ class OdeVerdicts:
             yield f"No output ever depends on {joined(problem.dropped)}."
         if scalings := [scaling_text(scaling, problem.names) for scaling in found["scalings"]]:
             yield f"No output changes under {joined(scalings, _SHOWN_SCALINGS)}."
+        if found["vector_fields"]:
+            count = counted(len(found["vector_fields"]), "vector field")
+            yield f"No output changes along {count}; 'ratreal identify' gives the combinations that the data determine."
         if found["invariants"]:
             yield f"The data determine {joined(found['invariants'])}."
         if found["fix"] is None:
@@ -123,7 +131,7 @@ class OdeVerdicts:
             return
         if found["error_bound"] is not None:
             what = "The rest of the shortfall" if found["verdict"] == "refuted" else "The shortfall"
-            yield f"{what} is no scaling, and is real unless a chance below {_chance(found)} came up."
+            yield f"{what} has no witness, and is real unless a chance below {_chance(found)} came up."
         few = f"{counted(found['must_fix'], 'unknown')}, such as {joined(found['fix'])}"
         yield f"Fixing {few}, would determine the rest."
 

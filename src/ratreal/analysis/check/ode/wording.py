@@ -4,12 +4,18 @@ import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
+from ratreal.expressions.expression import Expression
+from ratreal.expressions.notation import formula_text
 from ratreal.proofs.ode.witnesses import Weights
 from ratreal.text import listed
 
 
 def joined(names: Sequence[str], most: int = 20) -> str:
     return listed(names, most, "and")
+
+
+def field_texts(entries: Mapping[str, Expression]) -> dict[str, str]:
+    return {name: formula_text(entry) for name, entry in entries.items()}
 
 
 def _power(name: str, exponent: int) -> str:

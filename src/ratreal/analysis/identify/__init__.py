@@ -1,0 +1,102 @@
+"""What do the outputs of an ODE model determine: which parameters, which combinations, and how many solutions?"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ratreal.analysis.identify.child import FINISHED, OUT_OF_TIME, Job, run_job
+from ratreal.analysis.identify.result import Identifiability, Identification
+from ratreal.analysis.identify.stages import Request
+from ratreal.arguments import checked_positive
+from ratreal.errors import RatrealError, located
+from ratreal.expressions.expression import Expression, symbol, symbols_in
+from ratreal.formats.functions import read_function
+from ratreal.limits import IDENTIFY_MEBIBYTES, IDENTIFY_SECONDS
+from ratreal.models.model import ByKind, Model, for_kind
+from ratreal.models.ode import OdeModel
+from ratreal.proofs.ode.placement import has_regular_start
+from ratreal.proofs.ode.problems import Problems
+from ratreal.proofs.ode.program import Program
+from ratreal.seeds import resolve_seed
+from ratreal.text import counted
+
+
+def identify(
+    model: Model,
+    *,
+    functions: Iterable[Any] = (),
+    experiments: int = 1,
+    seed: int | None = None,
+    time_limit: float = IDENTIFY_SECONDS,
+    memory_limit: float = IDENTIFY_MEBIBYTES,
+    progress: Callable[[str], None] | None = None,
+) -> Identification:
+    """Say of each unknown whether it is globally, locally or not identifiable, and give the combinations that are.
+
+    `functions` are further expressions in the unknowns, as text or SymPy; a state stands for its initial value.
+    `experiments` counts runs that share the parameters. The work runs in a child process. After `time_limit`
+    seconds, or on Linux at `memory_limit` MiB, the verdicts reached so far are returned. `progress` is called often
+    with a line of status.
+
+    >>> from sympy import symbols
+    >>> x, a, b = symbols("x a b")
+    >>> result = identify(OdeModel.from_sympy({x: -(a + b) * x}, [x]), functions=["a - b"])
+    >>> result.combinations, result.functions["a - b"].identifiable, result.reduced.definitions
+    (('a + b', 'x'), 'no', {'p1': 'a + b'})
+    """
+    seconds = checked_positive("the time limit", time_limit, "seconds")
+    mebibytes = checked_positive("the memory limit", memory_limit, "MiB")
+    request = for_kind("identify", model, _BY_KIND)(functions, experiments, resolve_seed(seed))
+    last, ending = run_job(Job(request, seconds, mebibytes), progress)
+    result: Identification = last or request.blank
+    if ending == FINISHED:
+        return result
+    if ending == OUT_OF_TIME:
+        reason = f"The time limit of {seconds:g} s ended the search. Allow more time."
+    else:
+        reason = f"The search ended early, most likely at the memory limit of {mebibytes:g} MiB."
+    return replace(result, left_open=(*result.left_open, reason), timed_out=ending == OUT_OF_TIME)
+
+
+def request_of(model: OdeModel, functions: Any, experiments: int, seed: int) -> Request:
+    problems = Problems(model, experiments)
+    names, asked = problems["observability"].names, _read(functions, problems)
+    blank = Identification(
+        seed=seed,
+        experiments=problems.experiments,
+        unknowns=len(names),
+        upper_bound=len(names),
+        parameters=dict.fromkeys(model.parameters, Identifiability()),
+        states={name: Identifiability() for name in names if name not in model.parameters},
+        functions=dict.fromkeys(asked, Identifiability()),
+        warnings=model.warnings,
+        _summary=model.summary + (f"; {counted(experiments, 'experiment')}" if experiments > 1 else ""),
+    )
+    return Request(model, asked, blank)
+
+
+def _of_network(*_: Any) -> Request:
+    raise RatrealError(
+        "identify is not offered for a network yet: it takes an ODE model or a rational system. "
+        "'ratreal check' says whether a network's state is observable."
+    )
+
+
+_BY_KIND: ByKind[Request] = {"network": _of_network, "ode": request_of}
+
+
+def _read(functions: Any, problems: Problems) -> dict[str, Expression]:
+    """Each under its own text. A state with a known initial value stands for that."""
+    if isinstance(functions, Mapping | set | frozenset):
+        raise RatrealError(f"functions is a {type(functions).__name__}. Give a list of texts or SymPy expressions.")
+    meanings = {name: value for name, value in problems.whole.initial.items() if name != problems.model.clock}
+    meanings |= {name: symbol(name) for name in problems["observability"].names}
+    found = {}
+    for given in functions if isinstance(functions, Iterable) and not isinstance(functions, str) else [functions]:
+        with located(f"the function {given!r:.60}"):
+            function = read_function(given, meanings)
+            alone = Program((), tuple(symbols_in([function])), (), (), (function,), {})
+            if not has_regular_start(alone, lambda: None):
+                raise RatrealError("no point was found at which it is real and smooth. Check its divisors and roots.")
+        found[given if isinstance(given, str) else str(given).replace("**", "^")] = function
+    return found

@@ -1,0 +1,209 @@
+"""The work of `identify`, cheapest first. Each stage yields all that is known by then."""
+
+import random
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ratreal.analysis.check.ode import check_ode
+from ratreal.analysis.check.ode.results import IdentifiabilityResult
+from ratreal.analysis.check.ode.wording import field_texts
+from ratreal.analysis.check.report import Report
+from ratreal.analysis.identify.reduction import ReducedModel, reduced_model
+from ratreal.analysis.identify.result import EVIDENCE, Identifiability, Identification
+from ratreal.errors import RatrealError
+from ratreal.expressions.expression import Expression, symbol, symbols_in
+from ratreal.expressions.notation import formula_text
+from ratreal.models.ode import OdeModel
+from ratreal.proofs.ode.certificate import OdeEvidence
+from ratreal.proofs.ode.fields import VectorField
+from ratreal.proofs.ode.identifiable import AT_LEAST_LOCALLY, GLOBALLY, LOCALLY, NO, UNDECIDED, LocalProof
+from ratreal.proofs.ode.identification import FunctionClaim, IdentifyEvidence, asked_globally, combinations_hold
+from ratreal.proofs.ode.problems import Problems
+from ratreal.proofs.ode.witnesses import scaling_fields
+from ratreal.search.ode.combinations import Invariants, find_invariants
+from ratreal.search.ode.solutions import Findings, Uniqueness, global_findings
+from ratreal.text import counted
+from ratreal.watch import Watch
+
+_QUESTION = "observability"
+# For vector fields: about ten seconds, which leaves most of the default time to the global part.
+_ALLOWANCE = 4_000_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """`blank` is the answer that knows nothing. `functions` are in the unknowns, under the keys of `blank`."""
+
+    model: OdeModel
+    functions: Mapping[str, Expression]
+    blank: Identification
+
+    def __call__(self, watch: Watch) -> Iterator[Identification]:
+        return _Stages(self, watch).answers()
+
+
+class _Stages:
+    def __init__(self, request: Request, watch: Watch) -> None:
+        self._model, self._functions, self._blank = request.model, request.functions, request.blank
+        self._watch, self._rng = watch, random.Random(request.blank.seed)
+        self._problems = Problems(self._model, self._blank.experiments)
+        self._combinations: list[Expression] = []
+        self._reduced: ReducedModel | None = None
+        self._findings: Findings | None = None
+        self._left_open: list[str] = []
+
+    def answers(self) -> Iterator[Identification]:
+        self._watch.begin("the start")
+        self._problems.prepare(self._watch.tick)
+        self._take(self._check())
+        yield self._answer()
+        self._watch.tick()
+        if not self._proof.is_exact:
+            report = self._check(allowance=_ALLOWANCE)
+            self._watch.tick()
+            self._take(report)
+            yield self._answer()
+        self._watch.begin("combinations")
+        if self._proof.is_exact:
+            blocks = self._find_combinations()
+            yield self._answer()
+            self._watch.begin("the reduced model")
+            self._reduce(blocks)
+        else:
+            self._explain_gap()
+        yield self._answer()
+        self._watch.begin("solutions")
+        functions = asked_globally(self._functions.values(), self._proved_combinations)
+        for findings in global_findings(self._problems[_QUESTION].program, functions, self._rng, self._watch):
+            self._findings = findings
+            yield self._answer()
+
+    @property
+    def _proved_combinations(self) -> list[Expression]:
+        return self._combinations if self._proof.is_exact else []
+
+    def _check(self, **allowance: float) -> Report:
+        """Its search for vector fields has a small allowance, unless it is given another."""
+        blank, watch = self._blank, self._watch
+        return check_ode(
+            self._model, questions=[_QUESTION], seed=blank.seed, watch=watch, experiments=blank.experiments, **allowance
+        )
+
+    def _take(self, report: Report) -> None:
+        assert isinstance(report.observability, IdentifiabilityResult)
+        assert isinstance(report._evidence, OdeEvidence)
+        self._rank, self._rank_certificate = report.observability, report.certificate()
+        # What the time limit has left is worth its quick verdicts, so this proof does not tick.
+        self._proof = LocalProof(self._problems, report._evidence, self._rank.rank, lambda: None)
+        fields = (report._evidence.vector_fields or {}).get(_QUESTION)
+        self._directions: list[VectorField] = list(fields.directions) if fields else scaling_fields(self._rank.scalings)
+        functions = [*map(symbol, self._problems[_QUESTION].names), *self._functions.values()]
+        self._local = {function: self._local_verdict(function) for function in functions}
+
+    def _local_verdict(self, function: Expression) -> Identifiability:
+        rank = self._rank
+        if (verdict := self._proof.verdict(function)) != UNDECIDED:
+            return Identifiability(verdict, "proved")
+        if rank.error_bound is not None and set(symbols_in([function])) <= set(rank.observable):
+            return Identifiability(AT_LEAST_LOCALLY, "bounded", rank.error_bound)
+        if rank.error_bound is not None and function.operation == "symbol" and function.detail in rank.unobservable:
+            return Identifiability(NO, "bounded", rank.error_bound)
+        return Identifiability()
+
+    def _find_combinations(self) -> list[Invariants]:
+        problem = self._problems[_QUESTION]
+        blocks = list(find_invariants(self._directions, problem.program, self._rng, self._watch.tick))
+        moved = {name for block in blocks for name in block.moved}
+        alone = [symbol(name) for name in problem.kept if name not in moved]
+        found = [*alone, *(formula for block in blocks for formula in block.formulas)]
+        if blocks and not combinations_hold(found, replace(self._proof, tick=self._watch.tick)):
+            found, blocks = alone, [replace(block, formulas=(), coordinates=None) for block in blocks]
+        self._combinations = sorted(found, key=lambda own: not set(symbols_in([own])) <= set(self._model.parameters))
+        if missing := self._rank.rank - len(found):
+            self._left_open.append(
+                f"No formula was found for {counted(missing, 'further combination')}. The vector fields describe them."
+            )
+        return blocks
+
+    def _reduce(self, blocks: list[Invariants]) -> None:
+        try:
+            reduced = reduced_model(self._problems, blocks, self._directions, self._watch.tick)
+            reduced.text()  # which refuses what no file can hold
+        except RatrealError as error:
+            self._left_open.append(f"There is no reduced model: {error}")
+        else:
+            self._reduced = reduced
+
+    def _explain_gap(self) -> None:
+        rank = self._rank
+        self._combinations = [symbol(name) for name in rank.observable]
+        missing = counted(rank.upper_bound - rank.rank, "direction")
+        cause = rank._gap or f"No exact vector field was found for {missing} that the outputs miss."
+        self._left_open.append(f"{cause} So combinations may be lacking, and there is no reduced model.")
+
+    def _verdict(self, function: Expression, found: Uniqueness | None) -> Identifiability:
+        """The local verdict, refined by what the global part has `found`."""
+        local = self._local[function]
+        if found is None or local.identifiable == NO:
+            return local
+        if found.identifiable == GLOBALLY:
+            return Identifiability(GLOBALLY, found.evidence, found.error_bound)
+        if local.identifiable == UNDECIDED:
+            # From a known start a rank may pause and rise again, so only a settled one supports a "no".
+            is_supported = found.identifiable != NO or self._rank.fix is not None
+            return Identifiability(found.identifiable, "sampled") if is_supported else local
+        if found.identifiable != LOCALLY:
+            return local
+        evidence = max(local.evidence, found.evidence, key=EVIDENCE.index)
+        bound = (local.error_bound or 0) + (found.error_bound or 0)
+        return Identifiability(LOCALLY, evidence, bound if evidence == "bounded" else None)
+
+    def _answer(self) -> Identification:
+        blank, rank, findings = self._blank, self._rank, self._findings
+        on_unknowns, on_functions = (findings.variables, findings.functions) if findings else ({}, {})
+        unknowns = {n: self._verdict(symbol(n), on_unknowns.get(n)) for n in (*blank.parameters, *blank.states)}
+        functions = {
+            text: self._verdict(function, on_functions.get(str(place)))
+            for place, (text, function) in enumerate(self._functions.items())
+        }
+        shifts = [{name: "1"} for name in self._problems[_QUESTION].dropped]
+        answer = replace(
+            blank,
+            rank=rank.rank,
+            upper_bound=rank.upper_bound,
+            parameters={name: unknowns[name] for name in blank.parameters},
+            states={name: unknowns[name] for name in blank.states},
+            functions=functions,
+            combinations=tuple(map(formula_text, self._combinations)),
+            vector_fields=(*(field_texts(own.entries) for own in self._directions), *shifts),
+            reduced=self._reduced,
+            assumes=rank.assumes,
+            left_open=(*self._left_open, *([findings.reason] if findings and findings.reason else ())),
+            _certificate=self._certificate(unknowns, functions),
+        )
+        if findings is None:
+            return answer
+        return replace(
+            answer,
+            solutions=findings.solutions,
+            solutions_evidence=findings.solutions_evidence,
+            positive=findings.positive,
+            symmetries=tuple(
+                field_texts({name: twin.images[name] for name in unknowns if name in twin.images})
+                for twin in findings.symmetries
+            ),
+        )
+
+    def _certificate(self, unknowns: dict[str, Identifiability], functions: dict[str, Identifiability]) -> Any:
+        def proved(function: Expression, own: Identifiability) -> str | None:
+            """A sampled refinement leaves the proved verdict that it refines."""
+            return next((v.identifiable for v in (own, self._local[function]) if v.evidence == "proved"), None)
+
+        return IdentifyEvidence(
+            self._rank_certificate,
+            {name: verdict for name, own in unknowns.items() if (verdict := proved(symbol(name), own))},
+            [FunctionClaim(function, proved(function, functions[text])) for text, function in self._functions.items()],
+            self._proved_combinations,
+            self._findings.certificate if self._findings else None,
+        ).certificate()
