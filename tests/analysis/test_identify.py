@@ -105,7 +105,7 @@ def test_both_parts_together_agree_with_published_answers(name, seed):
         ("x' = -(a + b)*x; z' = x; y = x", {"a + b", "x"}),
         ("x' = 1; y1 = x; y2 = c*relu(x - a - b)", {"c", "a + b", "x"}),
         ("parameters: p1, pi; x' = -p1*pi*x*pi(); y = x", {"p1*pi", "x"}),
-        ("\"x 1\"' = -\"x 1\"; y = μ*\"x 1\"", {'μ*"x 1"'}),
+        ('"x 1"\' = -"x 1"; y = μ*"x 1"', {'μ*"x 1"'}),
     ],
 )
 def test_combinations_are_short_and_the_reduced_model_has_them(text, expected):
@@ -131,7 +131,15 @@ def test_known_starts_finite_inputs_and_experiments(start, inputs, experiments):
 def test_planted_combinations_are_found(seed):
     """Each coefficient of an identifiable model is replaced by a function of parameters of its own."""
     rng = random.Random(seed)
-    forms = ["{0}", "{0}*{1}", "{0} + {1}", "{0}/{1} + {2}", "{0}^2 - 3*{1}*{2}", "({0} - {1})/({2} + 1)", "{0}*{1} + {0}"]
+    forms = [
+        "{0}",
+        "{0}*{1}",
+        "{0} + {1}",
+        "{0}/{1} + {2}",
+        "{0}^2 - 3*{1}*{2}",
+        "({0} - {1})/({2} + 1)",
+        "{0}*{1} + {0}",
+    ]
     planted = [rng.choice(forms).format(*(f"{letter}{place}" for letter in "abc")) for place in range(3)]
     start = rng.choice(["", "; z(0) = 1", "; x(0) = 0; z(0) = 0"])
     model = read_ode("inputs: u; x' = z - ({})*x^2; z' = ({})*u - ({})*z; y = x".format(*planted) + start)
@@ -149,9 +157,13 @@ def test_a_reduced_model_simulates_to_the_same_outputs(tmp_path):
     reduced = ratreal.load(tmp_path / "reduced.ode")
     old = {"S": 990, "I": 10, "R": 0, "N": 1000, "beta": 0.5, "gamma": 0.2, "reported": 0.25}
     meanings = {name: number(Fraction(str(v))) for name, v in old.items()}
-    new = old | {name: float(read_function(text, meanings).rational) for name, text in result.reduced.definitions.items()}
+    new = old | {
+        name: float(read_function(text, meanings).rational) for name, text in result.reduced.definitions.items()
+    }
     runs = [
-        ratreal.simulate(own, times=[0, 10, 30], parameters={n: at[n] for n in own.parameters}, x0={n: at[n] for n in own.states})
+        ratreal.simulate(
+            own, times=[0, 10, 30], parameters={n: at[n] for n in own.parameters}, x0={n: at[n] for n in own.states}
+        )
         for own, at in ((model, old), (reduced, new))
     ]
     np.testing.assert_allclose(runs[0].outputs, runs[1].outputs, rtol=1e-5)
@@ -184,7 +196,9 @@ def test_what_has_no_witness_is_not_called_proved():
     assert "No exact vector field" in result.left_open[0]
 
 
-@pytest.mark.parametrize("text", ["x' = 1; x(0) = 0; y = a*x + b*(x^900)^900", "x' = 1; y1 = x; y2 = b*relu(x) + a*relu(-x)"])
+@pytest.mark.parametrize(
+    "text", ["x' = 1; x(0) = 0; y = a*x + b*(x^900)^900", "x' = 1; y1 = x; y2 = b*relu(x) + a*relu(-x)"]
+)
 def test_a_rank_that_may_rise_denies_nothing(text):
     result = identified(text, time_limit=3)
     assert "no" not in verdicts(result.parameters).values()

@@ -14,7 +14,7 @@ from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.zero import is_proved_nonzero
 from ratreal.proofs.reading import Rejected
 
-NAMES = {name: symbol(name) for name in "a b c k u t x z".split()}
+NAMES = {name: symbol(name) for name in ["a", "b", "c", "k", "u", "t", "x", "z"]}
 
 
 def family(fields):

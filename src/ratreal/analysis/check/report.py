@@ -124,7 +124,9 @@ class Report:
 def _result_json(result: RankResult | MinimalityResult | None) -> dict[str, Any] | None:
     if result is None:
         return None
-    present = {name: value for name, value in vars(result).items() if value is not None and name not in ("witness", "_gap")}
+    present = {
+        name: value for name, value in vars(result).items() if value is not None and name not in ("witness", "_gap")
+    }
     if not result.assumes:
         present.pop("assumes", None)
     return dict(json.loads(json.dumps(present, default=asdict)))

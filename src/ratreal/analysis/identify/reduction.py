@@ -87,7 +87,9 @@ class _Reduction:
         self._implicit: list[str] = []
         self._notes: list[str] = []
 
-    def reduced(self, blocks: Sequence[Invariants], dropped: Sequence[str], start: Mapping[str, Expression]) -> ReducedModel:
+    def reduced(
+        self, blocks: Sequence[Invariants], dropped: Sequence[str], start: Mapping[str, Expression]
+    ) -> ReducedModel:
         model = self._model
         explicit = [block for block in blocks if block.coordinates]
         implicit = [block for block in blocks if not block.coordinates]
@@ -137,7 +139,9 @@ class _Reduction:
         self._values |= _put(block.coordinates.values, slots)
         self._equations |= _put(block.coordinates.equations, slots)
 
-    def _fix(self, names: Iterable[str], constants: Sequence[int], nonzero: Sequence[Expression] = ()) -> dict[str, int]:
+    def _fix(
+        self, names: Iterable[str], constants: Sequence[int], nonzero: Sequence[Expression] = ()
+    ) -> dict[str, int]:
         """Give each the first constant at which the model and the definitions have no pole."""
         fixed, starts = {}, dict(zip(self._model.states, self._model.initial, strict=True))
         roots = [*_formulas(self._model), *self._definitions.values(), *(1 / own for own in nonzero)]
@@ -251,7 +255,10 @@ class _Reduction:
 
     def _with_domain(self, model: OdeModel) -> OdeModel:
         starts = (name for name, start in zip(model.states, model.initial, strict=True) if start is None)
-        free, ranges = {*model.parameters, *model.inputs, *starts}, proved_ranges([*self._definitions.values()], model.positive)
+        free, ranges = (
+            {*model.parameters, *model.inputs, *starts},
+            proved_ranges([*self._definitions.values()], model.positive),
+        )
         positive = [name for name, own in self._definitions.items() if own in ranges and ranges[own].is_positive]
         return replace(
             model,

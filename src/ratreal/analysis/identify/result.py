@@ -143,7 +143,10 @@ class Identification:
             yield "Combinations", _formulas([f"{names[text]} = {text}" if text in names else text for text in combined])
         if self.solutions is not None:
             subject = "" if self.rank == self.unknowns else " of the reduced model"
-            yield "Solutions", f"{self.solutions}{subject} ({self.solutions_evidence}). {_POSITIVE.get(self.positive or '', '')}"
+            yield (
+                "Solutions",
+                f"{self.solutions}{subject} ({self.solutions_evidence}). {_POSITIVE.get(self.positive or '', '')}",
+            )
         for images in self.symmetries[:_MOST_MAPS]:
             yield "Symmetry", _symmetry_text(images)
         if len(self.symmetries) > _MOST_MAPS:

@@ -22,7 +22,9 @@ def tidied(root: Expression, varying: Collection[str]) -> Expression:
 
     def rule(step: Expression, operands: list[Expression]) -> Expression:
         if is_atom(step) or step.operation in ("+", "-"):
-            operands = [_shortest(operand, varying) if is_atom(step) else _term(operand, varying) for operand in operands]
+            operands = [
+                _shortest(operand, varying) if is_atom(step) else _term(operand, varying) for operand in operands
+            ]
         return rebuilt(step, operands)
 
     return _shortest(evaluate([root], rule)[0], varying) if length(root) <= _LONGEST else root

@@ -14,7 +14,20 @@ from ratreal.proofs.ode.identifiable import AT_LEAST_LOCALLY, GLOBALLY, LOCALLY,
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.solutions import check_solutions
 from ratreal.proofs.ode.verify import verify_ode
-from ratreal.proofs.reading import FORMAT, IDENTIFY_KIND, KIND, Rejected, by_name, each, malformed, nullable, plain, read_fields, structure, write_fields
+from ratreal.proofs.reading import (
+    FORMAT,
+    IDENTIFY_KIND,
+    KIND,
+    Rejected,
+    by_name,
+    each,
+    malformed,
+    nullable,
+    plain,
+    read_fields,
+    structure,
+    write_fields,
+)
 from ratreal.text import listed, wrapped
 from ratreal.watch import Watch
 
@@ -77,7 +90,10 @@ def verify_identification(model: OdeModel, data: Mapping[str, Any], watch: Watch
         raise malformed("its proof of the rank")
     problems = Problems(model, on_rank.experiments)
     problems.prepare(watch.tick)
-    problem, proof = problems["observability"], LocalProof(problems, on_rank, claims["observability"]["rank"], watch.tick)
+    problem, proof = (
+        problems["observability"],
+        LocalProof(problems, on_rank, claims["observability"]["rank"], watch.tick),
+    )
     functions = asked_globally((own.formula for own in evidence.functions), evidence.combinations)
     claimed = [*(FunctionClaim(symbol(name), own) for name, own in evidence.unknowns.items()), *evidence.functions]
     if not set(symbols_in([*(own.formula for own in claimed), *evidence.combinations])) <= set(problem.names):

@@ -86,7 +86,9 @@ def upper_bound(question: str, problems: Problems, witnesses: Witnesses, fields:
 
 def scaling_fields(scalings: Sequence[Weights]) -> list[VectorField]:
     """The search ends each scaling with a variable that no other has."""
-    return [VectorField(list(own)[-1], {name: weight * symbol(name) for name, weight in own.items()}) for own in scalings]
+    return [
+        VectorField(list(own)[-1], {name: weight * symbol(name) for name, weight in own.items()}) for own in scalings
+    ]
 
 
 def steered_states(program: Program) -> list[str]:

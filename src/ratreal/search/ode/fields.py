@@ -13,7 +13,7 @@ from typing import Any
 from flint import nmod
 
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression, is_atom, number, symbol
+from ratreal.expressions.expression import Expression, is_atom, number
 from ratreal.expressions.rational import RationalFunction
 from ratreal.jets.ode.jet import Jet
 from ratreal.jets.ode.measures import all_rows, rows_over

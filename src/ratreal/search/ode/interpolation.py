@@ -39,9 +39,9 @@ def random_prime(rng: random.Random) -> int:
 def null_vectors(rows: Sequence[Sequence[int]], prime: int) -> list[list[int]]:
     """In echelon form: each ends with a 1, where all others are 0."""
     reduced, rank = nmod_mat(list(map(list, rows)), prime).rref()
-    width, pivots = reduced.ncols(), []
+    width, pivots = reduced.ncols(), list[int]()
     for row in range(rank):
-        pivots.append(next(c for c in range(pivots[-1] + 1 if pivots else 0, width) if reduced[row, c] != 0))
+        pivots.append(next(c for c in range(pivots[-1] + 1 if pivots else 0, width) if int(reduced[row, c])))
     vectors = []
     for free in sorted(set(range(width)).difference(pivots)):
         vector = [0] * width
@@ -133,19 +133,19 @@ class Interpolation:
                 shape: Shape = _with_powers(above, name, degree), _with_powers(below, name, degree)
                 if degree > _HIGHEST_DEGREE or sum(map(len, shape)) > _MOST_MONOMIALS:
                     return None
-                if (vector := self._coefficients(place, shape, order[: stage + 1], prime)) is not None:
+                if vector := self._coefficients(place, shape, order[: stage + 1], prime):
                     break
             above = [monomial for monomial, value in zip(shape[0], vector, strict=False) if value]
             below = [monomial for monomial, value in zip(shape[1], vector[len(shape[0]) :], strict=True) if value]
         return above, below
 
-    def _coefficients(self, place: int, shape: Shape, varied: tuple[str, ...], prime: int) -> list[int] | None:
+    def _coefficients(self, place: int, shape: Shape, varied: tuple[str, ...], prime: int) -> list[int]:
         """From one sample more than they need, so that a wrong shape has none."""
         self._spend((size := sum(map(len, shape))) ** 2)
         samples = self._samples(varied, size, prime)
         above, below = ([self._column(monomial, varied, size, prime) for monomial in part] for part in shape)
         below = [[-term * values[place] for term, (_, values) in zip(own, samples, strict=True)] for own in below]
-        return next(iter(null_vectors(list(zip(*above, *below, strict=True)), prime)), None)
+        return next(iter(null_vectors(list(zip(*above, *below, strict=True)), prime)), [])
 
     def _column(self, monomial: Monomial, varied: tuple[str, ...], size: int, prime: int) -> list[int]:
         """Its values at the first samples. Each is that of a shorter monomial, times a power."""
@@ -163,15 +163,19 @@ class Interpolation:
             if attempt == len(self._primes):
                 self._primes.append(random_prime(self._rng))
             prime = self._primes[attempt]
-            if (vector := self._coefficients(place, shape, self._names, prime)) is None:
+            if not (vector := self._coefficients(place, shape, self._names, prime)):
                 return None
             inverse = pow(modulus, -1, prime)
-            residues = [old + (new - old) * inverse % prime * modulus for old, new in zip(residues, vector, strict=True)]
+            residues = [
+                old + (new - old) * inverse % prime * modulus for old, new in zip(residues, vector, strict=True)
+            ]
             modulus *= prime
             fractions = [value for residue in residues if (value := small_fraction(residue, modulus)) is not None]
             if len(fractions) == len(residues):
                 parts = fractions[: len(shape[0])], fractions[len(shape[0]) :]
-                return quotient(self._names, *(polynomial(self._names, *pair) for pair in zip(shape, parts, strict=True)))
+                return quotient(
+                    self._names, *(polynomial(self._names, *pair) for pair in zip(shape, parts, strict=True))
+                )
         return None
 
 

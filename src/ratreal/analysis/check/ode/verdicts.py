@@ -97,7 +97,9 @@ class OdeVerdicts:
         lists["undecided"] = tuple(name for name in problem.names if name not in listed)
         reason = " ".join(self._identifiability_sentences(figures | lists))
         gap = "" if is_settled else self._gap("observability", figures)
-        return IdentifiabilityResult(**(figures | lists), experiments=self.problems.experiments, reason=reason, _gap=gap)
+        return IdentifiabilityResult(
+            **(figures | lists), experiments=self.problems.experiments, reason=reason, _gap=gap
+        )
 
     def _identifiability_sentences(self, found: Mapping[str, Any]) -> Iterator[str]:
         problem = self.problems["observability"]

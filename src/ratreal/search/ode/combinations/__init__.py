@@ -99,7 +99,7 @@ def _normalised(block: Block, function: RationalFunction) -> RationalFunction:
     content = function.numerator.factor_squarefree()[0] / function.denominator.factor_squarefree()[0]
     function /= _fraction(content)
     # Most terms are added, or else the one with the simplest coefficient.
-    coefficients = function.numerator.coeffs()
+    coefficients = list(map(as_fraction, function.numerator.coeffs()))
     surplus = sum(1 if value > 0 else -1 for value in coefficients) or min(coefficients, key=abs)
     return function if surplus > 0 else -function
 

@@ -41,9 +41,12 @@ class Block:
         self.velocities = [self._functions(along(roots, direction.entries, program)) for direction in directions]
         self._point = self.draw()
         self._partials = [
-            {own: self.at(slope, self._point) for own, slope in zip(self.names[len(self.variables) :], row, strict=True)}
+            {
+                own: self.at(slope, self._point)
+                for own, slope in zip(self.names[len(self.variables) :], row, strict=True)
+            }
             | {name: 1}
-            for name, row in zip(self.moved, map(self.ring.functions, slopes) if atoms else slopes, strict=True)
+            for name, row in zip(self.moved, [self.ring.functions(row) for row in slopes], strict=True)
         ]
 
     def _functions(self, roots: list[Expression]) -> Velocities:

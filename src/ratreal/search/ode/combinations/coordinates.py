@@ -117,7 +117,7 @@ class _Solver:
     def _fix_one(self) -> bool:
         """Give a value to a variable, if the invariants that wait stay independent functions of the others."""
         held = [name for name in self._open if any(name in own.support for own in self._waiting.values())]
-        for name in sorted(reversed(held), key=self._block.states.__contains__):
+        for name in sorted(held[::-1], key=self._block.states.__contains__):
             for constant in CONSTANTS:
                 with suppress(RatrealError):  # a pole
                     value = RationalFunction.constant(constant, self._ring.names)
