@@ -189,8 +189,22 @@ def test_known_states_with_no_parameter_keep_their_start():
     assert_reduces(model, result)
 
 
+@pytest.mark.usefixtures("local_only")
+def test_a_dense_compartment_model_gets_its_transfer_function(monkeypatch):
+    monkeypatch.setattr("ratreal.analysis.identify.stages._ALLOWANCE", 0)
+    rates = "x' = b*v + c*w - (a + d + e)*x; v' = d*x - (b + f)*v; w' = e*x - (c + g)*w"
+    result = identified(model := read_ode(f"{rates}; y = x/V"))
+    assert (result.rank, len(result.combinations), result.combinations_evidence) == (6, 6, "sampled")
+    assert "a + b + c + d + e + f + g" in result.combinations
+    assert_reduces(model, result)
+
+
+@pytest.mark.usefixtures("local_only")
 def test_what_has_no_witness_is_not_called_proved():
-    result = identified("x' = -(a^20 + a + b)*x; y = x")
+    result = identified(model := read_ode("x' = -(a^20 + a + b)*x; y = x"))
+    assert (result.combinations, result.combinations_evidence) == (("a^20 + a + b", "x"), "sampled")
+    assert "not proved" in result.reduced.text()
+    assert_reduces(model, result)
     assert (result.parameters["a"].identifiable, result.parameters["a"].evidence) == ("no", "bounded")
     assert 0 < result.parameters["a"].error_bound < 1e-9
     assert "No exact vector field" in result.left_open[0]

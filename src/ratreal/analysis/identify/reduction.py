@@ -174,15 +174,19 @@ class _Reduction:
     def _cut(self, block: Invariants) -> dict[str, int]:
         """Without coordinates, the pivots are fixed, and the other variables are whatever keeps the invariants."""
         pivots = [own.entries[own.pivot] for own in self._directions if own.pivot in block.pivots]
-        section = self._fix(block.pivots, CONSTANTS, pivots)
+        section: dict[str, int] = {}
+        for place, name in enumerate(block.pivots):
+            # Where no direction can tell whether a value is special, each gets one of its own.
+            section |= self._fix([name], CONSTANTS if pivots else range(2 + place, 6 + place), pivots)
         others = [name for name in block.moved if name not in section]
-        new = [self._fresh(name) for name in others]
+        if not (new := [self._fresh(name) for name in others]):
+            return section
         self._values |= dict(zip(others, map(symbol, new), strict=True))
         self._implicit += new
         place = f"the values of {listed(others, len(others), 'and')}" if len(new) > 1 else f"the value of {others[0]}"
         self._notes.append(
-            f"No rational formula was found for {listed(new, len(new), 'and')}: {place} where the vector fields lead "
-            f"to {_settings(section)}. There may be several such points, or no real one."
+            f"No rational formula was found for {listed(new, len(new), 'and')}: {place} that give{'s' * (len(new) == 1)} "
+            f"the same outputs once {_settings(section)}. There may be several choices, or no real one."
         )
         return section
 

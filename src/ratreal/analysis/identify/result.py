@@ -18,6 +18,7 @@ EVIDENCE = ("proved", "bounded", "sampled")
 _VERDICTS = (GLOBALLY, LOCALLY, AT_LEAST_LOCALLY, NO, UNDECIDED)
 # Of combinations and definitions, and of vector fields and symmetries, in the report. The JSON has all.
 _MOST_FORMULAS, _MOST_MAPS = 24, 3
+_MOST_LINES = 12
 _COLUMN, _UNBROKEN = 18, "\N{NO-BREAK SPACE}"
 _POSITIVE = {
     "yes": "A second solution can be real and positive.",
@@ -61,6 +62,7 @@ class Identification:
     states: Mapping[str, Identifiability]
     functions: Mapping[str, Identifiability]
     combinations: tuple[str, ...] = ()
+    combinations_evidence: str | None = None
     vector_fields: tuple[Mapping[str, str], ...] = ()
     symmetries: tuple[Mapping[str, str], ...] = ()
     reduced: ReducedModel | None = None
@@ -88,6 +90,7 @@ class Identification:
                 for group in ("parameters", "states", "functions")
             },
             "combinations": list(self.combinations),
+            "combinations_evidence": self.combinations_evidence,
             "vector_fields": list(map(dict, self.vector_fields)),
             "symmetries": list(map(dict, self.symmetries)),
             "reduced": reduced,
@@ -120,7 +123,7 @@ class Identification:
         lines += (line for warning in self.warnings for line in wrapped(f"Warning: {warning}", 2, hanging=2))
         lines += ["", *self._table(), ""]
         for title, text in self._findings():
-            lines += wrapped(f"{title:<{_COLUMN}}{text}", hanging=_COLUMN, most=12)
+            lines += wrapped(f"{title:<{_COLUMN}}{text}", hanging=_COLUMN, most=_MOST_LINES)
         return "\n".join([*lines, *assumption_lines(self.assumes, 0), "", f"Seed {self.seed}."]).replace(_UNBROKEN, " ")
 
     def _table(self) -> Iterator[str]:
@@ -140,7 +143,8 @@ class Identification:
         names = {text: name for name, text in self.reduced.definitions.items()} if self.reduced else {}
         combined = [text for text in dict.fromkeys([*self.combinations, *names]) if text not in single or text in names]
         if combined:
-            yield "Combinations", _formulas([f"{names[text]} = {text}" if text in names else text for text in combined])
+            texts = _formulas([f"{names[text]} = {text}" if text in names else text for text in combined])
+            yield "Combinations", texts if self.combinations_evidence == "proved" else f"(sampled) {texts}"
         if self.solutions is not None:
             subject = "" if self.rank == self.unknowns else " of the reduced model"
             yield (

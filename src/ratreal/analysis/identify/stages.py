@@ -12,7 +12,7 @@ from ratreal.analysis.check.report import Report
 from ratreal.analysis.identify.reduction import ReducedModel, reduced_model
 from ratreal.analysis.identify.result import EVIDENCE, Identifiability, Identification
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression, symbol, symbols_in
+from ratreal.expressions.expression import Expression, first_irrational, symbol, symbols_in
 from ratreal.expressions.notation import formula_text
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.ode.certificate import OdeEvidence
@@ -21,7 +21,7 @@ from ratreal.proofs.ode.identifiable import AT_LEAST_LOCALLY, GLOBALLY, LOCALLY,
 from ratreal.proofs.ode.identification import FunctionClaim, IdentifyEvidence, asked_globally, combinations_hold
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.witnesses import scaling_fields
-from ratreal.search.ode.combinations import Invariants, find_invariants
+from ratreal.search.ode.combinations import Invariants, find_invariants, sampled_invariants
 from ratreal.search.ode.solutions import Findings, Uniqueness, global_findings
 from ratreal.text import counted
 from ratreal.watch import Watch
@@ -65,14 +65,13 @@ class _Stages:
             self._take(report)
             yield self._answer()
         self._watch.begin("combinations")
-        if self._proof.is_exact:
-            blocks = self._find_combinations()
-            yield self._answer()
+        blocks = self._proved_blocks() if self._proof.is_exact else self._sampled_blocks()
+        self._list_combinations(blocks)
+        yield self._answer()
+        if blocks is not None:
             self._watch.begin("the reduced model")
             self._reduce(blocks)
-        else:
-            self._explain_gap()
-        yield self._answer()
+            yield self._answer()
         self._watch.begin("solutions")
         functions = asked_globally(self._functions.values(), self._proved_combinations)
         for findings in global_findings(self._problems[_QUESTION].program, functions, self._rng, self._watch):
@@ -111,36 +110,52 @@ class _Stages:
             return Identifiability(NO, "bounded", rank.error_bound)
         return Identifiability()
 
-    def _find_combinations(self) -> list[Invariants]:
-        problem = self._problems[_QUESTION]
-        blocks = list(find_invariants(self._directions, problem.program, self._rng, self._watch.tick))
-        moved = {name for block in blocks for name in block.moved}
-        alone = [symbol(name) for name in problem.kept if name not in moved]
-        found = [*alone, *(formula for block in blocks for formula in block.formulas)]
-        if blocks and not combinations_hold(found, replace(self._proof, tick=self._watch.tick)):
-            found, blocks = alone, [replace(block, formulas=(), coordinates=None) for block in blocks]
-        self._combinations = sorted(found, key=lambda own: not set(symbols_in([own])) <= set(self._model.parameters))
-        if missing := self._rank.rank - len(found):
-            self._left_open.append(
-                f"No formula was found for {counted(missing, 'further combination')}. The vector fields describe them."
-            )
+    def _proved_blocks(self) -> list[Invariants]:
+        problem, tick = self._problems[_QUESTION], self._watch.tick
+        blocks = find_invariants(self._directions, problem.program, self._rng, tick)
+        if blocks and not combinations_hold(self._with_the_determined(blocks), replace(self._proof, tick=tick)):
+            return [replace(block, formulas=(), coordinates=None) for block in blocks]
         return blocks
 
+    def _sampled_blocks(self) -> list[Invariants] | None:
+        """Where vector fields are lacking. None unless the model is rational and its rank is settled."""
+        rank, program = self._rank, self._problems[_QUESTION].program
+        lacking = counted(rank.upper_bound - rank.rank, "direction")
+        self._left_open.append(rank._gap or f"No exact vector field was found for {lacking} that the outputs miss.")
+        if rank.fix is None or first_irrational(program.roots):
+            self._left_open.append("So combinations may be lacking, and there is no reduced model.")
+            return None
+        moved, pivots = ([name for name in names if name in program.unknowns] for names in (rank.unobservable, rank.fix))
+        terms = self._proof.evidence.trials[_QUESTION].length
+        return [sampled_invariants(moved, pivots, terms, program, self._rng, self._watch.tick)]
+
+    def _with_the_determined(self, blocks: list[Invariants]) -> list[Expression]:
+        moved = {name for block in blocks for name in block.moved}
+        alone = (symbol(name) for name in self._problems[_QUESTION].kept if name not in moved)
+        return [*alone, *(formula for block in blocks for formula in block.formulas)]
+
+    def _list_combinations(self, blocks: list[Invariants] | None) -> None:
+        found = list(map(symbol, self._rank.observable)) if blocks is None else self._with_the_determined(blocks)
+        self._combinations = sorted(found, key=lambda own: not set(symbols_in([own])) <= set(self._model.parameters))
+        if blocks is not None and (missing := self._rank.rank - len(found)):
+            self._left_open.append(f"No formula was found for {counted(missing, 'further combination')}.")
+
     def _reduce(self, blocks: list[Invariants]) -> None:
+        is_exact = self._proof.is_exact
         try:
-            reduced = reduced_model(self._problems, blocks, self._directions, self._watch.tick)
+            reduced = reduced_model(self._problems, blocks, self._directions if is_exact else [], self._watch.tick)
             reduced.text()  # which refuses what no file can hold
         except RatrealError as error:
             self._left_open.append(f"There is no reduced model: {error}")
-        else:
+            return
+        if is_exact:
             self._reduced = reduced
-
-    def _explain_gap(self) -> None:
-        rank = self._rank
-        self._combinations = [symbol(name) for name in rank.observable]
-        missing = counted(rank.upper_bound - rank.rank, "direction")
-        cause = rank._gap or f"No exact vector field was found for {missing} that the outputs miss."
-        self._left_open.append(f"{cause} So combinations may be lacking, and there is no reduced model.")
+            return
+        report = check_ode(reduced.model, questions=[_QUESTION], seed=self._blank.seed, watch=self._watch, allowance=0)
+        if report.observability is not None and report.observability.rank == self._rank.rank:
+            self._reduced = replace(reduced, notes=(*reduced.notes, "It rests on samples, and is not proved."))
+        else:
+            self._left_open.append("There is no reduced model: the values that were tried lower the rank.")
 
     def _verdict(self, function: Expression, found: Uniqueness | None) -> Identifiability:
         """The local verdict, refined by what the global part has `found`."""
@@ -176,6 +191,7 @@ class _Stages:
             states={name: unknowns[name] for name in blank.states},
             functions=functions,
             combinations=tuple(map(formula_text, self._combinations)),
+            combinations_evidence=("proved" if self._proof.is_exact else "sampled") if self._combinations else None,
             vector_fields=(*(field_texts(own.entries) for own in self._directions), *shifts),
             reduced=self._reduced,
             assumes=rank.assumes,

@@ -18,10 +18,13 @@ from ratreal.expressions.rational import RationalFunction
 from ratreal.proofs.ode.fields import VectorField
 from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.program import Program
-from ratreal.search.ode.combinations.blocks import Block, blocks_of
-from ratreal.search.ode.combinations.candidates import output_derivatives, polynomials, products, subterms
+from ratreal.search.ode.combinations.blocks import Block, SampledBlock, blocks_of
+from ratreal.search.ode.combinations.candidates import output_derivatives, polynomials, products, subterms, transfer_coefficients
 from ratreal.search.ode.combinations.coordinates import Coordinates, coordinates
 from ratreal.search.ode.combinations.flows import section_invariants
+
+# An invariant with more terms is neither shortened nor solved for a variable: both would swell.
+_MOST_TERMS = 40
 
 
 @dataclass(frozen=True)
@@ -36,19 +39,32 @@ class Invariants:
 
 def find_invariants(
     directions: Sequence[VectorField], program: Program, rng: random.Random, tick: Tick
-) -> Iterator[Invariants]:
-    for block in blocks_of(directions, program, rng):
-        best, best_merit = Invariants(block.moved, block.pivots, (), None), (-1, 0, 0, 0)
-        for chosen, section in _proposals(block, tick):
-            solved = coordinates(block, chosen, tick, section) if len(chosen) == block.rank else None
-            in_parameters = sum(block.cost(function)[0] == 0 for function in chosen)
-            merit = (len(chosen), solved is not None, solved is not None and not solved.equations, in_parameters)
-            if merit > best_merit:
-                formulas = list(map(block.ring.expression, chosen))
-                best, best_merit = Invariants(block.moved, block.pivots, formulas, solved), merit
-            if all(merit[1:3]) and in_parameters >= block.most_in_parameters():
-                break
-        yield best
+) -> list[Invariants]:
+    return [_invariants(block, tick)[0] for block in blocks_of(directions, program, rng)]
+
+
+def sampled_invariants(
+    moved: Sequence[str], pivots: Sequence[str], terms: int, program: Program, rng: random.Random, tick: Tick
+) -> Invariants:
+    """Without directions, as `SampledBlock` describes. They are tested again at another point and prime."""
+    first, second = (SampledBlock(moved, pivots, terms, program, rng, tick) for _ in range(2))
+    found, functions = _invariants(first, tick)
+    return found if all(map(second.seems_invariant, functions)) else Invariants(moved, pivots, (), None)
+
+
+def _invariants(block: Block, tick: Tick) -> tuple[Invariants, list[RationalFunction]]:
+    """Best are enough of them, then ones that can be solved, and then many without states."""
+    best: tuple[tuple[int, ...], list[RationalFunction], Coordinates | None] = ((), [], None)
+    for chosen, section in _proposals(block, tick):
+        is_solvable = len(chosen) == block.rank and all(function.size <= _MOST_TERMS for function in chosen)
+        solved = coordinates(block, chosen, tick, section) if is_solvable else None
+        in_parameters = sum(block.cost(function)[0] == 0 for function in chosen)
+        merit = (len(chosen), solved is not None, solved is not None and not solved.equations, in_parameters)
+        best = max(best, (merit, chosen, solved), key=lambda found: found[0])
+        if all(merit[1:3]) and in_parameters >= block.most_in_parameters():
+            break
+    _, chosen, solved = best
+    return Invariants(block.moved, block.pivots, list(map(block.ring.expression, chosen)), solved), chosen
 
 
 def _proposals(block: Block, tick: Tick) -> Iterator[tuple[list[RationalFunction], Mapping[str, int]]]:
@@ -69,6 +85,8 @@ def _proposals(block: Block, tick: Tick) -> Iterator[tuple[list[RationalFunction
     linear = of_degree(1)
     yield best_with(linear + products(block, linear) + polynomials(block, 2, with_states=False)), {}
     yield best_with(polynomials(block, 2, with_states=True) + subterms(block)), {}
+    if found := transfer_coefficients(block, tick):
+        yield best_with(found), {}
     for degree in (3, 4):
         yield best_with(of_degree(degree)), {}
     with suppress(RatrealError):  # an expansion that is too large
@@ -113,7 +131,7 @@ def _shortened(block: Block, functions: list[RationalFunction]) -> list[Rational
     generators = dict(zip(block.ring.names, RationalFunction.generators(block.ring.names), strict=True))
     unmoved = [generators[name] for name in block.variables if name not in block.moved]
     for place in reversed(range(len(functions))):
-        while len((own := functions[place]).numerator) + len(own.denominator) > 2:
+        while 2 < len((own := functions[place]).numerator) + len(own.denominator) <= _MOST_TERMS:
             others = [f for f in (*functions, *unmoved) if f is not own and not set(f.support).isdisjoint(own.support)]
             tried = (value for other in others for value in (own + other, own - other, own * other, own / other))
             shortest = min((_normalised(block, value) for value in tried), key=block.cost, default=own)

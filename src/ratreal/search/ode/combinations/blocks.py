@@ -7,8 +7,13 @@ from flint import nmod_mat
 
 from ratreal.expressions.expression import Expression, is_atom, number, symbol, symbols_in
 from ratreal.expressions.rational import RationalFunction
+from ratreal.jets.ode.jet import Jet
+from ratreal.jets.ode.measures import unknown_rows
 from ratreal.proofs.ode.fields import VectorField, along
+from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.program import Program
+from ratreal.proofs.ode.trials import random_key
+from ratreal.search.ode.fields import ChosenStart
 from ratreal.search.ode.interpolation import random_prime
 from ratreal.search.ode.quotients import Quotients, residue, size_of
 
@@ -21,33 +26,31 @@ class Block:
     `ring` has these and the model's functions of them. `velocities` has each direction over all the ring's names.
     """
 
-    def __init__(self, directions: Sequence[VectorField], program: Program, rng: random.Random) -> None:
+    def __init__(
+        self, directions: Sequence[VectorField], program: Program, rng: random.Random, held: Iterable[str] = ()
+    ) -> None:
         moved = {name for direction in directions for name in direction.entries}
         entries = [entry for direction in directions for entry in direction.entries.values()]
-        used = moved.union(symbols_in(entries))
         atoms = [seed for seed in filter(is_atom, program.seeds) if _is_in(seed, moved, program.unknowns)]
-        used.update(symbols_in(atoms))
+        atoms = list(Quotients((), [*atoms, *entries]).atoms.values())
+        used = moved.union(held, symbols_in([*entries, *atoms]))
         self.program, self.rng, self.prime = program, rng, random_prime(rng)
         self.pivots = [direction.pivot for direction in directions]
         self.moved = [name for name in program.unknowns if name in moved]
         self.states = set(program.states)
         # Parameters first, since a product is written so.
         self.variables = [name for name in program.parameters + program.states if name in used]
-        atoms = list(Quotients((), [*atoms, *entries]).atoms.values())
-        slopes = [along(atoms, {name: number(1)}, program) for name in self.moved]
-        self.ring = Quotients(self.variables, [*atoms, *(slope for row in slopes for slope in row)])
+        slopes = {name: along(atoms, {name: number(1)}, program) for name in self.moved}
+        self.ring = Quotients(self.variables, [*atoms, *(slope for row in slopes.values() for slope in row)])
         self.names = self.ring.names[: len(self.variables) + len(atoms)]
         roots = [*map(symbol, self.variables), *atoms]
         self.velocities = [self._functions(along(roots, direction.entries, program)) for direction in directions]
         self._point = self.draw()
-        self._partials = [
-            {
-                own: self.at(slope, self._point)
-                for own, slope in zip(self.names[len(self.variables) :], row, strict=True)
-            }
-            | {name: 1}
-            for name, row in zip(self.moved, [self.ring.functions(row) for row in slopes], strict=True)
-        ]
+        # For each moved variable, how the ring's names change with it at that point.
+        self._partials = []
+        for name, row in slopes.items():
+            values = [self.at(slope, self._point) for slope in self.ring.functions(row)]
+            self._partials.append({name: 1, **dict(zip(self.names[len(self.variables) :], values, strict=True))})
 
     def _functions(self, roots: list[Expression]) -> Velocities:
         return {name: value for name, value in zip(self.names, self.ring.functions(roots), strict=True) if value}
@@ -63,13 +66,16 @@ class Block:
     def at(self, function: RationalFunction, point: Sequence[int]) -> int:
         return residue(function, point, self.prime)
 
+    def velocities_at(self, point: Sequence[int]) -> list[dict[str, int]]:
+        return [{name: self.at(velocity, point) for name, velocity in own.items()} for own in self.velocities]
+
     def mixed_velocity(self, point: Sequence[int]) -> dict[str, int]:
         """Of a random combination of the directions."""
         total = dict.fromkeys(self.names, 0)
-        for velocities in self.velocities:
+        for velocities in self.velocities_at(point):
             weight = self.rng.randrange(self.prime)
             for name, velocity in velocities.items():
-                total[name] = (total[name] + weight * self.at(velocity, point)) % self.prime
+                total[name] = (total[name] + weight * velocity) % self.prime
         return total
 
     def slopes(self, function: RationalFunction, point: Sequence[int]) -> dict[str, int]:
@@ -96,7 +102,7 @@ class Block:
     def most_in_parameters(self) -> int:
         """A bound on the number of invariants that hold no state."""
         names = [name for name in self.moved if name not in self.states]
-        rows = [[self.at(own[name], self._point) if name in own else 0 for name in names] for own in self.velocities]
+        rows = [[own.get(name, 0) for name in names] for own in self.velocities_at(self._point)]
         return len(names) - nmod_mat(rows, self.prime).rank() if names else 0
 
     def cost(self, function: RationalFunction) -> tuple[int, int]:
@@ -104,6 +110,31 @@ class Block:
         size = size_of(function.numerator) + size_of(function.denominator)
         size += 2 * sum(name in self.ring.atoms for name in function.support)
         return len(self.ring.variables_in(function) & self.states), size
+
+
+class SampledBlock(Block):
+    """For a rational program whose directions are too long to be written down: each value comes from a jet.
+
+    `terms` of it show the rank, and the kernel moves the `moved`. Whatever is found here is sampled, and not proved.
+    """
+
+    def __init__(
+        self, moved: Sequence[str], pivots: Sequence[str], terms: int, program: Program, rng: random.Random, tick: Tick
+    ) -> None:
+        outlines = [VectorField(pivot, dict.fromkeys(moved, number(1))) for pivot in pivots]
+        super().__init__(outlines, program, rng, program.unknowns)
+        self.velocities, self._terms, self._tick = [], terms, tick
+        self._kernels: dict[tuple[int, ...], list[dict[str, int]]] = {}
+
+    def velocities_at(self, point: Sequence[int]) -> list[dict[str, int]]:
+        if (key := tuple(point)) not in self._kernels:
+            values = dict(zip(self.ring.names, point, strict=True))
+            start = ChosenStart(random_key(self.rng), bool(self.program.initial), self.prime, values)
+            jet = Jet(self.program, start, self._tick)
+            jet.extend(self._terms)
+            kernel = unknown_rows(jet, len(self.program.variables)).span.kernel()
+            self._kernels[key] = [{name: int(value) for name, value in own.items()} for own in kernel.values()]
+        return self._kernels[key]
 
 
 def _is_in(atom: Expression, moved: set[str], unknowns: Sequence[str]) -> bool:

@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement
 from flint import fmpz_mat
 
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression, derivative, steps, substitute, symbol, symbols_in
+from ratreal.expressions.expression import Expression, derivative, first_irrational, not_rational, number, steps, substitute, symbol, symbols_in
 from ratreal.expressions.rational import RationalFunction, from_polynomial
 from ratreal.proofs.ode.placement import Tick
 from ratreal.search.ode.combinations.blocks import Block
@@ -21,6 +21,8 @@ _MOST_MONOMIALS = 350
 _STATE_WEIGHT, _CONDITION_WEIGHT = 2**8, 2**40
 # The derivatives of the outputs grow about threefold with each order.
 _MOST_STEPS = 20_000
+# The characteristic polynomial of more states is too long to be read.
+_MOST_STATES = 8
 
 
 def products(block: Block, others: Iterable[RationalFunction] = ()) -> list[RationalFunction]:
@@ -71,7 +73,7 @@ def polynomials(block: Block, degree: int, *, with_states: bool) -> list[Rationa
         words += [(*word, state) for word in words if len(word) < degree for state in states]
         if degree == 2:
             words += combinations_with_replacement(states, 2)
-    changing = {name for own in block.velocities for name in own}
+    changing = {name for name in block.names if not set(block.moved).isdisjoint(_under(block, name))}
     if not 0 < len(words := [word for word in words if not changing.isdisjoint(word)]) <= _MOST_MONOMIALS:
         return []
     rows, prime = [], block.prime
@@ -99,6 +101,49 @@ def subterms(block: Block) -> list[RationalFunction]:
         if (step.operation == "symbol" and step.detail not in block.variables) or not foreign.isdisjoint(step.operands):
             foreign.add(step)
     return list(_invariant(block, [step for step in order if step.operands and step not in foreign]))
+
+
+def transfer_coefficients(block: Block, tick: Tick) -> list[RationalFunction]:
+    """Those of the model's linearisation at 0, by the recurrence of Faddeev and LeVerrier.
+
+    They are the usual combinations of a compartment model. Unknowns outside the block are small numbers.
+    """
+    program, found = block.program, []
+    if len(program.states) > _MOST_STATES or block.ring.atoms:
+        return []
+    others = {name: 2 + place for place, name in enumerate(program.unknowns) if name not in block.variables}
+    origin = others | dict.fromkeys(program.states + program.inputs, 0)
+
+    def slopes(roots: Sequence[Expression], name: str) -> list[RationalFunction]:
+        return _expanded(block, substitute(derivative(roots, {name: 1}), origin))
+
+    with suppress(RatrealError):  # a pole at 0, or too large to expand
+        columns = [slopes(program.rates, name) for name in program.states]
+        readings = list(zip(*(slopes(program.outputs, name) for name in program.states), strict=True))
+        start = substitute(substitute(list(map(symbol, program.states)), program.initial), others)
+        sources = [_expanded(block, start), *(slopes(program.rates, name) for name in program.inputs)]
+        places = range(len(columns))
+        rows = [_expanded(block, [number(int(row == column)) for column in places]) for row in places]
+        for order in range(1, len(columns) + 1):
+            tick()
+            found += (_dot(reading, [_dot(row, source) for row in rows]) for source in sources for reading in readings)
+            rows = [[_dot(row, column) for column in columns] for row in rows]
+            found.append(coefficient := sum((rows[k][k] for k in places[1:]), start=rows[0][0]) / -order)
+            for k in places:
+                rows[k][k] += coefficient
+            if sum(entry.size for row in rows for entry in row) > _MOST_STEPS:
+                break
+    return list(filter(block.seems_invariant, found))
+
+
+def _expanded(block: Block, roots: Sequence[Expression]) -> list[RationalFunction]:
+    if step := first_irrational(roots):
+        raise not_rational(step)
+    return block.ring.functions(roots)
+
+
+def _dot(left: Sequence[RationalFunction], right: Sequence[RationalFunction]) -> RationalFunction:
+    return sum((a * b for a, b in zip(left, right, strict=True) if a and b), start=left[0] * 0)
 
 
 def output_derivatives(block: Block, tick: Tick) -> Iterator[RationalFunction]:

@@ -27,7 +27,7 @@ _ATTEMPTS = 12
 
 def section_invariants(block: Block, tick: Tick) -> Iterator[tuple[dict[str, int], list[RationalFunction]]]:
     """Sections, each with the invariants that are the other moved variables on it. They generate all invariants."""
-    if block.ring.atoms:
+    if block.ring.atoms or not block.velocities:
         return
     tried = set()
     for attempt in range(_ATTEMPTS):
