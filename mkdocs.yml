@@ -21,6 +21,7 @@ nav:
       - how-to/other-programs.md
   - Reference:
       - reference/verdicts.md
+      - reference/identify.md
       - reference/commands.md
       - reference/files.md
       - reference/limits.md

@@ -36,6 +36,8 @@ def samples():
     timed = ratreal.OdeModel.from_sympy({x: sympy.sin(t) - p * x}, [x])
     twins = ratreal.load("twins")
     found += [timed, twins, ratreal.check(timed, seed=0), ratreal.check(twins, seed=0), ratreal.algebra(SMALL, seed=0)]
+    identified = ratreal.identify(sir := ratreal.load("sir"), seed=0)
+    found += [identified, ratreal.verify(sir, identified.certificate())]
     return [*filter(lambda each: each is not None, found), ratreal.compare(twins, twins, seed=0)]
 
 

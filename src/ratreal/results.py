@@ -8,6 +8,8 @@ from ratreal.analysis.correspondence import Correspondence
 from ratreal.analysis.criteria.results import Criteria, Finding, LemmaFindings, NetworkFindings, SystemFindings
 from ratreal.analysis.crosscheck import Crosscheck
 from ratreal.analysis.embed import Embedding
+from ratreal.analysis.identify.reduction import ReducedModel
+from ratreal.analysis.identify.result import Identifiability, Identification
 from ratreal.analysis.reduce import Reduction
 from ratreal.analysis.reduce.removals import Removal
 from ratreal.analysis.sensors import Sensors
@@ -17,6 +19,7 @@ from ratreal.analysis.sweep.tables import Sweep
 from ratreal.models.systems import FirstIntegral
 from ratreal.numeric.probes import ProbeComparison
 from ratreal.proofs.network.reduction.steps import Affine
+from ratreal.proofs.ode.identification import IdentifyVerification
 from ratreal.symbolic.closure import Generator
 
 __all__ = [
@@ -31,7 +34,10 @@ __all__ = [
     "Finding",
     "FirstIntegral",
     "Generator",
+    "Identifiability",
     "IdentifiabilityResult",
+    "Identification",
+    "IdentifyVerification",
     "LemmaFindings",
     "MinimalityResult",
     "NetworkFindings",
@@ -39,6 +45,7 @@ __all__ = [
     "OdeRankResult",
     "ProbeComparison",
     "RankResult",
+    "ReducedModel",
     "Reduction",
     "Relation",
     "Removal",

@@ -53,7 +53,7 @@ def _memory(text: str) -> float:
 
 
 def add_memory_limit(options: _ActionsContainer, scope: str, default: float | None = None) -> None:
-    effect = f"{scope}: 500M, 2G; a bare number is MiB"
+    effect = f"such as 500M or 2G, {scope}; a bare number is MiB"
     options.add_argument("--memory-limit", metavar="SIZE", type=_memory, default=default, help=effect)
 
 

@@ -46,8 +46,7 @@ def check_header(data: Any) -> None:
 
 def write_certificate(model: str, claims: Mapping[str, Any], evidence: Any, fields: Fields) -> dict[str, Any]:
     """`model` is the fingerprint, and `evidence` has an attribute for each of the `fields`."""
-    values = {name: getattr(evidence, name) for name in fields}  # an old pickle lacks those that have defaults
-    return dict(zip(_HEADER, (KIND, FORMAT, model, claims), strict=True)) | write_fields(values, fields)
+    return dict(zip(_HEADER, (KIND, FORMAT, model, claims), strict=True)) | write_fields(vars(evidence), fields)
 
 
 def read_evidence(certificate: Mapping[str, Any], fields: Fields) -> dict[str, Any]:

@@ -5,6 +5,7 @@ a millisecond. Elsewhere the child is a new interpreter. Neither runs the caller
 """
 
 import faulthandler
+import io
 import math
 import os
 import pickle
@@ -18,11 +19,12 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import IO, Any
 
 from ratreal.analysis.memory import memory_limited
 from ratreal.errors import RatrealError, is_out_of_memory
+from ratreal.models.model import Model
 from ratreal.watch import TimeUp, Watch
 
 # A job notices its time limit by itself, unless it is inside one long call.
@@ -117,6 +119,15 @@ def _starting() -> Iterator[None]:
         raise RatrealError(f"cannot start a process ({error}). End some others, and run again.") from None
 
 
+class _ByAttributes(pickle.Pickler):
+    """Both ends are one release, so a result skips its stored form, for which every analysis would be imported."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if is_dataclass(value) and not isinstance(value, type | Model):
+            return object.__reduce_ex__(value, pickle.DEFAULT_PROTOCOL)
+        return NotImplemented
+
+
 def main() -> None:
     _serve(pickle.load(sys.stdin.buffer), os.dup(1))
 
@@ -136,7 +147,8 @@ def _serve(job: Job, pipe: int) -> None:
     replies, reported = os.fdopen(pipe, "wb"), -math.inf
 
     def send(kind: str, content: Any) -> None:
-        replies.write(pickle.dumps((kind, content)))
+        _ByAttributes(message := io.BytesIO()).dump((kind, content))
+        replies.write(message.getvalue())
         replies.flush()
 
     def report(status: str) -> None:

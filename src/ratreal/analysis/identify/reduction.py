@@ -21,16 +21,19 @@ from ratreal.formats.writers.ode_writer import write_ode
 from ratreal.models.ode import Mode, OdeModel
 from ratreal.proofs.ode.fields import VectorField
 from ratreal.proofs.ode.kinks import proved_ranges
-from ratreal.proofs.ode.placement import Tick, has_regular_start
+from ratreal.proofs.ode.placement import has_regular_start
 from ratreal.proofs.ode.problems import Problems, reachable
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.search.ode.combinations import Invariants
 from ratreal.search.ode.combinations.coordinates import CONSTANTS, slot
 from ratreal.search.ode.quotients import Quotients
+from ratreal.storable import storable
 from ratreal.text import listed, wrapped
+from ratreal.watch import Tick
 
 
+@storable
 @dataclass(frozen=True)
 class ReducedModel:
     """`definitions` gives each new parameter, and each new state's initial value, in the unknowns of the original.
@@ -183,10 +186,10 @@ class _Reduction:
             return section
         self._values |= dict(zip(others, map(symbol, new), strict=True))
         self._implicit += new
-        place = f"the values of {listed(others, len(others), 'and')}" if len(new) > 1 else f"the value of {others[0]}"
         self._notes.append(
-            f"No rational formula was found for {listed(new, len(new), 'and')}: {place} that give{'s' * (len(new) == 1)} "
-            f"the same outputs once {_settings(section)}. There may be several choices, or no real one."
+            f"No rational formula was found for {listed(new, len(new), 'and')}: the same outputs come from "
+            f"{_settings(section)} with other values of {listed(others, len(others), 'and')}, "
+            "which need be neither unique nor real."
         )
         return section
 

@@ -12,6 +12,7 @@ from ratreal.errors import RatrealError, located
 from ratreal.formats.files import check_destination, write_whole
 from ratreal.formats.signatures import REDUCED_MODEL
 from ratreal.proofs.ode.identifiable import AT_LEAST_LOCALLY, GLOBALLY, LOCALLY, NO, UNDECIDED
+from ratreal.storable import storable
 from ratreal.text import WIDTH, aside, assumption_lines, bounds_text, counted, wrapped
 
 EVIDENCE = ("proved", "bounded", "sampled")
@@ -27,6 +28,7 @@ _POSITIVE = {
 }
 
 
+@storable
 @dataclass(frozen=True)
 class Identifiability:
     """`evidence` is None for what is undecided. `error_bound` goes with "bounded"."""
@@ -40,6 +42,7 @@ class Identifiability:
         return {"identifiable": self.identifiable, "evidence": self.evidence, **bound}
 
 
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Identification:
     """What the outputs determine of an ODE model's parameters, unknown initial `states` and given `functions`.

@@ -95,7 +95,7 @@ class _Stages:
         self._rank, self._rank_certificate = report.observability, report.certificate()
         # What the time limit has left is worth its quick verdicts, so this proof does not tick.
         self._proof = LocalProof(self._problems, report._evidence, self._rank.rank, lambda: None)
-        fields = (report._evidence.vector_fields or {}).get(_QUESTION)
+        fields = report._evidence.vector_fields.get(_QUESTION)
         self._directions: list[VectorField] = list(fields.directions) if fields else scaling_fields(self._rank.scalings)
         functions = [*map(symbol, self._problems[_QUESTION].names), *self._functions.values()]
         self._local = {function: self._local_verdict(function) for function in functions}
@@ -125,7 +125,9 @@ class _Stages:
         if rank.fix is None or first_irrational(program.roots):
             self._left_open.append("So combinations may be lacking, and there is no reduced model.")
             return None
-        moved, pivots = ([name for name in names if name in program.unknowns] for names in (rank.unobservable, rank.fix))
+        moved, pivots = (
+            [name for name in names if name in program.unknowns] for names in (rank.unobservable, rank.fix)
+        )
         terms = self._proof.evidence.trials[_QUESTION].length
         return [sampled_invariants(moved, pivots, terms, program, self._rng, self._watch.tick)]
 

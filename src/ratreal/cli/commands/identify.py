@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--experiments", metavar="N", type=int, default=1, help="runs that share the parameters")
     add_certificate(parser)
     add_time_limit(parser, f"with the verdicts so far (default: {IDENTIFY_SECONDS})", IDENTIFY_SECONDS)
-    add_memory_limit(parser, "on Linux, by default 2G", IDENTIFY_MEBIBYTES)
+    add_memory_limit(parser, "on Linux (default: 2G)", IDENTIFY_MEBIBYTES)
     add_seed(parser)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -46,7 +46,7 @@ class OdeEvidence:
     witnesses: Witnesses
     trials: Mapping[str, OdeTrial]
     assumes: Mapping[str, Sequence[str]] | None = None
-    vector_fields: FieldWitnesses | None = None
+    vector_fields: FieldWitnesses = field(default_factory=dict)
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         claims = claims_of(report)
@@ -125,5 +125,5 @@ _EVIDENCE = {
     "experiments": within(1, MAX_EXPERIMENTS),
     "trials": by_name(Codec(_read_trial, _write_trial), QUESTIONS),
     "witnesses": by_name(each(by_name(plain(lambda weight: type(weight) is int))), QUESTIONS),
-    "vector_fields": omitted_if(None, by_name(FIELD_WITNESS, OBSERVABILITY)),
+    "vector_fields": omitted_if({}, by_name(FIELD_WITNESS, OBSERVABILITY)),
 }

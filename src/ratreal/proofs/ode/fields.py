@@ -31,11 +31,11 @@ from ratreal.expressions.expression import (
 )
 from ratreal.proofs.ode.domain import crossings
 from ratreal.proofs.ode.formulas import FORMULA
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.zero import is_proved_nonzero, is_proved_zero
 from ratreal.proofs.reading import TEXT, by_name, each, structure
+from ratreal.watch import Tick
 
 Vector = Mapping[str, Expression]
 # The questions that vector fields bear on.

@@ -17,13 +17,14 @@ from ratreal.expressions.expression import Expression, derivative, number, symbo
 from ratreal.proofs.ode.certificate import OdeEvidence
 from ratreal.proofs.ode.domain import domain_of
 from ratreal.proofs.ode.fields import FieldWitness, VectorField
-from ratreal.proofs.ode.placement import Tick, outside, true_points
+from ratreal.proofs.ode.placement import outside, true_points
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.replay import replayed_rank
 from ratreal.proofs.ode.trials import OdeTrial, Singular
 from ratreal.proofs.ode.witnesses import scaling_fields, upper_bound
 from ratreal.proofs.ode.zero import is_proved_nonzero, is_proved_zero
+from ratreal.watch import Tick
 
 GLOBALLY, LOCALLY, AT_LEAST_LOCALLY, NO, UNDECIDED = "globally", "locally", "at least locally", "no", "undecided"
 
@@ -39,14 +40,14 @@ class LocalProof:
 
     @cached_property
     def is_exact(self) -> bool:
-        fields = self.evidence.vector_fields or {}
+        fields = self.evidence.vector_fields
         return self.rank == upper_bound("observability", self.problems, self.evidence.witnesses, fields)
 
     @cached_property
     def directions(self) -> list[VectorField]:
         """The scalings, the vector fields, and a shift of each unknown that no output depends on."""
         scalings = [own for own in self.evidence.witnesses.get("observability", ()) if own]
-        fields = (self.evidence.vector_fields or {}).get("observability", FieldWitness()).directions
+        fields = self.evidence.vector_fields.get("observability", FieldWitness()).directions
         shifts = (VectorField(name, {name: number(1)}) for name in self.problems["observability"].dropped)
         return [*scaling_fields(scalings), *fields, *shifts]
 

@@ -21,7 +21,7 @@ def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | N
     """The claims, if they hold, and words for the setting in which they do. Raises `Rejected` otherwise."""
     watch = watch or Watch()
     claims, evidence = read_certificate(certificate, model)
-    problems, fields = Problems(model, evidence.experiments), evidence.vector_fields or {}
+    problems, fields = Problems(model, evidence.experiments), evidence.vector_fields
     if foreign := {*claims, *evidence.witnesses, *evidence.trials, *fields} - problems.applicable:
         raise Rejected(f"{min(foreign)} does not apply to this model")
     watch.begin("the start")
@@ -53,6 +53,6 @@ def _check_witnesses(evidence: OdeEvidence, problems: Problems, tick: Tick) -> N
             raise Rejected(f"it gives more scalings or conserved sums for {question} than can be independent")
         if not all(holds(question, problems[question].program, weights, tick) for weights in found):
             raise Rejected(f"a scaling or conserved sum that it gives for {question} is none")
-    for question, witness in (evidence.vector_fields or {}).items():
+    for question, witness in evidence.vector_fields.items():
         if not witness_holds(question, problems, witness, tick):
             raise Rejected(f"the vector fields that it gives for {question} are not shown to keep the outputs")

@@ -15,7 +15,7 @@ from ratreal.expressions.enclosures import enclose, excludes_zero, raised
 from ratreal.expressions.expression import Expression, evaluate, steps, symbols_in
 from ratreal.proofs.ode.heights import sizes
 from ratreal.proofs.ode.kinks import find_borders
-from ratreal.proofs.ode.placement import Tick, outside, true_points
+from ratreal.proofs.ode.placement import outside, true_points
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.stand_ins import SCREENING_PRIME, stand_ins
 from ratreal.proofs.ode.trials import ModularStart, Singular

@@ -93,7 +93,7 @@ def check_ode(
         _summary=model.summary + (f"; {counted(experiments, 'experiment')}" if experiments > 1 else ""),
         _footnote=findings.advice(asked),
         _counts_time=bool(model.clock),
-        _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes, fields or None),
+        _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes, fields),
     )
 
 

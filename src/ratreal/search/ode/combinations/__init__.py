@@ -16,12 +16,18 @@ from ratreal.expressions.expression import Expression
 from ratreal.expressions.polynomials import as_fraction
 from ratreal.expressions.rational import RationalFunction
 from ratreal.proofs.ode.fields import VectorField
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.program import Program
 from ratreal.search.ode.combinations.blocks import Block, SampledBlock, blocks_of
-from ratreal.search.ode.combinations.candidates import output_derivatives, polynomials, products, subterms, transfer_coefficients
+from ratreal.search.ode.combinations.candidates import (
+    output_derivatives,
+    polynomials,
+    products,
+    subterms,
+    transfer_coefficients,
+)
 from ratreal.search.ode.combinations.coordinates import Coordinates, coordinates
 from ratreal.search.ode.combinations.flows import section_invariants
+from ratreal.watch import Tick
 
 # An invariant with more terms is neither shortened nor solved for a variable: both would swell.
 _MOST_TERMS = 40

@@ -10,12 +10,12 @@ from ratreal.expressions.rational import RationalFunction
 from ratreal.jets.ode.jet import Jet
 from ratreal.jets.ode.measures import unknown_rows
 from ratreal.proofs.ode.fields import VectorField, along
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.trials import random_key
 from ratreal.search.ode.fields import ChosenStart
 from ratreal.search.ode.interpolation import random_prime
 from ratreal.search.ode.quotients import Quotients, residue, size_of
+from ratreal.watch import Tick
 
 Velocities = dict[str, RationalFunction]
 

@@ -9,11 +9,21 @@ from itertools import combinations_with_replacement
 from flint import fmpz_mat
 
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression, derivative, first_irrational, not_rational, number, steps, substitute, symbol, symbols_in
+from ratreal.expressions.expression import (
+    Expression,
+    derivative,
+    first_irrational,
+    not_rational,
+    number,
+    steps,
+    substitute,
+    symbol,
+    symbols_in,
+)
 from ratreal.expressions.rational import RationalFunction, from_polynomial
-from ratreal.proofs.ode.placement import Tick
 from ratreal.search.ode.combinations.blocks import Block
 from ratreal.search.ode.interpolation import null_vectors, polynomial, small_fraction
+from ratreal.watch import Tick
 
 # The matrix of so many monomials takes about a tenth of a second.
 _MOST_MONOMIALS = 350

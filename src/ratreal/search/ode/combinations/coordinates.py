@@ -14,9 +14,9 @@ from flint import fmpq_mpoly, nmod_mat
 from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression, substitute, symbols_in
 from ratreal.expressions.rational import RationalFunction, quotient
-from ratreal.proofs.ode.placement import Tick
 from ratreal.search.ode.combinations.blocks import Block
 from ratreal.search.ode.quotients import Quotients
+from ratreal.watch import Tick
 
 # Values for a variable that is fixed, the simplest first.
 CONSTANTS = (0, 1, 2, 3)
@@ -117,7 +117,7 @@ class _Solver:
     def _fix_one(self) -> bool:
         """Give a value to a variable, if the invariants that wait stay independent functions of the others."""
         held = [name for name in self._open if any(name in own.support for own in self._waiting.values())]
-        for name in sorted(held[::-1], key=self._block.states.__contains__):
+        for name in sorted(held, key=lambda name: (name in self._block.states, -held.index(name))):
             for constant in CONSTANTS:
                 with suppress(RatrealError):  # a pole
                     value = RationalFunction.constant(constant, self._ring.names)

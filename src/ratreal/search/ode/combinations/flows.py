@@ -11,13 +11,13 @@ from ratreal.expressions.expression import symbol
 from ratreal.expressions.rational import RationalFunction
 from ratreal.expressions.sums import total
 from ratreal.jets.ode.jet import Jet
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.trials import Singular
 from ratreal.search.ode.combinations.blocks import Block
 from ratreal.search.ode.fields import ChosenStart
 from ratreal.search.ode.interpolation import Interpolation, Residues, null_vectors
 from ratreal.search.ode.quotients import echelon
+from ratreal.watch import Tick
 
 # Along the line. The invariants of a higher degree are too long to interpolate.
 _HIGHEST_DEGREE = 10
