@@ -57,6 +57,7 @@ def ratreal_names(data):
 
 def internal_names(data):
     allowed = {*PUBLIC, "ratreal.pickles", "ratreal.pickles.restore", "ratreal.check.certificate"}
+    allowed.add("ratreal.identify.certificate")
     return ratreal_names(data) - allowed
 
 

@@ -39,6 +39,10 @@ class Watch:
         finally:
             _RUNNING.reset(token)
 
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
     def begin(self, stage: str) -> None:
         self.stage = stage
         self.update("")

@@ -11,7 +11,7 @@ from ratreal.analysis.check.ode.wording import field_texts
 from ratreal.analysis.check.report import Report
 from ratreal.analysis.identify.reduction import ReducedModel, reduced_model
 from ratreal.analysis.identify.result import EVIDENCE, Identifiability, Identification
-from ratreal.errors import RatrealError
+from ratreal.errors import RatrealError, TooLarge
 from ratreal.expressions.expression import Expression, first_irrational, symbol, symbols_in
 from ratreal.expressions.notation import formula_text
 from ratreal.models.ode import OdeModel
@@ -24,7 +24,7 @@ from ratreal.proofs.ode.witnesses import scaling_fields
 from ratreal.search.ode.combinations import Invariants, find_invariants, sampled_invariants
 from ratreal.search.ode.solutions import Findings, Uniqueness, global_findings
 from ratreal.text import counted
-from ratreal.watch import Watch
+from ratreal.watch import Tick, Watch
 
 _QUESTION = "observability"
 # For vector fields: about ten seconds, which leaves most of the default time to the global part.
@@ -110,9 +110,20 @@ class _Stages:
             return Identifiability(NO, "bounded", rank.error_bound)
         return Identifiability()
 
+    def _impatient_tick(self) -> Tick:
+        """Better combinations may take a third of the time that is left. The later stages need the rest."""
+        reserve = self._watch.seconds_left * 2 / 3
+
+        def tick() -> None:
+            self._watch.tick()
+            if self._watch.seconds_left < reserve:
+                raise TooLarge
+
+        return tick
+
     def _proved_blocks(self) -> list[Invariants]:
         problem, tick = self._problems[_QUESTION], self._watch.tick
-        blocks = find_invariants(self._directions, problem.program, self._rng, tick)
+        blocks = find_invariants(self._directions, problem.program, self._rng, self._impatient_tick())
         if blocks and not combinations_hold(self._with_the_determined(blocks), replace(self._proof, tick=tick)):
             return [replace(block, formulas=(), coordinates=None) for block in blocks]
         return blocks
@@ -129,7 +140,7 @@ class _Stages:
             [name for name in names if name in program.unknowns] for names in (rank.unobservable, rank.fix)
         )
         terms = self._proof.evidence.trials[_QUESTION].length
-        return [sampled_invariants(moved, pivots, terms, program, self._rng, self._watch.tick)]
+        return [sampled_invariants(moved, pivots, terms, program, self._rng, self._impatient_tick())]
 
     def _with_the_determined(self, blocks: list[Invariants]) -> list[Expression]:
         moved = {name for block in blocks for name in block.moved}

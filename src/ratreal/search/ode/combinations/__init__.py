@@ -11,7 +11,7 @@ from fractions import Fraction
 
 from flint import fmpq
 
-from ratreal.errors import RatrealError
+from ratreal.errors import RatrealError, TooLarge
 from ratreal.expressions.expression import Expression
 from ratreal.expressions.polynomials import as_fraction
 from ratreal.expressions.rational import RationalFunction
@@ -59,16 +59,20 @@ def sampled_invariants(
 
 
 def _invariants(block: Block, tick: Tick) -> tuple[Invariants, list[RationalFunction]]:
-    """Best are enough of them, then ones that can be solved, and then many without states."""
+    """Best are enough of them, then ones that can be solved, and then many without states.
+
+    If an expansion or `tick` raises `TooLarge`, the best so far stand.
+    """
     best: tuple[tuple[int, ...], list[RationalFunction], Coordinates | None] = ((), [], None)
-    for chosen, section in _proposals(block, tick):
-        is_solvable = len(chosen) == block.rank and all(function.size <= _MOST_TERMS for function in chosen)
-        solved = coordinates(block, chosen, tick, section) if is_solvable else None
-        in_parameters = sum(block.cost(function)[0] == 0 for function in chosen)
-        merit = (len(chosen), solved is not None, solved is not None and not solved.equations, in_parameters)
-        best = max(best, (merit, chosen, solved), key=lambda found: found[0])
-        if all(merit[1:3]) and in_parameters >= block.most_in_parameters():
-            break
+    with suppress(TooLarge):
+        for chosen, section in _proposals(block, tick):
+            is_solvable = len(chosen) == block.rank and all(function.size <= _MOST_TERMS for function in chosen)
+            solved = coordinates(block, chosen, tick, section) if is_solvable else None
+            in_parameters = sum(block.cost(function)[0] == 0 for function in chosen)
+            merit = (len(chosen), solved is not None, solved is not None and not solved.equations, in_parameters)
+            best = max(best, (merit, chosen, solved), key=lambda found: found[0])
+            if all(merit[1:3]) and in_parameters >= block.most_in_parameters():
+                break
     _, chosen, solved = best
     return Invariants(block.moved, block.pivots, list(map(block.ring.expression, chosen)), solved), chosen
 
