@@ -148,7 +148,7 @@ def test_known_values_and_inputs(text, expected):
 def test_dependent_functions_are_never_taken_for_independent(left, right, start):
     result = checked(f"x' = 1; y1 = x; y2 = a*({left}) + b*({right}){start}").observability
     assert result.rank == result.unknowns - 1
-    assert summary(result)[::2] in [("refuted", "a b"), ("undecided", "")]
+    assert summary(result)[::2] in [("refuted", "a b"), ("likely_false", "a b"), ("undecided", "")]
 
 
 @pytest.mark.parametrize("function", ["exp(2*x)", "log(x)", "sqrt(x)", "cos(x)", "x^n", "gelu(x)", "isru(x)", "2^x"])

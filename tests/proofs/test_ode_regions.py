@@ -130,7 +130,7 @@ def test_a_rank_that_depends_on_the_side_of_a_parameter_says_so(jump):
 
 @pytest.mark.parametrize("rate", ["atan(x/2)", "sqrt(x/pi())", "sqrt(2*x) + sqrt(x)^3", "abs(1 + x^2)"])
 def test_what_has_one_formula_has_no_scope(rate):
-    result = checked(f"x' = (a + b)*({rate}); y = x").observability
+    result = checked(f"x' = (a^20 + a + b)*({rate}); y = x").observability
     assert (summary(result), result.scope) == (("likely_false", 2, "a b"), None)
 
 

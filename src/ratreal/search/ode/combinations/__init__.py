@@ -128,8 +128,8 @@ def _normalised(block: Block, function: RationalFunction) -> RationalFunction:
     function /= _fraction(content)
     # Most terms are added, or else the one with the simplest coefficient.
     coefficients = list(map(as_fraction, function.numerator.coeffs()))
-    surplus = sum(1 if value > 0 else -1 for value in coefficients) or min(coefficients, key=abs)
-    return function if surplus > 0 else -function
+    surplus, simplest = sum(1 if value > 0 else -1 for value in coefficients), min(coefficients, key=abs)
+    return function if (surplus or simplest) > 0 else -function
 
 
 def _fraction(value: fmpq | int) -> Fraction:

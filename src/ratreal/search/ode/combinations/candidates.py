@@ -118,7 +118,7 @@ def transfer_coefficients(block: Block, tick: Tick) -> list[RationalFunction]:
 
     They are the usual combinations of a compartment model. Unknowns outside the block are small numbers.
     """
-    program, found = block.program, []
+    program, found = block.program, list[RationalFunction]()
     if len(program.states) > _MOST_STATES or block.ring.atoms:
         return []
     others = {name: 2 + place for place, name in enumerate(program.unknowns) if name not in block.variables}
