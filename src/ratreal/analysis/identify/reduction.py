@@ -292,7 +292,7 @@ def _mode_formulas(modes: Iterable[Mode]) -> list[Expression]:
 
 
 def _formulas(model: OdeModel) -> list[Expression]:
-    return [*_mode_formulas(model.modes), *filter(None, model.initial)]
+    return [*model.roots, *filter(None, model.initial)]
 
 
 def _without(root: Expression, name: str, equation: Expression) -> Expression:
