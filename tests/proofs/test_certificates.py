@@ -1,7 +1,9 @@
 import ast
 import copy
+import functools
 import json
 import math
+import pkgutil
 from pathlib import Path
 
 import numpy as np
@@ -100,7 +102,7 @@ def damaged(certificate):
         old = holder[last]
         values = [None, [], {}, "proved", "refuted", "x[1]", "2", -1, 0, True, 10**30]
         values += [old + 1, old - 1] if type(old) is int else [old[1:], old + old] if type(old) is list else []
-        for value in values:
+        for value in {repr(value): value for value in values if repr(value) != repr(old)}.values():
             holder[last] = value
             yield copy.deepcopy(certificate)
         holder[last] = old
@@ -110,7 +112,11 @@ def damaged(certificate):
     "name",
     ["duplicate_offset_absorbed", "lemma8_counterexample", "linear_kalman_2_of_4", "lie_rank_1_yet_sigma_minimal"],
 )
-def test_no_damage_passes_off_a_false_claim(name):
+def test_no_damage_passes_off_a_false_claim(name, monkeypatch):
+    # Each damage leaves the other parts of the evidence as they were, and these depend on their arguments alone.
+    for step in ("certificate.fingerprint", "verify.apply", "verify.replay_trial"):
+        path = f"ratreal.proofs.network.{step}"
+        monkeypatch.setattr(path, functools.cache(pkgutil.resolve_name(path)))
     network = small(name)
     truth = json.loads((DATA / "small" / "expected.json").read_text())[name]
     honest, rejections = certified(network), 0

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from fractions import Fraction
+from functools import cache, lru_cache
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from ratreal.exact.conversion import as_exact
 from ratreal.exact.decisions import are_distinct
 from ratreal.exact.primes import word_primes
 from ratreal.models.network import replaced
+from ratreal.proofs.network.ranks.modular import ModularJets
 from ratreal.proofs.network.ranks.replay import replay_trial
 from ratreal.proofs.network.ranks.saturation import Saturation
 from ratreal.proofs.network.trials import Batch, Trial
@@ -40,7 +42,16 @@ def shown_by(network):
     return {"saturated": limit.rows is not None, "saturated_columns": limit.columns is not None}
 
 
-def test_saturated_vectors_lie_in_the_span_of_long_jets():
+@lru_cache(maxsize=1)
+def remembered_jets(network, point):
+    """Two trials in a row share their jets."""
+    jets = ModularJets(network, point)
+    jets.rows, jets.columns = cache(jets.rows), cache(jets.columns)
+    return jets
+
+
+def test_saturated_vectors_lie_in_the_span_of_long_jets(monkeypatch):
+    monkeypatch.setattr("ratreal.proofs.network.ranks.replay.ModularJets", remembered_jets)
     rng, shown, jets = np.random.default_rng(0), Counter(), (Batch("key", 2, 14, 2),)
     for _ in range(CASES):
         network = degenerate(rng, rng.integers(2, 6), rng.integers(1, 4))
