@@ -31,7 +31,7 @@ _SIGNATURES = {
     "a Julia script": rb"# " + _OURS + _COMMENTS + rb"using ",
     "a Maple script": rb"# " + _OURS + _COMMENTS + rb"\w+ := ",
     REDUCED_MODEL: rb"# A reduced model" + _OURS,
-    "an embedding as an ODE model": rb"# " + _OURS,
+    "an ODE model that ratreal wrote": rb"# " + _OURS,
     "a dependence graph": rb'<\?xml[^\n]*\n<graphml .{0,2000}attr\.name="in_basis"',
     "a plot in PNG": rb"\x89PNG.{0,200}Software\0Matplotlib",
     "a plot in SVG": rb"<\?xml.{0,2000}<dc:title>Matplotlib",

@@ -127,7 +127,7 @@ def _within_a_neuron(network: Network) -> Vanishing | None:
 
 def _across_neurons(own: NetworkCriteria, activation: DifferentialSystem) -> Vanishing | None:
     """If Σ λ_j z_j never changes, nor does the same sum of clocks, or the product of growths to the powers λ_j."""
-    laws, moves = laws_of(activation), own.ledger.reached @ own.network.A.T
+    laws, moves = laws_of(activation), own.bounds.reached @ own.network.A.T
     weights = kernel_vector(moves) if max(moves.shape) <= MAX_EXACT else None
     if not (laws.clocks or laws.growths) or (weights is None and moves.rank_bound >= own.network.neurons):
         return None

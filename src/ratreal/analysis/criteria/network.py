@@ -48,7 +48,7 @@ class NetworkCriteria:
         assert report.minimality is not None
         self.network, self._rng, self._watch = network, rng, watch
         self.accessibility, self._minimality = report.accessibility, report.minimality
-        self.ledger = replay(network, report._evidence.subspaces)
+        self.bounds = replay(network, report._evidence.subspaces)
         self.unseen = tuple(map(state_name, coordinate_subspace(network)))
         self._is_small = (
             network.states <= MAX_SERIES_SIZE
@@ -98,12 +98,12 @@ class NetworkCriteria:
     @cached_property
     def conserved_forms(self) -> list[dict[int, Fraction]]:
         """A few linear forms that vanish on S, where `check` found x0 + S invariant and has a basis of S."""
-        return vanishing_forms(self.ledger.witness.reached, self.network.states)[:_MOST_FORMS]
+        return vanishing_forms(self.bounds.witness.reached, self.network.states)[:_MOST_FORMS]
 
     @cached_property
     def _flat(self) -> Vanishing | None:
         """The affine forms that are constant on the reachable set, if `check` confined that to a subspace."""
-        size = self.ledger.reached.rank_bound
+        size = self.bounds.reached.rank_bound
         missing = self.network.states - size
         if missing == 0:
             return None

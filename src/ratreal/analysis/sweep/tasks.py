@@ -48,6 +48,12 @@ class FamilyMember:
     seed: int
     activation: str
 
+    def __repr__(self) -> str:
+        # The digests of stored rows are made from this text, so it may not change.
+        return (
+            f"Draw(size={self.size!r}, sparsity={self.sparsity!r}, seed={self.seed!r}, activation={self.activation!r})"
+        )
+
 
 @dataclass(frozen=True)
 class Unreadable:
