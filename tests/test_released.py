@@ -1,11 +1,13 @@
 """What has been released keeps working: names, arguments, attributes, flags, and the files that it wrote.
 
-The data in data/released came from release 0.1.0. Add to it, but never write it anew.
+The data in data/released came from release 0.1.0, and stored_forms_1.pickle from 0.2.0.
+Add to it, but never write it anew.
 """
 
 import dataclasses
 import inspect
 import json
+import pickle
 import pkgutil
 import shutil
 from fractions import Fraction
@@ -163,3 +165,12 @@ def test_pickles_of_every_protocol_open(protocol, tmp_path):
     assert function.at({"p": 1, "x": 1, "y": 1}) == Fraction(2, 3)
     assert run.states[:, 0] == pytest.approx(np.exp(-2 * run.times))
     assert system.states == ("x", "p")
+
+
+def test_stored_forms_of_version_1_open_with_pickle_alone():
+    stored = pickle.loads((RELEASED / "stored_forms_1.pickle").read_bytes())
+    for name, (result, data) in stored.items():
+        assert repr(result)
+        assert data is None or includes(result.to_json(), data), name
+    for model, report in [("network", "check"), ("ode", "check_ode"), ("timed", "timed_report")]:
+        assert ratreal.verify(stored[model][0], stored[report][0].certificate())

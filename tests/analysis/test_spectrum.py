@@ -167,7 +167,7 @@ def test_an_overflow_shortens_the_default_horizon_and_refuses_a_given_one():
 
 def test_chaos_gives_values_only_where_they_converge():
     with pytest.raises(ratreal.RatrealError, match=r"no values to give.* chaos"):
-        ratreal.spectrum(CHAOTIC, horizon=400, seed=0)
+        ratreal.spectrum(CHAOTIC, horizon=250, seed=0)
     A, L, x0 = np.roll(np.eye(3), 1, axis=1), -0.05 * np.eye(3), np.array([1.0, 0, 2])
 
     def field(_, state):
