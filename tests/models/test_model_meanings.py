@@ -42,7 +42,9 @@ def test_nothing_follows_from_a_result_with_assumptions(monkeypatch):
     report = ratreal.check(network, seed=1)
     assumed = {name: replace(getattr(report, name), assumes=("It rains.",)) for name in ("accessibility", "minimality")}
     assert ratreal.criteria(network, seed=1).network.algebraic_reachability.holds
-    monkeypatch.setattr(sys.modules["ratreal.analysis.criteria"], "check", lambda *_, **__: replace(report, **assumed))
+    monkeypatch.setattr(
+        sys.modules["ratreal.analysis.criteria"], "check_network", lambda *_, **__: replace(report, **assumed)
+    )
     found = ratreal.criteria(network, seed=1).network
     assert {each.verdict for each in (found.accessibility, found.minimality, found.algebraic_reachability)} == {
         "undecided"
