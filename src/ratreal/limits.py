@@ -31,6 +31,8 @@ MAX_PETAB_BYTES = 64 * 2**20
 MAX_PETAB_ROWS = 500_000
 MAX_PETAB_FILES = 1_000
 MAX_PETAB_EXPERIMENTS = 10_000
+# Defaults, since elimination may never end.
+IDENTIFY_SECONDS, IDENTIFY_MEBIBYTES = 60, 2_048
 
 TOO_LONG = f"a list is past the limit of {MAX_DIMENSION:,} items. List fewer."
 
