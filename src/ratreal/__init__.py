@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ratreal.formats.writers.saving import save as save
     from ratreal.models.network import Network as Network
     from ratreal.models.ode import OdeModel as OdeModel
+    from ratreal.models.study import Study as Study
     from ratreal.proofs.claims import Verification as Verification
     from ratreal.proofs.verify import verify as verify
 
@@ -48,6 +49,7 @@ _HOMES = {name: f"analysis.{name}" for name in _ANALYSES} | {
     "Network": "models.network",
     "OdeModel": "models.ode",
     "Report": "analysis.check.report",
+    "Study": "models.study",
     "Verification": "proofs.claims",
     "load": "formats.load",
     "random_network": "analysis.sweep",

@@ -7,93 +7,31 @@ c·a + (1 - c)·b, "and" is a product, and each stretch of an experiment is an a
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Literal
+from itertools import pairwise
 
-from ratreal.expressions.expression import Expression, number
+from ratreal.errors import RatrealError
+from ratreal.expressions.expression import Expression, symbols_in
+from ratreal.models.experiments import Event as Event
+from ratreal.models.experiments import Experiment as Experiment
+from ratreal.models.experiments import Formulas as Formulas
+from ratreal.models.experiments import Measurement as Measurement
+from ratreal.models.experiments import Period as Period
+from ratreal.models.experiments import Switch as Switch
+from ratreal.models.experiments import Time as Time
+from ratreal.models.experiments import check_measurement
+from ratreal.models.model import Model
 from ratreal.models.ode import OdeModel
+from ratreal.storable import storable
 from ratreal.text import counted
 
-Formulas = Mapping[str, Expression]
-# A measurement's time. Infinity stands for the steady state that the experiment's last period reaches.
-Time = Fraction | float
 
-
-@dataclass(frozen=True)
-class Switch:
-    """`name` stands for whether `argument` is > 0, or >= 0, as 1 or 0; or for its floor, or the factorial of that.
-
-    The argument may use the time, states, parameters, settings and earlier switches.
-    """
-
-    name: str
-    kind: Literal[">", ">=", "floor", "factorial"]
-    argument: Expression
-
-
-@dataclass(frozen=True, kw_only=True)
-class Event:
-    """When `trigger`, which is 0 or 1, turns 1, the states in `assignments` jump, all at once and with no delay.
-
-    Just before the start the trigger counts as `was_triggered`. Of simultaneous events the highest `priority` goes
-    first, and then the first listed. A waiting event lapses when its trigger turns 0, unless it `is_persistent`. Its
-    formulas see the states from when it was triggered if it `uses_trigger_values`, and otherwise from when it fires.
-    """
-
-    name: str
-    trigger: Expression
-    assignments: Formulas
-    was_triggered: bool = True
-    priority: Expression | None = None
-    is_persistent: bool = True
-    uses_trigger_values: bool = True
-
-
-@dataclass(frozen=True, kw_only=True)
-class Period:
-    """From the time `start` on, which may use parameters, the `settings` hold and the states in `assignments` jump.
-
-    A setting keeps its value until a later period changes it, and uses only parameters. The assignments are made all
-    at once, from the states just before and the new settings, so a dose is c = c + F. In an experiment's first period
-    they replace those states' initial values.
-    """
-
-    start: Expression = field(default_factory=lambda: number(0))
-    settings: Formulas = field(default_factory=dict)
-    assignments: Formulas = field(default_factory=dict)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Experiment:
-    """One run. If it has an `equilibration`, that period comes first and lasts until the model is at rest.
-
-    The states then carry over to the first of the `periods`, which follow each other in the order of their starts.
-    Each of the `outputs` counts as known at all times from the first start to `end` (just after it, if the two are
-    equal, and for ever if `end` is None). The `steady_outputs` are known at the steady state of the last period.
-    """
-
-    name: str
-    equilibration: Period | None = None
-    periods: tuple[Period, ...] = (Period(),)
-    outputs: Formulas = field(default_factory=dict)
-    steady_outputs: Formulas = field(default_factory=dict)
-    end: Fraction | None = None
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """One row of a table of data: where its value comes from, and its `cells` as they were written."""
-
-    experiment: str
-    output: str
-    time: Time
-    cells: tuple[str, ...] = ()
-
-
+@storable
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Study:
+class Study(Model):
     """A `model` with its `experiments`. Read one with `ratreal.load`.
 
     The model's parameters are of three kinds: the `switches`, the `settings`, and the rest, which are the unknown
@@ -108,6 +46,8 @@ class Study:
     `measurements`, under the headings `columns`, are the rows that `simulate` fills.
     """
 
+    kind, noun = "study", "a study"
+
     model: OdeModel
     experiments: tuple[Experiment, ...]
     settings: Formulas = field(default_factory=dict)
@@ -118,8 +58,14 @@ class Study:
     noise_parameters: tuple[str, ...] = ()
     measurements: tuple[Measurement, ...] = ()
     columns: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = field(default=(), compare=False)
     source: str | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        _check_names(self)
+        _check_formulas(self)
+        _check_times(self)
+        _check_values(self)
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -128,10 +74,96 @@ class Study:
         return tuple(name for name in self.model.parameters if name not in known)
 
     @property
+    def state_count(self) -> int:
+        return self.model.state_count
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return self.model.inputs
+
+    @property
     def summary(self) -> str:
-        states = len(self.model.states) - bool(self.model.clock)
-        sizes = (states, "state"), (len(self.parameters), "parameter"), (len(self.experiments), "experiment")
+        sizes = (self.state_count, "state"), (len(self.parameters), "parameter"), (len(self.experiments), "experiment")
         return ", ".join(counted(*size) for size in sizes)
 
-    def __repr__(self) -> str:
-        return f"<Study: {self.summary}>"
+
+def _check_names(study: Study) -> None:
+    if not isinstance(study.model, OdeModel) or not all(isinstance(each, Experiment) for each in study.experiments):
+        raise RatrealError("a study is not made from these parts. Use Study.from_sympy(...) or ratreal.load(path).")
+    if not study.experiments:
+        raise RatrealError("a study needs an experiment. Add one.")
+    known = [*study.settings, *(switch.name for switch in study.switches)]
+    experiments = [experiment.name for experiment in study.experiments]
+    for noun, names in (("settings or switches", known), ("experiments", experiments)):
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise RatrealError(f"two {noun} are called {twice[0]}. Rename one.")
+    outputs = {name for each in study.experiments for name in (*each.outputs, *each.steady_outputs)}
+    for name in (*experiments, *outputs, *(event.name for event in study.events), *study.noise_parameters):
+        if not name or not name.isprintable() or '"' in name:
+            raise RatrealError(f"{name!r:.40} cannot be a name. Use printable characters other than quotes.")
+    _require_among(known, set(study.model.parameters), "is a setting or a switch, so the model must list it")
+    states = set(study.model.states) - {study.model.clock}
+    periods = [period for experiment in study.experiments for period in experiment.all_periods]
+    for jump in (*study.events, *periods):
+        _require_among(jump.assignments, states, "is given a new value, and is not a state")
+    for period in periods:
+        _require_among(period.settings, study.settings, "is set by an experiment, and is not a setting")
+
+
+def _require_among(names: Iterable[str], allowed: Collection[str | None], fault: str) -> None:
+    for name in names:
+        if name not in allowed:
+            raise RatrealError(f"{name} {fault}. Correct the name.")
+
+
+def _check_formulas(study: Study) -> None:
+    model = study.model
+    names = {*model.states, *model.parameters, *model.inputs}
+    _require_among(symbols_in(_changing_formulas(study)), names, "is in a formula, and is not in the model")
+    constants, later = set(study.parameters), {switch.name for switch in study.switches}
+    for switch in study.switches:
+        used = set(symbols_in([switch.argument]))
+        if early := used & later:
+            raise RatrealError(f"the switch {switch.name} uses {min(early)}, which is not before it. Reorder them.")
+        later.remove(switch.name)
+        if used <= constants:
+            constants.add(switch.name)
+    fixed = list(study.settings.values())
+    for period in (period for experiment in study.experiments for period in experiment.all_periods):
+        fixed += [period.start, *period.settings.values()]
+    if others := set(symbols_in(fixed)) - constants:
+        raise RatrealError(f"a setting or the time of a period uses {min(others)}. Use numbers and parameters only.")
+
+
+def _changing_formulas(study: Study) -> Iterator[Expression]:
+    yield from (*study.model.roots, *(switch.argument for switch in study.switches))
+    for event in study.events:
+        yield from filter(None, (event.trigger, event.priority, *event.assignments.values()))
+    for experiment in study.experiments:
+        yield from (*experiment.outputs.values(), *experiment.steady_outputs.values())
+        yield from (value for period in experiment.all_periods for value in period.assignments.values())
+
+
+def _check_times(study: Study) -> None:
+    for experiment in study.experiments:
+        name, starts = experiment.name, [period.start.rational for period in experiment.periods]
+        if not starts:
+            raise RatrealError(f"experiment {name} has no period. Give it one.")
+        if any(first >= second for first, second in pairwise(start for start in starts if start is not None)):
+            raise RatrealError(f"the periods of experiment {name} are not in the order of their starts. Sort them.")
+        if experiment.end is not None and starts[0] is not None and experiment.end < starts[0]:
+            raise RatrealError(f"experiment {name} ends before it starts. Correct one of the two times.")
+    experiments = {experiment.name: experiment for experiment in study.experiments}
+    for row in study.measurements:
+        if row.experiment not in experiments:
+            raise RatrealError(f"a measurement names the experiment {row.experiment}, and there is none. Correct it.")
+        check_measurement(row, experiments[row.experiment], len(study.columns))
+
+
+def _check_values(study: Study) -> None:
+    model, unknowns = study.model, set(study.parameters)
+    valued = {*unknowns, *model.states, *model.inputs, *study.noise_parameters}
+    _require_among((*study.bounds, *study.nominal), valued, "has bounds or a nominal value, and is not an unknown")
+    for name, (low, high) in study.bounds.items():
+        if low is not None and high is not None and low >= high:
+            raise RatrealError(f"the bounds of {name} leave no interval. Widen them, or give it a known value.")

@@ -8,10 +8,10 @@ from ratreal.expressions.expression import Expression, symbol, symbols_in
 from ratreal.formats.biology.events import events_on_states
 from ratreal.formats.biology.quantities import Quantities, periods_of
 from ratreal.formats.biology.sbml import SbmlModel
-from ratreal.formats.biology.terms import ONE, ZERO, Lowering, is_undefined, replaced, term
 from ratreal.formats.biology.unknowns import Unknown, introduce_unknowns
 from ratreal.models.ode import Mode, OdeModel
 from ratreal.models.study import Event, Experiment, Formulas, Period, Study
+from ratreal.models.terms import ONE, ZERO, Lowering, is_undefined, replaced, term
 
 
 def assemble(model: SbmlModel, unknowns: Sequence[Unknown], experiments: Sequence[Experiment]) -> Study:

@@ -11,10 +11,10 @@ from ratreal.expressions.expression import Expression, number, symbol
 from ratreal.formats.biology.assembly import assemble
 from ratreal.formats.biology.choices import SbmlChoices
 from ratreal.formats.biology.sbml import SbmlModel, read_sbml
-from ratreal.formats.biology.terms import ONE, TIME, Meanings, is_undefined
 from ratreal.formats.biology.unknowns import Unknown
 from ratreal.formats.biology.vocabulary import Vocabulary
 from ratreal.models.study import Experiment, Study
+from ratreal.models.terms import ONE, TIME, Meanings, is_undefined
 from ratreal.text import listed
 
 _NAMED = re.compile(r"([A-Za-z_]\w*)\s*=(?!=)(.*)", re.DOTALL)

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ratreal.expressions.expression import Expression, symbol, symbols_in
 from ratreal.formats.biology.quantities import Quantities
-from ratreal.formats.biology.terms import replaced, term
 from ratreal.models.study import Event, Formulas
+from ratreal.models.terms import replaced, term
 
 
 def events_on_states(events: Sequence[Event], quantities: Quantities) -> Iterator[Event]:

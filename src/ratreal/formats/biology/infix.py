@@ -9,8 +9,8 @@ from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 from ratreal.errors import RatrealError
 from ratreal.exact.scalars import parse_number
 from ratreal.expressions.expression import Expression, number, symbol
-from ratreal.formats.biology.operators import applied, is_operator
-from ratreal.formats.biology.terms import ONE, ZERO, undefined
+from ratreal.models.operators import applied, is_operator
+from ratreal.models.terms import ONE, ZERO, undefined
 
 # Tools disagree on a && b || c and on a < b < c, so these need brackets.
 _GRAMMAR = r"""

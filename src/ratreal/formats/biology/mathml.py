@@ -10,9 +10,9 @@ from ratreal.errors import PastLimit, RatrealError
 from ratreal.exact.scalars import parse_number
 from ratreal.expressions.expression import PI, Expression, call, number, steps, symbol
 from ratreal.formats.biology.documents import libsbml
-from ratreal.formats.biology.operators import applied, has_gap, is_operator
-from ratreal.formats.biology.terms import ONE, RATE_MARK, TIME, ZERO, replaced, term, undefined
 from ratreal.limits import MAX_EXPANDED_STEPS, MAX_NESTING
+from ratreal.models.operators import applied, has_gap, is_operator
+from ratreal.models.terms import ONE, RATE_MARK, TIME, ZERO, replaced, term, undefined
 
 _CONSTANTS = {
     "name_time": symbol(TIME),

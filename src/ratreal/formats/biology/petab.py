@@ -15,10 +15,10 @@ from ratreal.formats.biology.assembly import assemble
 from ratreal.formats.biology.manifest import Manifest
 from ratreal.formats.biology.protocols import ExperimentKey, Protocols
 from ratreal.formats.biology.tables import PetabRow, by_identifier
-from ratreal.formats.biology.terms import replaced, undefined
 from ratreal.formats.biology.unknowns import Unknown
 from ratreal.formats.biology.vocabulary import Vocabulary
 from ratreal.models.study import Experiment, Measurement, Study, Time
+from ratreal.models.terms import replaced, undefined
 from ratreal.text import listed
 
 _ESTIMATE = {"1": True, "true": True, "0": False, "false": False}

@@ -9,10 +9,10 @@ from ratreal.errors import PastLimit, RatrealError
 from ratreal.expressions.expression import Expression, number, symbol
 from ratreal.formats.biology.manifest import Manifest
 from ratreal.formats.biology.tables import PetabRow, by_identifier
-from ratreal.formats.biology.terms import ZERO, Identifiers, reached, undefined
 from ratreal.formats.biology.vocabulary import Vocabulary
 from ratreal.limits import MAX_PETAB_EXPERIMENTS
 from ratreal.models.study import Experiment, Period, Time
+from ratreal.models.terms import ZERO, Identifiers, reached, undefined
 
 # In version 1 the pre-equilibration condition, if any, and the simulation condition. In version 2, "" and the id.
 ExperimentKey = tuple[str, str]

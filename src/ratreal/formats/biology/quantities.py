@@ -8,7 +8,8 @@ from collections.abc import Collection, Sequence
 
 from ratreal.expressions.expression import Expression, derivative, steps, symbol, symbols_in
 from ratreal.formats.biology.sbml import SbmlModel
-from ratreal.formats.biology.terms import (
+from ratreal.models.study import Experiment, Formulas, Period
+from ratreal.models.terms import (
     ONE,
     RATE_MARK,
     TIME,
@@ -20,7 +21,6 @@ from ratreal.formats.biology.terms import (
     term,
     undefined,
 )
-from ratreal.models.study import Experiment, Formulas, Period
 
 _NO_DERIVATIVE = ("pow", "if", ">", ">=", "truth", "floor", "factorial", "undefined")
 

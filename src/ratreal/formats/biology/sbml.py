@@ -10,11 +10,11 @@ from ratreal.errors import RatrealError, located
 from ratreal.expressions.expression import Expression, symbol, symbols_in
 from ratreal.formats.biology.documents import open_document
 from ratreal.formats.biology.mathml import MathReader, decimal
-from ratreal.formats.biology.operators import applied
-from ratreal.formats.biology.terms import ONE, RATE_MARK, TIME, ZERO, Identifiers, reached, replaced, term, undefined
 from ratreal.formats.files import read_text
 from ratreal.limits import MAX_SBML_BYTES
+from ratreal.models.operators import applied
 from ratreal.models.study import Event
+from ratreal.models.terms import ONE, RATE_MARK, TIME, ZERO, Identifiers, reached, replaced, term, undefined
 from ratreal.text import listed
 
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from ratreal.expressions.expression import symbol
 from ratreal.formats.biology.sbml import SbmlModel
-from ratreal.formats.biology.terms import Identifiers
+from ratreal.models.terms import Identifiers
 
 
 @dataclass(frozen=True)

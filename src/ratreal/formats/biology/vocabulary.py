@@ -8,7 +8,7 @@ from ratreal.expressions.expression import PI, Expression, symbol, symbols_in
 from ratreal.formats.biology.infix import parse_formula
 from ratreal.formats.biology.sbml import SbmlModel
 from ratreal.formats.biology.tables import PetabRow, by_identifier
-from ratreal.formats.biology.terms import TIME, replaced
+from ratreal.models.terms import TIME, replaced
 
 # Unless the model has something of that name.
 _BUILT_IN = {"time": symbol(TIME), "t": symbol(TIME), "pi": PI}

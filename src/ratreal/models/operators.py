@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from ratreal.errors import RatrealError
 from ratreal.expressions.expression import PI, Expression, number
-from ratreal.formats.biology.terms import ONE, ZERO, term
+from ratreal.models.terms import ONE, ZERO, term
 from ratreal.text import counted
 
 _add, _subtract, _multiply, _divide, _power = (partial(term, operation) for operation in ("+", "-", "*", "/", "pow"))

@@ -20,7 +20,7 @@ from ratreal.errors import PastLimit, RatrealError
 from ratreal.expressions.expression import ARITHMETIC, FUNCTIONS, Expression, number, rebuilt, symbol, symbols_in
 from ratreal.expressions.functions import power, real_call
 from ratreal.limits import check_exponent
-from ratreal.models.study import Switch
+from ratreal.models.experiments import Switch
 
 # No identifier of SBML or PEtab has these signs.
 TIME = "<time>"
