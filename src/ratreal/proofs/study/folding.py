@@ -27,8 +27,19 @@ def with_values(
     return _folded(roots, values, is_positive)
 
 
+def with_settings(
+    roots: Sequence[Expression], values: Mapping[str, Expression], is_positive: Test = lambda _: False
+) -> list[Expression]:
+    """The same, but a setting of 0 may guard a branch as a switch does: a product with it is 0."""
+    return _folded(roots, values, is_positive, zero_guards=True)
+
+
 def _folded(
-    roots: Sequence[Expression], values: Mapping[str, Expression], is_positive: Test | None
+    roots: Sequence[Expression],
+    values: Mapping[str, Expression],
+    is_positive: Test | None,
+    *,
+    zero_guards: bool = False,
 ) -> list[Expression]:
     changed: dict[Expression, Expression] = {}
     undefined: set[Expression] = set()
@@ -41,7 +52,9 @@ def _folded(
         operands, is_same = (left, right)[: len(old)], left is old[0] and right is old[-1]
         if is_same and right is not ZERO and not undefined:
             continue
-        if is_positive and undefined and _is_power_of_zero(step, operands, undefined, is_positive):
+        if (zero_guards and step.operation == "*" and ZERO in operands and not is_same) or (
+            is_positive and undefined and _is_power_of_zero(step, operands, undefined, is_positive)
+        ):
             changed[step] = ZERO
         elif _is_undefined(step.operation, operands) or (is_positive and (left in undefined or right in undefined)):
             changed[step] = Expression(step.operation, operands, step.detail)

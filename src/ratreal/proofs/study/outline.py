@@ -15,7 +15,14 @@ from ratreal.expressions.expression import Expression, number, symbol
 from ratreal.models.study import Experiment, Formulas
 from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.study.domain import Interval
-from ratreal.proofs.study.folding import ZERO, staying_zero, with_switches, with_values, without_idle_choices
+from ratreal.proofs.study.folding import (
+    ZERO,
+    staying_zero,
+    with_settings,
+    with_switches,
+    with_values,
+    without_idle_choices,
+)
 from ratreal.proofs.study.points import real_point
 from ratreal.proofs.study.posed import PosedStudy, reached
 from ratreal.proofs.study.sides import Sides
@@ -115,7 +122,7 @@ class Outlines:
         """The values with which a stage begins, from the states `before`, and the relations that say so."""
         relations = [Relation(name + suffix, "value", value) for name, value in values.items()]
         names = {name: symbol(name + suffix + _AT_ENTRY) for name in self._posed.switches}
-        before = dict(zip(before, with_values(list(before.values()), settings), strict=True))
+        before = dict(zip(before, with_settings(list(before.values()), settings), strict=True))
         clock = self._posed.clock
         before |= {clock: values[clock]} if clock else {}
         relations = self._put(relations, settings, before, names, (None, None))
@@ -168,7 +175,7 @@ class Outlines:
     def _folded(
         self, roots: Sequence[Expression], decided: Mapping[str, int], settings: Formulas, states: Formulas
     ) -> list[Expression]:
-        roots = with_values(with_switches(roots, decided), settings, self._is_positive)
+        roots = with_settings(with_switches(roots, decided), settings, self._is_positive)
         return with_switches(with_values(roots, states, self._is_positive), decided if states else {})
 
     def _throughout(self, kind: str, argument: Expression, times: Interval) -> int | None:

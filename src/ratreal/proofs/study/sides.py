@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from ratreal.expressions.expression import Expression, derivative, steps, symbols_in
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.ode.zero import is_proved_zero
-from ratreal.proofs.study.folding import with_switches, with_values
+from ratreal.proofs.study.folding import with_settings, with_switches, with_values
 from ratreal.proofs.study.points import RealPoint
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.text import listed
@@ -183,7 +183,7 @@ class _Reading:
         for values in (self._settings, {}):
             used = {name: self._known[name] for name in symbols_in([root]) if name in self._known}
             self.assumed |= joined(assumed for _, assumed in used.values())
-            (root,) = with_values(with_switches([root], {name: value for name, (value, _) in used.items()}), values)
+            (root,) = with_settings(with_switches([root], {name: value for name, (value, _) in used.items()}), values)
         return root
 
     def _sign(self, argument: Expression) -> int:

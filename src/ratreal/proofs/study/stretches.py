@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from ratreal.expressions.expression import Expression, number, symbol
 from ratreal.models.study import Event, Experiment, Formulas
 from ratreal.proofs.ode.program import Program
-from ratreal.proofs.study.folding import ZERO, staying_zero, with_switches, with_values
+from ratreal.proofs.study.folding import ZERO, staying_zero, with_settings, with_switches, with_values
 from ratreal.proofs.study.posed import Phase, reached
 from ratreal.proofs.study.sides import Assumed, Open, Sides, joined
 
@@ -72,11 +72,13 @@ def first_stretch(
     if experiment.end is not None and experiment.end < phases[0].start.rational:
         raise Open
     assumed, opening = Assumed(), 1
-    for place, phase in enumerate(phases[1:], 1):
-        sign, more = sides.sign(phase.start - phases[0].start)
-        if sign < 0 or (sign == 0 and opening < place):
+    for phase in phases[1:]:
+        sign, assumed = sides.sign(phase.start - phases[0].start)
+        if sign < 0:
             raise Open
-        assumed, opening = assumed | more, opening + (sign == 0)
+        if sign > 0:
+            break
+        opening += 1
     start = posed.initial(experiment) if rest is None else dict(rest)
     start |= {posed.clock: phases[0].start} if posed.clock else {}
     jumps = phases[:opening] if rest is not None else [replace(phases[0], assignments={}), *phases[1:opening]]
@@ -111,10 +113,10 @@ def stretch_from(sides: Sides, phases: Sequence[Phase], start: Formulas, outputs
         roots = list(values.values())
         if names := _switches_under(sides, roots, settings):
             switches = decided(settings, states, names, is_after=False)
-            roots = with_values(with_switches(roots, switches), settings, is_positive)
+            roots = with_settings(with_switches(roots, switches), settings, is_positive)
             roots = with_values(with_switches(roots, switches), dict.fromkeys(names, symbol(UNSETTLED)))
         else:
-            roots = with_values(roots, settings, is_positive)
+            roots = with_settings(roots, settings, is_positive)
         return dict(zip(values, with_values(roots, states, is_positive), strict=True))
 
     states = {name: value for name, value in start.items() if name in relevant or name == posed.clock}
@@ -135,7 +137,7 @@ def stretch_from(sides: Sides, phases: Sequence[Phase], start: Formulas, outputs
     rates = {state: rate for state, rate in posed.rates.items() if state in states}
     roots = [*rates.values(), *outputs.values()]
     switches = decided(settings, states, _switches_under(sides, roots, {}), is_after=True)
-    roots, zeros = with_values(with_switches(roots, switches), settings, is_positive), set()
+    roots, zeros = with_settings(with_switches(roots, switches), settings, is_positive), set()
     while found := staying_zero(
         zip(rates, roots, strict=False),
         {state for state in rates if states[state] is ZERO} - zeros,
@@ -168,7 +170,7 @@ def _trigger(
     names = _switches_under(sides, [event.trigger], {})
     found = sides.switches(names, settings, states, is_after=is_after)
     switches = {name: value for name, (value, _) in found.items()}
-    (value,) = with_values(with_switches([event.trigger], switches), settings)
+    (value,) = with_settings(with_switches([event.trigger], switches), settings)
     if value not in (ZERO, number(1)):
         raise Open
     return int(value is not ZERO), joined(assumed for _, assumed in found.values())
@@ -181,7 +183,7 @@ def _is_idle(
     was_triggered = is_fresh and event.was_triggered
     names = _switches_under(sides, [event.trigger], {})
     switches = [sides.posed.switches[name] for name in names]
-    arguments = with_values(with_values([switch.argument for switch in switches], settings), states)
+    arguments = with_values(with_settings([switch.argument for switch in switches], settings), states)
     if was_triggered and all(s.kind in (">", ">=") for s in switches) and all(map(sides.is_nonzero, arguments)):
         return True  # whichever value the trigger has, it keeps it for a while
     with suppress(Open):

@@ -8,34 +8,28 @@ With doses random too, the rank is concave in the number of experiments: if one 
 """
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any
 
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression, derivative, evaluate, number, substitute, symbol, symbols_in
-from ratreal.jets.ode.jet import Jet
-from ratreal.jets.ode.measures import unknown_rows
+from ratreal.expressions.expression import Expression, derivative, number, symbol, symbols_in
 from ratreal.jets.ode.span import Span
 from ratreal.models.study import Experiment, Formulas
 from ratreal.proofs.ode.domain import crossings
 from ratreal.proofs.ode.placement import has_regular_start
 from ratreal.proofs.ode.program import Program
-from ratreal.proofs.ode.stand_ins import stand_ins
-from ratreal.proofs.ode.trials import ModularStart, Singular, modular_point
-from ratreal.proofs.study.folding import with_values
+from ratreal.proofs.ode.trials import Singular
+from ratreal.proofs.study.folding import with_settings, with_values
 from ratreal.proofs.study.points import real_point
 from ratreal.proofs.study.posed import Phase, PosedStudy
 from ratreal.proofs.study.sides import Open, Sides
 from ratreal.proofs.study.stretches import first_stretch, stretch_from
-from ratreal.search.ode.chance import chance_for_minors, row_size
-from ratreal.seeds import ERROR_BOUND
+from ratreal.search.ode.repeats import USABLE_CHANCE, GenericRuns, error_bound
 from ratreal.watch import Watch
 
-# As for an ODE model: at this chance for one draw, `ERROR_BOUND` takes 14 of them.
-_USABLE_CHANCE = 0.2
 _DOSE = '"dose '
 
 
@@ -59,15 +53,13 @@ def generic_bound(posed: PosedStudy, most: int, effort: float, rng: random.Rando
     pieces = _Pieces(posed, effort, watch)
     try:
         own = list(pieces.of(list(posed.experiments.values())))
-    except (Open, RatrealError):
+        found = _bound(posed, own, [], most, rng, watch)
+    except (Open, Singular, RatrealError):
         return None
-    if (found := _bound(posed, own, [], most, rng, watch)) is None:
-        return None
-    try:
-        further = list(pieces.of(_with_other_doses(posed), label="further"))
-    except (Open, RatrealError):
-        return found
-    return _bound(posed, own, further, found.rank, rng, watch) or found
+    with suppress(Open, Singular, RatrealError):
+        if found and (further := list(pieces.of(_with_other_doses(posed), label="further"))):
+            return _bound(posed, own, further, found.rank, rng, watch) or found
+    return found
 
 
 class _Pieces:
@@ -94,7 +86,7 @@ class _Pieces:
         posed, outputs = self._posed, experiment.outputs
         phases = posed.phases(experiment)[experiment.equilibration is not None :]
         if experiment.steady_outputs:
-            formulas = with_values(list(experiment.steady_outputs.values()), phases[-1].settings)
+            formulas = with_settings(list(experiment.steady_outputs.values()), phases[-1].settings)
             formulas = with_values(formulas, self._fresh(f"{label} steady"))
             if not set(names := symbols_in(formulas)).isdisjoint((*posed.switches, *posed.inputs, posed.clock)):
                 raise Open
@@ -130,7 +122,7 @@ class _Pieces:
             raise Open
         for phase in phases:
             for switch in (switch for name, switch in posed.switches.items() if name in relevant):
-                (argument,) = with_values([switch.argument], phase.settings)
+                (argument,) = with_settings([switch.argument], phase.settings)
                 if not (moving := set(symbols_in([argument])) & {*posed.states, *posed.inputs, *posed.switches}):
                     continue
                 if moving != {posed.clock} or ">" not in switch.kind:
@@ -174,65 +166,24 @@ def _with_other_doses(posed: PosedStudy) -> list[Experiment]:
     return found
 
 
-@dataclass(frozen=True)
-class _PiecePoint(ModularStart):
-    """The names in `own` are drawn anew for this piece, and the functions' stand-ins are those of all pieces."""
-
-    own: Mapping[str, str] = field(default_factory=dict)
-    stand_ins: Sequence[Expression] = ()
-
-    def draw(self, name: str, order: int = 0) -> Any:
-        return super().draw(self.own.get(name, name), order)
-
-    def _seed_values(self, program: Program) -> list[Any]:
-        return evaluate(self.stand_ins, self.rule)
-
-
 def _bound(
     posed: PosedStudy, own: list[Program], further: list[Program], most: int, rng: random.Random, watch: Watch
 ) -> GenericBound | None:
-    programs, names, exact = own + further, [], []
-    for place, program in enumerate(programs):
-        doses = (name for name in program.parameters if name.startswith(_DOSE))
-        names.append({name: f'"{place}"{name}' for name in (*program.states, *program.inputs, *doses)})
-        exact += substitute(program.seeds, {name: symbol(new) for name, new in names[-1].items()})
-    rational = iter(stand_ins(exact).rational)
-    seeds = [[next(rational) for _ in program.seeds] for program in programs]
-    columns = [*dict.fromkeys(n for p in programs for n in p.parameters if not n.startswith(_DOSE))]
-    sizes = [(len(p.variables) + 2, row_size(p, own_seeds)) for p, own_seeds in zip(programs, seeds, strict=True)]
-    chance = sum(chance_for_minors(width, width * size) for width, size in sizes)
-    chance += chance_for_minors(len(columns) + 2, (most + 2) * max((size for _, size in sizes), default=1))
-    if chance > _USABLE_CHANCE:
+    programs = own + further
+    columns = [*dict.fromkeys(name for each in programs for name in each.parameters if not name.startswith(_DOSE))]
+    runs = GenericRuns(programs, columns)
+    chance = runs.chance(len(columns) + 2, most + 2)
+    if chance > USABLE_CHANCE:
         return None
-    rank, moved, error_bound, failures = 0, set(posed.unknowns).difference(columns), 1.0, 0
     kernels: dict[int, set[str]] = {}
-    while error_bound > ERROR_BOUND:
-        point = modular_point(rng)
+    for point in runs.points(chance, rng, watch):
         span = Span(point, columns)
-        try:
-            for program, renaming, own_seeds in zip(programs, names, seeds, strict=True):
-                for row in _closed_rows(
-                    program, _PiecePoint(point.key, False, point.prime, renaming, own_seeds), watch
-                ):
-                    span.add(row)
-                if span.rank > most:
-                    return None
-        except Singular:
-            if failures:  # a draw is singular by chance about once in 2^60
+        for place in range(len(programs)):
+            for row in runs.rows(place, point, watch):
+                span.add(row)
+            if span.rank > most:
                 return None
-            failures += 1
-            continue
-        kernels.setdefault(span.rank, set()).update(*span.kernel(watch.tick).values())
-        rank, error_bound = max(rank, span.rank), error_bound * chance
-    floors = dict.fromkeys(floor for program in own + further for floor in crossings(program, program.positive).floors)
-    return GenericBound(rank, frozenset(moved | kernels[rank]), error_bound, tuple(floors), bool(further))
-
-
-def _closed_rows(program: Program, point: _PiecePoint, watch: Watch) -> list[dict[str, Any]]:
-    jet, width = Jet(program, point, watch.tick), len(program.variables)
-    length = min(width + 1, 3 * width // (2 * len(program.outputs)) + 2)
-    while True:
-        jet.extend(length)
-        if (measured := unknown_rows(jet, width)).is_closed:
-            return measured.span.basis()
-        length = min(2 * length, width + 1)
+        kernels.setdefault(span.rank, set(posed.unknowns).difference(columns)).update(*span.kernel(watch.tick).values())
+    floors = dict.fromkeys(floor for each in programs for floor in crossings(each, each.positive).floors)
+    rank = max(kernels)
+    return GenericBound(rank, frozenset(kernels[rank]), error_bound(chance), tuple(floors), bool(further))
