@@ -1,0 +1,181 @@
+"""A lower bound on a study's rank from beyond its first stretches, by validated integration at one real point.
+
+Lemma. Let θ be a point of the domain at which each experiment used meets its borders one by one, and crosses them
+transversally. Near θ it then meets the same borders in the same order, and its outputs at any fixed time between two
+are analytic in θ. So a minor of their gradients whose ball excludes 0 is nonzero almost everywhere on the connected
+set around θ where all that stays true. Times that the study gives are taken as given, never as formal variables.
+
+`flow` encloses the solution, `instant` decides the switches, `guards` finds the crossings, and `walk` joins them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from flint import arb, arb_poly
+
+from ratreal.expressions.expression import symbol
+from ratreal.proofs.ode.certificate import MOVES
+from ratreal.proofs.ode.trials import Singular
+from ratreal.proofs.reading import ASCII, Rejected, by_name, omitted_if, plain, structure, within
+from ratreal.proofs.study.crossing.flow import BITS_A_TERM, Spend, Stuck
+from ratreal.proofs.study.crossing.instant import sign_of
+from ratreal.proofs.study.crossing.walk import Border, Sighting, Walk
+from ratreal.proofs.study.hooks import AtRest, CrossedRank
+from ratreal.proofs.study.points import RealPoint
+from ratreal.proofs.study.posed import PosedStudy
+from ratreal.text import listed
+from ratreal.watch import Tick, checkpoint
+
+_SHOWN_BORDERS, _SHOWN_EXPERIMENTS = 6, 3
+_JUMPS = "An output's jump shows its time. Isolated samples would not."
+
+
+@dataclass(frozen=True)
+class CrossingPlan:
+    """A point, the `length` of every series, and how many `sightings` of each experiment to take.
+
+    `rest` is the evidence for the steady states at that point.
+    """
+
+    key: str
+    moves: Mapping[str, float]
+    length: int
+    sightings: Mapping[str, int]
+    rest: Any = None
+
+    def point(self, posed: PosedStudy) -> RealPoint:
+        """Short steps are more accurate than they need to be, and the further bits keep that."""
+        return RealPoint(self.key, True, 4 * BITS_A_TERM * self.length, 0, self.moves, domain=posed.domain)
+
+
+PLAN = structure(
+    CrossingPlan,
+    key=ASCII,
+    moves=MOVES,
+    length=within(8, 128),
+    sightings=by_name(within(0, 10_000)),
+    rest=omitted_if(None, plain(lambda _: True)),
+)
+
+
+def checked_crossed_rank(posed: PosedStudy, evidence: Any, tick: Tick) -> CrossedRank:
+    """Raises `Rejected`."""
+    plan = PLAN.read(evidence, "the crossing")
+    point, rest = plan.point(posed), None
+    if names := point.outside([*posed.unknowns, *posed.study.model.free_inputs]):
+        raise Rejected(f"its point lies outside the domain of {names[0]}")
+    if plan.sightings.keys() - posed.experiments.keys():
+        raise Rejected("it names an experiment that the study does not have")
+    if plan.rest is not None:
+        from ratreal.proofs.study.steady import checked_rest_at
+
+        rest = checked_rest_at(posed, point, plan.rest, tick)
+    with point.arithmetic():
+        tally = Tally(posed, plan, rest)
+        for name, count in plan.sightings.items():
+            try:
+                for sighting in islice(tally.sightings(name, lambda _: tick()), count):
+                    tally.add(name, sighting)
+            except Stuck as reason:
+                raise Rejected(f"{name} cannot be followed from its point: {reason}") from None
+        return tally.result(evidence)
+
+
+class Tally:
+    """The rank of the sightings added so far. Use it within the point's `arithmetic`."""
+
+    def __init__(self, posed: PosedStudy, plan: CrossingPlan, rest: AtRest | None) -> None:
+        self._posed, self._length, self._rest = posed, plan.length, rest
+        self._point: Any = rest.point if rest else plan.point(posed)
+        self._rows: list[list[arb]] = []
+        self._jumps: list[list[arb]] = []
+        self._last: dict[str, Sighting] = {}
+        self.rank, self.moved = 0, frozenset(posed.unknowns)
+
+    def sightings(self, name: str, spend: Spend) -> Iterator[Sighting]:
+        """The steady outputs first, if the steady state is known. Raises `Stuck`."""
+        experiment, rest = self._posed.experiments[name], self._rest
+        try:
+            if rest and rest.outputs.get(name):
+                duals = self._point.duals(list(rest.outputs[name].values()))
+                yield Sighting([[arb(row.get(n, 0)) for n in self._posed.unknowns] for _, row in duals], [], (), False)
+            if experiment.outputs:
+                start = rest.starts.get(name) if rest else None
+                yield from Walk(self._posed, self._point, experiment, start, spend).sightings(self._length)
+        except Singular:
+            raise Stuck("a formula is not defined") from None
+
+    def add(self, name: str, sighting: Sighting) -> bool:
+        """Whether the rank rises. If not, nothing changes."""
+        rows, jumps = [*self._rows, *sighting.rows], [*self._jumps, *sighting.jumps]
+        places, moved = eliminated(rows)
+        rows = [rows[place] for place in places]
+        places, moved = eliminated([*rows, *jumps]) if jumps else (places, moved)
+        if len(places) <= self.rank:
+            return False
+        self._rows, self._jumps, self._last[name] = rows, jumps, sighting
+        self.rank, self.moved = len(places), frozenset(self._posed.unknowns[column] for column in moved)
+        return True
+
+    def result(self, evidence: Any) -> CrossedRank:
+        assumes = [*(self._rest.assumes if self._rest else ()), *_region(self._posed, self._last)]
+        assumes += [_JUMPS] * (self.rank > len(self._rows))
+        return CrossedRank(
+            rank=self.rank, assumes=tuple(assumes), experiments=tuple(self._last), moved=self.moved, evidence=evidence
+        )
+
+
+def eliminated(rows: Sequence[Sequence[arb]]) -> tuple[list[int], set[int]]:
+    """The places of some independent rows, and the columns without any one of which as many are shown to be so.
+
+    By Gauss and Jordan. Each pivot is the ball of its column that excludes 0 by the widest margin.
+    """
+    waiting, pivots, free = dict(enumerate(map(arb_poly, rows))), {}, set()
+    units: dict[int, Any] = {}
+    for column in range(len(rows[0]) if rows else 0):
+        checkpoint()
+        entries = {place: entry for place, row in waiting.items() if sign_of(entry := row[column])}
+        if not entries:
+            free.add(column)
+            continue
+        pivots[column] = place = max(entries, key=lambda place: entries[place].rel_accuracy_bits())
+        unit = waiting.pop(place) * (1 / entries[place])
+        waiting, units = ({key: row - unit * row[column] for key, row in part.items()} for part in (waiting, units))
+        units[column] = unit
+    tied = {column for column, unit in units.items() if any(sign_of(unit[other]) for other in free)}
+    return list(pivots.values()), free | tied
+
+
+def _region(posed: PosedStudy, last: Mapping[str, Sighting]) -> Iterator[str]:
+    """Where the bound holds, given the last sighting used of each experiment."""
+    courses = defaultdict(list)
+    for name, sighting in last.items():
+        if any(border.time.rational is None for border in sighting.borders):
+            courses[tuple(_passing(posed, border) for border in sighting.borders)].append(name)
+    for course, names in courses.items():
+        where = f"In {listed(names, _SHOWN_EXPERIMENTS, 'and')}, before" if len(posed.experiments) > 1 else "Before"
+        further = [f"{len(course) - _SHOWN_BORDERS} more switches follow"] * (len(course) > _SHOWN_BORDERS + 1)
+        yield f"{where} the end, {', then '.join([*course[:_SHOWN_BORDERS], *further] if further else course)}."
+    is_sided = any(sighting.is_sided for sighting in last.values())
+    if is_sided or any(sighting.borders for sighting in last.values()):
+        order = ", and meet them in the same order and from the same sides" * is_sided
+        yield (
+            "The values lie in the connected set around the certificate's point for which the solutions exist "
+            f"up to the switches used{order}."
+        )
+
+
+def _passing(posed: PosedStudy, border: Border) -> str:
+    clock = symbol(posed.clock or "t")
+    if border.guard is None or border.time.rational is not None:
+        return f"{clock!r} reaches {border.time!r}"
+    argument, verb = border.guard.switch.argument, "rises to" if border.guard.side < 0 else "falls to"
+    if border.guard.switch.kind not in (">", ">="):
+        return f"{argument!r} {verb} a whole number"
+    left, right = argument.operands if argument.operation == "-" else (argument, 0)
+    if right is clock or (right in map(symbol, posed.states) and left not in map(symbol, posed.states)):
+        left, right, verb = right, left, "falls to" if border.guard.side < 0 else "rises to"  # type: ignore[assignment]
+    return f"{left!r} {'reaches' if left is clock else verb} {right!r}"

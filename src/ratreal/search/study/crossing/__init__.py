@@ -1,0 +1,143 @@
+"""Points, experiments and stretches from which validated integration shows a higher rank than first stretches do.
+
+The search only chooses. Every bound that it yields is what the checker's own walk and elimination gave.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from ratreal.expressions.expression import symbols_in
+from ratreal.proofs.ode.trials import random_key
+from ratreal.proofs.study.crossing import PLAN, CrossingPlan, Tally
+from ratreal.proofs.study.crossing.flow import Stuck
+from ratreal.proofs.study.hooks import AtRest, CrossedRank
+from ratreal.proofs.study.outline import Outlines
+from ratreal.proofs.study.posed import PosedStudy
+from ratreal.search.study.crossing.slow import SlowPoints
+from ratreal.watch import Watch
+
+# In operations on balls, of which some ten million take a second: for all attempts, and for one series.
+_MOST_WORK, _MOST_WORK_A_SERIES = 10**8, 10**7
+# What a series costs beyond its arithmetic, for each term.
+_OVERHEAD = 1000
+# An attempt ends after so many experiments in a row that touch nothing new and add nothing.
+_PATIENCE = 8
+
+
+class _Attempt(NamedTuple):
+    """At a slow point, or else one scattered over some octaves. An experiment gets so many series without a gain."""
+
+    length: int
+    series: int
+    slowness: float = 0
+    octaves: float = 0
+
+
+# Short series at slow points settle most studies. Scattered points reach thresholds, and longer series see further.
+_ATTEMPTS = (
+    _Attempt(16, 40, slowness=1),
+    _Attempt(32, 40, slowness=2),
+    *(_Attempt(16, 40, octaves=octaves) for octaves in (1, 2, 2, 3, 3, 4, 5, 6)),
+    _Attempt(24, 400, slowness=16),
+    _Attempt(24, 400, octaves=1),
+    _Attempt(64, 60, slowness=1),
+)
+
+
+class _Spent(Exception):
+    """The work for all attempts is used up."""
+
+
+def find_crossed_rank(
+    posed: PosedStudy, least: int, most: int, rng: random.Random, watch: Watch
+) -> Generator[CrossedRank, None, str]:
+    """Ever higher bounds above `least`. It returns a sentence on what it found but could not prove, if anything."""
+    search = _CrossingSearch(posed, most, rng, watch)
+    with suppress(_Spent):
+        for attempt in _ATTEMPTS:
+            for found in search.run(attempt):
+                if found.rank > least:
+                    least = found.rank
+                    yield found
+            if least >= most:
+                return ""
+    return ""
+
+
+class _CrossingSearch:
+    def __init__(self, posed: PosedStudy, most: int, rng: random.Random, watch: Watch) -> None:
+        self._posed, self._most, self._rng, self._watch = posed, most, rng, watch
+        self._points = SlowPoints(posed, rng)
+        self._touched = {
+            name: frozenset(symbols_in(relation.formula for relation in relations)).intersection(posed.unknowns)
+            for name, relations in Outlines(posed, watch.tick).relations.items()
+        }
+        self._work = self._series_left = 0
+
+    def run(self, attempt: _Attempt) -> Iterator[CrossedRank]:
+        """A bound after each experiment that raises it."""
+        posed = self._posed
+        moves = self._points.slow(attempt.slowness) if attempt.slowness else self._points.scattered(attempt.octaves)
+        plan = CrossingPlan(random_key(self._rng), moves, attempt.length, {})
+        point = plan.point(posed)
+        if point.outside([*posed.unknowns, *posed.study.model.free_inputs]):
+            return
+        rest = self._rest(plan)
+        plan, tally = replace(plan, rest=rest and rest.evidence), Tally(posed, plan, rest)
+        for name in self._promising(tally):
+            self._watch.update(f"rank {tally.rank} of at most {self._most}")
+            with point.arithmetic():
+                count = self._follow(tally, name, attempt)
+            if count:
+                plan = replace(plan, sightings={**plan.sightings, name: count})
+                yield tally.result(PLAN.write(plan))
+
+    def _rest(self, plan: CrossingPlan) -> AtRest | None:
+        if not any(each.equilibration or each.steady_outputs for each in self._posed.experiments.values()):
+            return None
+        from ratreal.search.study.steady import rest_at
+
+        return rest_at(self._posed, plan.point(self._posed), self._watch)
+
+    def _promising(self, tally: Tally) -> Iterator[str]:
+        """First those that touch the most unknowns which no earlier one did, then those unlike the earlier ones."""
+        waiting, idle = dict(self._touched), 0
+        seen: set[str] = set()
+        tried: Counter[frozenset[str]] = Counter()
+        while tally.rank < self._most and idle < _PATIENCE:
+            scores = {
+                name: (len(own - seen), -tried[own], len(own & tally.moved))
+                for name, own in waiting.items()
+                if own & tally.moved
+            }
+            if not scores:
+                return
+            name, rank = max(scores, key=scores.__getitem__), tally.rank
+            yield name
+            idle = 0 if tally.rank > rank or scores[name][0] else idle + 1
+            seen |= waiting[name]
+            tried[waiting.pop(name)] += 1
+
+    def _follow(self, tally: Tally, name: str, attempt: _Attempt) -> int:
+        """How many of its sightings it takes to reach the last that raised the rank."""
+        count, self._series_left = 0, attempt.series
+        with suppress(Stuck):
+            for place, sighting in enumerate(tally.sightings(name, lambda work: self._spend(work, attempt)), 1):
+                if tally.add(name, sighting):
+                    count, self._series_left = place, attempt.series
+                if tally.rank >= self._most or not self._touched[name] & tally.moved:
+                    break
+        return count
+
+    def _spend(self, work: int, attempt: _Attempt) -> None:
+        self._watch.tick()
+        self._series_left -= 1
+        if self._series_left < 0 or work > _MOST_WORK_A_SERIES:
+            raise Stuck("it takes too long")
+        self._work += work + _OVERHEAD * attempt.length
+        if self._work > _MOST_WORK:
+            raise _Spent
