@@ -100,6 +100,7 @@ def test_both_parts_together_agree_with_published_answers(name, seed):
         ("x' = -k*x; x(0) = dose; y = x/V", {"k", "dose/V"}),
         ("x' = -k*x; x(0) = a + b; y = x", {"k", "a + b"}),
         ("inputs: u in {0, 1}; x' = a*u + b*u^2; y = x", {"a + b", "x"}),
+        ("x' = -k*x*z; z' = -k*x*z; x(0) = 1; z(0) = 1; y = a*x + b*z", {"k", "a + b"}),
         ("x' = a; y = x + b*t", {"a + b", "x"}),
         ("x' = -(a + b)*x; z' = c*z; z(0) = 0; y = x + z", {"a + b", "x"}),
         ("x' = -(a + b)*x; z' = x; y = x", {"a + b", "x"}),

@@ -24,10 +24,10 @@ def family(fields):
     )
 
 
-def holds(text, fields, directions=None, question="observability"):
+def holds(text, fields, directions=None, question="observability", ties=None):
     problems = Problems(read_ode(text), 1)
     problems.prepare(lambda: None)
-    witness = FieldWitness(family(fields), family(fields if directions is None else directions))
+    witness = FieldWitness(family(fields), family(fields if directions is None else directions), ties or {})
     return witness_holds(question, problems, witness, lambda: None)
 
 
@@ -83,6 +83,24 @@ def test_false_or_unshown_witnesses_do_not(text, fields, directions):
     assert not holds(text, fields, directions)
 
 
+@pytest.mark.parametrize(
+    ("text", "ties", "question", "expected"),
+    [
+        ("z' = -z^2; z(0) = 1", {"z": {"z": 1, "x": -1}}, "observability", True),
+        ("z' = -z^2; z(0) = 1", {}, "observability", False),
+        ("z' = -z^2; z(0) = 2", {"z": {"z": 1, "x": -1}}, "observability", False),
+        ("z' = -z^3; z(0) = 1", {"z": {"z": 1, "x": -1}}, "observability", False),
+        ("z' = -z^2", {"z": {"z": 1, "x": -1}}, "observability", False),
+        ("z' = -z^2; z(0) = 1", {"z": {"z": 0, "x": -1}}, "observability", False),
+        ("z' = -z^2; z(0) = 1", {"z": {"z": 1, "x": -1}, "x": {"z": 1, "x": -1}}, "observability", False),
+        ("z' = -z^2; z(0) = 1", {"z": {"z": 1, "x": -1}}, "observability_at_x0", False),
+        ("z' = -z^2 + sqrt(z - x); z(0) = 1", {"z": {"z": 1, "x": -1}}, "observability", False),
+    ],
+)
+def test_ties_hold_only_where_the_start_keeps_them(text, ties, question, expected):
+    assert holds(f"x' = -x^2; x(0) = 1; y = a*x + b*z; {text}", [SHIFT], None, question, ties) == expected
+
+
 def test_a_known_start_may_move_where_it_counts_as_unknown():
     text, fields = "x' = -a*x; x(0) = 1; y = b*x", [{"b": "b", "x": "-x"}]
     assert holds(text, fields, [{"b": "b", "x": "-1"}], "observability_at_x0")
@@ -113,6 +131,7 @@ def test_what_is_nowhere_zero(text, expected):
         ("x' = 1; y1 = x; y2 = c*relu(x - a) + b", ""),
         ("x' = -(a + b)*x; z' = c*z; z(0) = 0; y = x + z", "a b c"),
         ("x' = -0.123456789012345*a*x - 7.00000000000001*b*x; y = x", "a b"),
+        ("x' = -k*x*z; z' = -k*x*z; x(0) = 1; z(0) = 1; y = a*x + b*z", "a b"),
         ("y = a*sin(t) + b*sin(t + c)", "a b c"),
     ],
 )

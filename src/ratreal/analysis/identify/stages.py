@@ -77,6 +77,9 @@ class _Stages:
         for findings in global_findings(self._problems[_QUESTION].program, functions, self._rng, self._watch):
             self._findings = findings
             yield self._answer()
+        if self._findings and self._findings.reason:
+            self._left_open.append(self._findings.reason)
+            yield self._answer()
 
     @property
     def _proved_combinations(self) -> list[Expression]:
@@ -208,7 +211,7 @@ class _Stages:
             vector_fields=(*(field_texts(own.entries) for own in self._directions), *shifts),
             reduced=self._reduced,
             assumes=rank.assumes,
-            left_open=(*self._left_open, *([findings.reason] if findings and findings.reason else ())),
+            left_open=tuple(self._left_open),
             _certificate=self._certificate(unknowns, functions),
         )
         if findings is None:

@@ -14,6 +14,7 @@ Fields come in echelon form: each has a pivot, at which it is shown not to be 0 
 That makes them independent, and gives the coefficients of any vector in their span.
 """
 
+import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -33,8 +34,9 @@ from ratreal.proofs.ode.domain import crossings
 from ratreal.proofs.ode.formulas import FORMULA
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.program import Program
+from ratreal.proofs.ode.ties import Ties, tied_program
 from ratreal.proofs.ode.zero import is_proved_nonzero, is_proved_zero
-from ratreal.proofs.reading import TEXT, by_name, each, structure
+from ratreal.proofs.reading import INTEGER, TEXT, by_name, each, omitted_if, structure
 from ratreal.watch import Tick
 
 Vector = Mapping[str, Expression]
@@ -53,30 +55,43 @@ class VectorField:
 
 @dataclass(frozen=True)
 class FieldWitness:
-    """`fields` move all states and parameters. `directions` move those that the question is about, from the start."""
+    """`fields` move all states and parameters. `directions` move those that the question is about, from the start.
+
+    The states that `ties` leave out are no longer there for the fields.
+    """
 
     fields: tuple[VectorField, ...] = ()
     directions: tuple[VectorField, ...] = ()
+    ties: Ties = dataclasses.field(default_factory=dict)
 
 
 FieldWitnesses = Mapping[str, FieldWitness]
 
 
 def witness_holds(question: str, problems: Problems, witness: FieldWitness, tick: Tick) -> bool:
-    program = problems[question].program
     try:
-        fields_hold = not any(failing_fields(question, problems, witness.fields, tick))
-        return fields_hold and directions_hold(question, program, witness, tick)
+        program = with_ties(question, problems, witness.ties, tick)
+        if program is None or any(failing_fields(program, problems.is_analytic(question), witness.fields, tick)):
+            return False
+        return directions_hold(question, program, witness, tick)
     except RatrealError:  # a division by zero at the start, or a number past the limit
         return False
 
 
-def failing_fields(
-    question: str, problems: Problems, fields: Sequence[VectorField], tick: Tick
-) -> Iterator[VectorField]:
+def with_ties(question: str, problems: Problems, ties: Ties, tick: Tick) -> Program | None:
+    """The program that the fields are on, or None if the ties do not hold. Only a start that is known can tie."""
     program = problems[question].program
+    if not ties:
+        return program
+    is_allowed = question == "observability" and problems.is_analytic(question) and not borders(program)
+    return tied_program(program, ties, tick) if is_allowed else None
+
+
+def failing_fields(
+    program: Program, has_regular_start: bool, fields: Sequence[VectorField], tick: Tick
+) -> Iterator[VectorField]:
     watched = borders(program)
-    must_commute = bool(watched) or not problems.is_analytic(question)
+    must_commute = bool(watched) or not has_regular_start
     atoms = {seed for seed in program.seeds if not (must_commute and seed in program.varying)}
     malformed_fields = [field for field in fields if not _is_well_formed(field, fields, program.variables, atoms)]
     if malformed_fields:
@@ -171,4 +186,6 @@ def _keeps(field: VectorField, border: Expression, program: Program, tick: Tick)
 
 
 _FIELDS = each(structure(VectorField, pivot=TEXT, entries=by_name(FORMULA)))
-FIELD_WITNESS = structure(FieldWitness, fields=_FIELDS, directions=_FIELDS)
+FIELD_WITNESS = structure(
+    FieldWitness, fields=_FIELDS, directions=_FIELDS, ties=omitted_if({}, by_name(by_name(INTEGER)))
+)

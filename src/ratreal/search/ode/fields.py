@@ -26,13 +26,16 @@ from ratreal.proofs.ode.fields import (
     directions_hold,
     failing_fields,
     known_values,
+    with_ties,
 )
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.program import Program
+from ratreal.proofs.ode.ties import Ties
 from ratreal.proofs.ode.trials import ModularStart, Singular, random_key
 from ratreal.search.ode.interpolation import Interpolation, Residues, random_prime
 from ratreal.search.ode.quotients import Quotients, cleared, echelon
 from ratreal.search.ode.ranks import Rank
+from ratreal.search.ode.ties import propose_ties
 from ratreal.watch import Watch
 
 # An entry of a matrix takes about this much less time than a step's term of a jet.
@@ -73,11 +76,13 @@ def find_fields(
     """
     search, best = _FieldSearch(question, problems, rank, rng, watch, allowance), FieldWitness()
     with suppress(_Spent):
-        for program, frees_atoms in _variants(problems[question].program):
-            with suppress(Singular, RatrealError):  # a pole, or an expansion that is too large
-                best = max(best, search.witness(program, frees_atoms), key=lambda found: len(found.directions))
-            if len(best.directions) >= len(problems[question].kept) - rank.value:
-                break
+        for ties, program in search.programs():
+            for variant, frees_atoms in _variants(program):
+                with suppress(Singular, RatrealError):  # a pole, or an expansion that is too large
+                    found = replace(search.witness(program, variant, frees_atoms), ties=ties)
+                    best = max(best, found, key=lambda own: len(own.directions))
+                if len(best.directions) >= len(problems[question].kept) - rank.value:
+                    return best
     return best
 
 
@@ -106,12 +111,26 @@ class _FieldSearch:
         self._question, self._problems, self._rank, self._start = question, problems, rank, rank.trial
         self._rng, self._watch, self._allowance = rng, watch, allowance
 
-    def witness(self, program: Program, frees_atoms: bool) -> FieldWitness:
-        question, problems, tick = self._question, self._problems, self._watch.tick
-        fields = self._proposed(program, Quotients(program.variables, program.seeds if frees_atoms else ()))
-        while failing := [field.pivot for field in failing_fields(question, problems, fields, tick)]:
+    def programs(self) -> Iterator[tuple[Ties, Program]]:
+        """A shortfall that is there only from the known start may show once the tied states are left out."""
+        program, tick = self._problems[self._question].program, self._watch.tick
+        yield {}, program
+        tied = None
+        if self._question == "observability" and program.initial:
+            self._spend(len(program.steps) * len(program.states))
+            with suppress(Singular, RatrealError):
+                ties = propose_ties(program, self._rng, tick)
+                tied = with_ties(self._question, self._problems, ties, tick) if ties else None
+        if tied is not None:
+            yield ties, tied
+
+    def witness(self, program: Program, variant: Program, frees_atoms: bool) -> FieldWitness:
+        """Fields are proposed on the `variant`, and checked on the `program`."""
+        question, tick = self._question, self._watch.tick
+        fields = self._proposed(variant, Quotients(variant.variables, variant.seeds if frees_atoms else ()))
+        is_regular = self._problems.is_analytic(question)
+        while failing := [field.pivot for field in failing_fields(program, is_regular, fields, tick)]:
             fields = [field for field in fields if field.pivot not in failing]
-        program = problems[question].program
         witness = FieldWitness(tuple(fields), tuple(_directions(question, program, fields)))
         return witness if directions_hold(question, program, witness, tick) else FieldWitness()
 
@@ -168,9 +187,12 @@ class _FieldSearch:
         """Pivots that serve at the known initial values give fields that have no pole there."""
         if self._start is None or not program.initial or program.exponents:
             return moved
+        # A trial from a known start may be hundreds of terms long, of which the late ones rarely matter.
+        terms = min(self._start.length, 2 * len(program.variables) + 2)
+        self._spend(len(program.steps) * terms)
         with suppress(Singular), self._start.point.arithmetic():
             jet = Jet(program, self._start.point, self._watch.tick)
-            jet.extend(self._start.length)
+            jet.extend(terms)
             pivots = rows_over(jet, moved, rank)[0].kernel()
             return sorted(moved, key=pivots.__contains__)
         return moved

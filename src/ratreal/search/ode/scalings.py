@@ -39,7 +39,7 @@ def find_witnesses(question: str, problem: Problem, rng: random.Random, watch: W
     found = []
     for last, vector in span.kernel(watch.tick).items():
         watch.tick()
-        if last in counted and holds(question, program, weights := _lifted(vector, span, point.prime), watch.tick):
+        if last in counted and holds(question, program, weights := lifted(vector, span, point.prime), watch.tick):
             found.append(weights)
     return found
 
@@ -58,7 +58,7 @@ def _conditions(question: str, jet: Jet) -> Iterator[dict[str, Any]]:
         yield row
 
 
-def _lifted(residues: Mapping[str, Any], span: Span, prime: int) -> Weights:
+def lifted(residues: Mapping[str, Any], span: Span, prime: int) -> Weights:
     """Small integers in the same proportion, the first of them positive."""
     fractions = {}
     for name in filter(residues.__contains__, span.columns):
