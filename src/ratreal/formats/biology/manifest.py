@@ -85,7 +85,7 @@ class Manifest:
             raise RatrealError(f"PEtab {self.version} has no {kind}_files. Check the format_version.")
         required, optional = (part.split() for part in _COLUMNS[self.version].get(kind, ("", "")))
         rows = [row for name in names for row in read_table(self._path(name), name, required, optional)]
-        if kind in ("observable", "measurement") and not rows:
+        if (kind in ("observable", "measurement") and not rows) or (kind == "parameter" and not names):
             raise RatrealError(f"the problem has no {kind}s. List a table with some under {kind}_files.")
         return rows
 
