@@ -101,6 +101,13 @@ def test_numbers_for_the_parameters_give_what_symbols_do(monkeypatch):
     assert (with_numbers.variables, with_numbers.solutions) == (with_symbols.variables, 2)
 
 
+def test_few_unknowns_are_solved_for_at_time_0_when_no_relation_is_short():
+    """A forced epidemic, whose input-output relation has thousands of terms."""
+    text = "s' = m*(1 - s) - (b + p)*i*s; i' = (b + p)*i*s - m*i; p' = -w*q; q' = w*p; y = i"
+    found = findings_of(text)
+    assert (named(found.variables, "locally"), found.solutions, found.positive) == ({"w", "q"}, 2, "never")
+
+
 def test_a_start_at_which_the_rank_never_settles_gets_no_guess():
     found = findings_of("p' = -p; q' = -q; x' = k*(p - q)^2 + a; p(0) = 1; q(0) = 1; y = x")
     assert (named(found.variables, "globally"), found.solutions) == ({"a", "x"}, None)

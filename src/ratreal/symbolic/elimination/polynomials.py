@@ -1,6 +1,7 @@
 """Polynomials modulo a prime as polynomials in one of their variables, with each product sized up first."""
 
 from collections.abc import Iterable, Sequence
+from math import prod
 
 from flint import nmod_mpoly
 
@@ -10,6 +11,8 @@ Monomial = tuple[int, ...]
 
 # A product is attempted if its pairs of terms are at most this many times the limit on terms: most pairs combine.
 _PAIRS_A_TERM = 60
+# What a dense product costs for each monomial that it could have.
+_PAIRS_A_CELL = 30
 # A polynomial may pass the limit by this factor until its content is removed.
 _ROOM_FOR_CONTENT = 3
 
@@ -93,6 +96,19 @@ def check_pairs(pairs: int, limit: int) -> None:
     check_terms(pairs // _PAIRS_A_TERM, limit)
 
 
+def multiplied(left: nmod_mpoly, right: nmod_mpoly, limit: int) -> nmod_mpoly:
+    if (pairs := len(left) * len(right)) > _PAIRS_A_TERM * limit:
+        # In few variables, FLINT multiplies densely.
+        check_pairs(
+            min(
+                pairs,
+                _PAIRS_A_CELL * prod(int(a + b + 1) for a, b in zip(left.degrees(), right.degrees(), strict=True)),
+            ),
+            limit,
+        )
+    return left * right
+
+
 def substituted(polynomial: nmod_mpoly, variable: int, top: nmod_mpoly, bottom: nmod_mpoly, limit: int) -> nmod_mpoly:
     """Its value at `variable` = top/bottom, times the power of `bottom` that is its degree."""
     if degree_in(polynomial, variable) <= 0:
@@ -100,9 +116,8 @@ def substituted(polynomial: nmod_mpoly, variable: int, top: nmod_mpoly, bottom: 
     *lower, result = coefficients(polynomial, variable)
     power = polynomial.context().constant(1)
     for coefficient in reversed(lower):
-        check_pairs(len(result) * len(top) + max(1, len(coefficient)) * len(power) * len(bottom), limit)
-        power = power * bottom
-        result = result * top + coefficient * power
+        power = multiplied(power, bottom, limit)
+        result = multiplied(result, top, limit) + multiplied(coefficient, power, limit)
         check_terms(len(result), _ROOM_FOR_CONTENT * limit)
     return result
 
@@ -128,6 +143,6 @@ class Pivot:
             leading = polynomial // generator**degree
             common = leading.gcd(self.initial)
             own, other = self.initial / common, leading / common
-            check_pairs(len(polynomial) * len(own) + len(other) * len(self.polynomial), limit)
-            polynomial = polynomial * own - other * generator ** (degree - self.degree) * self.polynomial
+            multiple = multiplied(other * generator ** (degree - self.degree), self.polynomial, limit)
+            polynomial = multiplied(polynomial, own, limit) - multiple
         return polynomial

@@ -1,7 +1,7 @@
 """Triangular sets after Wu and Ritt, without their case splits: the true point says which initials vanish."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from flint import nmod_mat, nmod_mpoly
@@ -13,6 +13,8 @@ from ratreal.symbolic.elimination.polynomials import Pivot, coprime_parts, degre
 _LONGEST_SPLIT = 1_500
 # Equations of so few terms are kept beside the row echelon form, which may hide them.
 _SHORT = 6
+# In more variables, carrying the initials along costs more than it saves.
+_FEW_VARIABLES = 3
 # Entries, each of which passes through Python twice.
 _LARGEST_ECHELON = 100_000
 
@@ -43,7 +45,18 @@ class _Triangulation:
             if pivot is not None:
                 pivot, equations = self._eliminate(pivot, equations)
                 chain.append(pivot)
+                self._initials = list(self._initials_without(pivot))
         return chain
+
+    def _initials_without(self, pivot: Pivot) -> Iterator[nmod_mpoly]:
+        """Their zeros are no solutions, and yet they come back as factors of every later resultant."""
+        for initial in self._initials:
+            if degree_in(initial, pivot.variable) <= 0:
+                yield initial
+            elif pivot.degree == 1 and len(variables_of(pivot.polynomial)) <= _FEW_VARIABLES:
+                self._tick()
+                with suppress(TooLarge):
+                    yield pivot.remainder(initial, _LONGEST_SPLIT)
 
     def _affordable(self, equations: list[nmod_mpoly]) -> list[nmod_mpoly]:
         """The shortest, up to ten times the limit in all."""
@@ -70,7 +83,8 @@ class _Triangulation:
         if len(equation) > _LONGEST_SPLIT or len(equation) <= 2:
             return equation
         for initial in self._initials:
-            equation = equation / equation.gcd(initial)
+            while not (common := equation.gcd(initial)).is_one():
+                equation = equation / common
         return min((part for part in coprime_parts(equation) if vanishes(part, self._point)), key=len)
 
     def _regular(self, equation: nmod_mpoly, variable: int, others: list[nmod_mpoly]) -> Pivot | None:

@@ -12,7 +12,7 @@ from ratreal.errors import TooLarge
 from ratreal.symbolic.elimination.polynomials import Pivot
 
 # A field of this degree takes about a second to set up and to find a root in.
-_LARGEST_DEGREE = 60
+_LARGEST_DEGREE = 24
 MOST_ZEROS = 1_000
 
 
@@ -64,7 +64,9 @@ def _extended(zero: Zero, pivot: Pivot, tick: Callable[[], None]) -> Iterator[Ze
     coefficients = [zero.value(coefficient) for coefficient in pivot.coefficients]
     if coefficients[-1] == 0:
         return
-    for factor, _ in _polynomials(zero.field)(coefficients).factor()[1]:
+    factors = [factor for factor, _ in _polynomials(zero.field)(coefficients).factor()[1]]
+    # The largest comes first, so that one past the limit is refused before any work on the others.
+    for factor in sorted(factors, key=lambda own: -own.degree()):
         tick()
         if factor.degree() == 1:
             yield Zero(zero.field, {**zero.values, pivot.variable: -factor[0] / factor[1]})

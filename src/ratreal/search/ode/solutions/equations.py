@@ -124,9 +124,9 @@ class Knowledge:
                     value = Quotient.of(-pivot.coefficients[0], pivot.initial)
                     for place in value.variables & self.solved.keys():
                         value = value.where(place, self.solved[place])
-                    if value.size <= _SHORT and (
-                        pivot.variable in self.rates or not value.variables & self.rates.keys()
-                    ):
+                    # An initial value does not enter the model, so only a number for it shortens anything.
+                    is_allowed = not value.variables or self.rates.keys().isdisjoint({pivot.variable, *value.variables})
+                    if value.size <= _SHORT and is_allowed:
                         self._put(pivot.variable, value)
         return len(self.solved) > before
 

@@ -41,6 +41,10 @@ EFFORTS = (
     Effort(187_500, 10, 6_000, 8, 450, 2),
 )
 _LIGHT_LEVELS = 4
+# With so few unknowns, the equations at time 0 may be solved even where no relation is found.
+# Their resultants are dense and so cheap for their length: they may have this many times the terms.
+_FEW_UNKNOWNS, _SMALL_ROOM = 6, 8
+_LONGEST_IN_CHAIN = 20_000
 # Samples for interpolation, in stages. With none, only replays with symbols are used.
 _SAMPLE_COUNTS = (0, 9, 14, 22, 60, 450)
 # With numbers for the constants, an elimination may have this many times the terms.
@@ -113,8 +117,9 @@ class Solver:
         self._news += is_new
         return is_new
 
-    def _triangular(self, equations: list[nmod_mpoly], effort: Effort) -> list[Pivot]:
-        return triangular_set(equations, self.sample.point, min(max(effort.terms // 2, 300), 20_000), self._tick)
+    def _triangular(self, equations: list[nmod_mpoly], effort: Effort, room: int = 1) -> list[Pivot]:
+        limit = min(room * max(effort.terms // 2, 300), _LONGEST_IN_CHAIN)
+        return triangular_set(equations, self.sample.point, limit, self._tick)
 
     def _is_untried(self, *task: int) -> bool:
         task = (len(self.knowledge.solved), len(self.knowledge.equations), *task)
@@ -230,7 +235,7 @@ class Solver:
         return self.knowledge.solve_short(self._triangular(equations, effort))
 
     def _first_terms(self, limit: int) -> list[nmod_mpoly]:
-        """The signals' Taylor coefficients in the unsolved variables, until their size or their order passes the limit."""
+        """The signals' Taylor coefficients in the unsolved variables, until a size or an order passes the limit."""
         knowledge, sample, equations = self.knowledge, self.sample, []
         with suppress(TooLarge):
             series = sample.series_over(list(map(knowledge.value, range(knowledge.ring.nvars()))), knowledge.number)
@@ -241,16 +246,23 @@ class Solver:
                     break
         return equations
 
-    def _try_to_finish(self, run: StateElimination, effort: Effort) -> bool:
-        """Adds the equations at time 0. Says whether they solve for a variable, short of giving all solutions."""
+    def _systems_at_start(self, run: StateElimination, effort: Effort) -> Iterator[list[Pivot]]:
+        """Triangular sets in all the unknowns: from the run's own equations, from the Taylor terms, and from both."""
         knowledge, sample = self.knowledge, self.sample
-        if self.candidates is None and not (run.is_complete or sample.start.at_x0):
-            return False
-        at_start = (run.exported(pivot.polynomial, derivatives_of(sample.truth)) for pivot in run.lowest.values())
-        equations = [*knowledge.equations, *knowledge.restricted(at_start)]
-        for is_last in (False, True):
-            more = self._first_terms(effort.terms // 10) if is_last else []
-            chain = self._triangular([*equations, *more], effort)
+        if is_promising := self.candidates is not None or run.is_complete or sample.start.at_x0:
+            pivots = run.lowest.values()
+            own = knowledge.restricted(run.exported(pivot.polynomial, derivatives_of(sample.truth)) for pivot in pivots)
+            yield self._triangular([*knowledge.equations, *own], effort)
+        is_small = len(knowledge.unsolved) <= _FEW_UNKNOWNS and effort.terms > EFFORTS[0].terms
+        if is_small and self._is_untried(-effort.terms, len(knowledge.recovered)):
+            yield self._triangular([*knowledge.equations, *self._first_terms(effort.terms // 10)], effort, _SMALL_ROOM)
+        if is_promising:
+            yield self._triangular([*knowledge.equations, *own, *self._first_terms(effort.terms // 10)], effort)
+
+    def _try_to_finish(self, run: StateElimination, effort: Effort) -> bool:
+        """Says whether the equations at time 0 solve for a variable, short of giving all solutions."""
+        knowledge = self.knowledge
+        for chain in self._systems_at_start(run, effort):
             if len(chain) == len(knowledge.unsolved):
                 with suppress(TooLarge):
                     self._finish(chain)

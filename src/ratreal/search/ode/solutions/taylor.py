@@ -92,7 +92,9 @@ class TaylorSeries:
         return first[0] * second[order] if len(first) == 1 else self._convolved(step, first, second, order)
 
     def _convolved(self, step: Expression, left: list[Any], right: list[Any], order: int) -> Any:
-        if order < 2 * _BLOCK or not isinstance(self._zero, nmod):
+        if is_slow := not isinstance(self._zero, nmod):
+            self._tick()
+        if is_slow or order < 2 * _BLOCK:
             return sum(map(mul, left, reversed(right)), self._zero)
         recent = order % _BLOCK
         if recent == 0:
