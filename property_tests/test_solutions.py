@@ -143,7 +143,7 @@ def test_a_planted_exchange_is_found(rate, branch, starts, seed):
     first, second = (branch.replace("#", state).replace("@", own) for state, own in ("pa", "qb"))
     text = f"inputs: u\nx' = {rate} + p + q\np' = {first} - a*p + u\nq' = {second} - b*q + u\ny = x\n{starts}"
     findings = findings_of(text, seed=seed)
-    assume(findings.variables["a"].identifiable != "no")
+    assume(not named(findings.variables, "no"))
     assert findings.variables["a"].identifiable == "locally"
     assert any(twin.images.get("a") is symbol("b") and twin.positive == "yes" for twin in findings.symmetries)
     assert findings.solutions is None or findings.solutions % 2 == 0
