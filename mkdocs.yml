@@ -29,6 +29,7 @@ nav:
   - Mathematics:
       - mathematics/networks.md
       - mathematics/ode.md
+      - mathematics/uniqueness.md
       - mathematics/numerics.md
       - mathematics/paper.md
   - The project:

@@ -32,6 +32,7 @@ KNOWN = [
     (CONSTANT, 2, "a b w[1] w[2] x[1] x[2]", "", 1, None),
     ("x' = -k^2*x; y = x", 1, "x", "k", 2, "never"),
     ("x' = -k^2*x; y = x; real: k", 1, "x", "k", 2, "yes"),
+    ("x' = -k^3*x; y = x", 1, "x", "k", 3, "never"),
     ("x' = -k*x; y = x^2", 1, "k", "x", 2, "never"),
     ("x' = -k*x + 1; y = x^2", 1, "k x", "", 1, None),
     ("inputs: u in {0, 1}; x' = a*u + b*(1 - u); y = x", 1, "a b x", "", 1, None),
@@ -67,6 +68,11 @@ def test_the_twin_of_the_oral_dose_is_exact_and_the_findings_pickle():
     wanted = {"a": symbol("e"), "e": symbol("a"), "V": formula("V*e/a")}
     assert expand([images[name] for name in wanted], "aeV") == expand(list(wanted.values()), "aeV")
     assert (images.keys(), positive) == (wanted.keys(), "yes")
+
+
+def test_an_exchange_of_states_that_start_from_the_exchanged_parameters_is_found():
+    found = findings_of("x' = (a + b)*x + p + q; p' = a^2; q' = b^2; p(0) = a; q(0) = b; y = x")
+    assert [twin.images for twin in found.symmetries] == [{"a": symbol("b"), "b": symbol("a")}]
 
 
 def test_functions_get_verdicts_of_their_own():

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from contextlib import suppress
+from fractions import Fraction
 
 from ratreal.errors import TooLarge
 from ratreal.expressions.expression import Expression, number, symbols_in
@@ -10,6 +11,9 @@ from ratreal.search.ode.solutions.orbits import points_on_orbit
 from ratreal.search.ode.solutions.solver import Solver
 from ratreal.search.ode.solutions.taylor import value_of
 from ratreal.symbolic.elimination.zeros import minimal_polynomial
+
+# A multiple of the order of each root of unity up to the twelfth.
+_COMMON_ORDER = 27_720
 
 
 def is_unique(solver: Solver, function: Expression) -> bool | None:
@@ -49,3 +53,14 @@ def orbit_count(solver: Solver, invariants: Sequence[Expression], rng: random.Ra
     most = points // sum(len(polynomial) - 1 for polynomial in polynomials)
     each = 1 if most == 1 else points_on_orbit(sample, [own for own in range(1, most + 1) if most % own == 0], rng)
     return None if each is None else points // each
+
+
+def rotated_share(solver: Solver, names: Sequence[str]) -> Fraction:
+    """The share of the solutions that multiply one of these variables by a root of unity other than 1."""
+    sample, rotated, points = solver.sample, 0, 0
+    places = [sample.rational.names.index(name) for name in names]
+    for solution in solver.solutions or ():
+        ratios = (solution.values[place] / sample.point[place] for place in places)
+        rotated += solution.zero.degree * any(ratio != 1 and ratio**_COMMON_ORDER == 1 for ratio in ratios)
+        points += solution.zero.degree
+    return Fraction(rotated, max(points, 1))

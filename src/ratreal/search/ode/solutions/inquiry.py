@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from fractions import Fraction
 from typing import Any
 
 from ratreal.errors import RatrealError, TooLarge
@@ -20,7 +21,7 @@ from ratreal.proofs.ode.symmetries import Images, check_symmetry, turned_negativ
 from ratreal.proofs.ode.uniqueness import Derivation
 from ratreal.proofs.reading import Rejected
 from ratreal.search.ode.solutions import twins
-from ratreal.search.ode.solutions.counting import is_unique, orbit_count
+from ratreal.search.ode.solutions.counting import is_unique, orbit_count, rotated_share
 from ratreal.search.ode.solutions.equations import Knowledge
 from ratreal.search.ode.solutions.findings import Findings, Twin, Uniqueness
 from ratreal.search.ode.solutions.prover import Prover
@@ -53,6 +54,7 @@ class Inquiry:
         self._prover = Prover(Derivation(self._rational, self._start), self._uncovered)
         self._sampled: dict[Expression, bool] = {}
         self._count: int | None = None
+        self._rotated = Fraction(0)
         self._symmetries: dict[tuple[int, ...], SymmetryEvidence] = {}
         self._certificate: Any = None
         self._proved = ProvedSolutions()
@@ -97,6 +99,8 @@ class Inquiry:
             self._certify()
             with suppress(ZeroDivisionError):
                 self._count = _agreed(orbit_count(solver, self._invariants, self._rng) for solver in solvers)
+                names = [n for n in self._program.unknowns if self._is_local[symbol(n)] and n not in self._program.real]
+                self._rotated = _agreed(rotated_share(solver, names) for solver in solvers) or Fraction(0)
 
     def _compare(self, solvers: list[Solver]) -> None:
         for target, is_local in self._is_local.items():
@@ -190,12 +194,12 @@ class Inquiry:
         return {name: own for name, image in expanded if (own := image.expression()) is not symbol(name)}
 
     def _positive(self, count: int | None) -> str:
-        """A whole orbit lies outside the domain if a variable that is constant on it is negative."""
+        """A whole orbit lies outside the domain if a variable that is constant on it is negative or not real."""
         if "yes" in self._proved.positive:
             return "yes"
         negative = (turned_negative(self._program, images, self._watch.tick) for images in self._proved.symmetries)
         outside = sum(any(self._is_local[symbol(name)] for name in names) for names in negative)
-        return "never" if outside + 1 == count else "unknown"
+        return "never" if count is not None and count - 1 in (outside, count * self._rotated) else "unknown"
 
 
 def _agreed(answers: Iterable[Any]) -> Any:

@@ -96,11 +96,11 @@ class Prover:
             self._begun.add(signal)
             front = self._coefficients(signal, 0) if self._rational.has_inputs(determined[signal]) else [signal]
             for _ in range(len(self._rational.program.variables) + 1):
-                front = sorted(front, key=lambda own: determined[own].size)[:_BREADTH_AT_START]
+                short = (own for own in front if determined[own].size <= _LONGEST_AT_START)
+                front = sorted(short, key=lambda own: determined[own].size)[:_BREADTH_AT_START]
                 for function in front:
                     self._round.take("begin", function)
-                short = (own for own in front if determined[own].size <= _LONGEST_AT_START)
-                front = [part for function in short for part in self._coefficients(function, 1)]
+                front = [part for function in front for part in self._coefficients(function, 1)]
 
     def _coefficients(self, function: int, order: int) -> list[int]:
         first = len(self.derivation.determined)

@@ -21,6 +21,7 @@ from ratreal.proofs.ode.uniqueness import Derivation
 from ratreal.search.ode.solutions.rounds import ExactPivot
 from ratreal.search.ode.solutions.sample import Sample
 from ratreal.search.ode.solutions.solver import Solution
+from ratreal.search.ode.solutions.taylor import TaylorSeries
 from ratreal.watch import Tick
 
 MOST_SYMMETRIES = 24
@@ -51,16 +52,22 @@ def sign_changes(rational: RationalProgram) -> Iterator[Images]:
 
 
 def permutations(sample: Sample, solutions: Sequence[Solution]) -> Iterator[Images]:
-    """Solutions whose coordinates are those of the true point, in another order or with other signs."""
+    """Solutions whose variables run as those of the true point do, in another order or with other signs."""
     names = sample.rational.program.variables
-    true = dict(zip(names, sample.point, strict=False))
-    images = {-value % sample.prime: -symbol(name) for name, value in true.items()}
-    images |= {value: symbol(name) for name, value in true.items()}
+
+    def courses(series: TaylorSeries, sign: int = 1) -> list[tuple[int, ...]]:
+        return [
+            tuple(int(sign * term) for term in series.terms(place, sample.order + 1)) for place in range(len(names))
+        ]
+
+    true = courses(sample.truth)
+    images = {course: -symbol(name) for name, course in zip(names, courses(sample.truth, -1), strict=True)}
+    images |= {course: symbol(name) for name, course in zip(names, true, strict=True)}
     for solution in (solution for solution in solutions if solution.zero.degree == 1):
-        pairs = zip(names, map(int, solution.values), sample.point, strict=False)
-        moved = {name: value for name, value, own in pairs if value != own}
+        others = courses(sample.series_from(list(map(int, solution.values))))
+        moved = {name: other for name, other, own in zip(names, others, true, strict=True) if other != own}
         if moved and images.keys() >= set(moved.values()):
-            yield {name: images[value] for name, value in moved.items()}
+            yield {name: images[course] for name, course in moved.items()}
 
 
 def other_roots(derivation: Derivation, chain: Sequence[ExactPivot]) -> Iterator[Images]:
