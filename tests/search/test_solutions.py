@@ -32,6 +32,7 @@ KNOWN = [
     (CONSTANT, 2, "a b w[1] w[2] x[1] x[2]", "", 1, None),
     ("x' = -k^2*x; y = x", 1, "x", "k", 2, "never"),
     ("x' = -k^2*x; y = x; real: k", 1, "x", "k", 2, "yes"),
+    ("x' = -k^3*x; y = x", 1, "x", "k", 3, "never"),
     ("x' = -k*x; y = x^2", 1, "k", "x", 2, "never"),
     ("x' = -k*x + 1; y = x^2", 1, "k x", "", 1, None),
     ("inputs: u in {0, 1}; x' = a*u + b*(1 - u); y = x", 1, "a b x", "", 1, None),
@@ -69,6 +70,11 @@ def test_the_twin_of_the_oral_dose_is_exact_and_the_findings_pickle():
     assert (images.keys(), positive) == (wanted.keys(), "yes")
 
 
+def test_an_exchange_of_states_that_start_from_the_exchanged_parameters_is_found():
+    found = findings_of("x' = (a + b)*x + p + q; p' = a^2; q' = b^2; p(0) = a; q(0) = b; y = x")
+    assert [twin.images for twin in found.symmetries] == [{"a": symbol("b"), "b": symbol("a")}]
+
+
 def test_functions_get_verdicts_of_their_own():
     found = findings_of(ORAL, ["a + e", "x/V", "a - e", "a*g/V", "V", "exp(a)", "other"]).functions
     assert {key: (verdict.identifiable, verdict.evidence) for key, verdict in found.items()} == {
@@ -99,6 +105,13 @@ def test_numbers_for_the_parameters_give_what_symbols_do(monkeypatch):
     with_numbers = findings_of(LATENT)
     assert any(found_by_numbers)
     assert (with_numbers.variables, with_numbers.solutions) == (with_symbols.variables, 2)
+
+
+def test_few_unknowns_are_solved_for_at_time_0_when_no_relation_is_short():
+    """A forced epidemic, whose input-output relation has thousands of terms."""
+    text = "s' = m*(1 - s) - (b + p)*i*s; i' = (b + p)*i*s - m*i; p' = -w*q; q' = w*p; y = i"
+    found = findings_of(text)
+    assert (named(found.variables, "locally"), found.solutions, found.positive) == ({"w", "q"}, 2, "never")
 
 
 def test_a_start_at_which_the_rank_never_settles_gets_no_guess():
