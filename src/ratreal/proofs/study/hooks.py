@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ratreal.models.study import Formulas
-from ratreal.proofs.study.points import StudyPoint
+from ratreal.proofs.study.points import RealPoint, StudyPoint
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,10 +14,12 @@ class AtRest:
 
     By experiment, `starts` has every state's value after the equilibration, and `outputs` the steady outputs. Their
     formulas are in the unknowns and in the symbols that the point is `given`, of which those in `positive` are
-    assumed to be so. `evidence` is JSON data from which the checker makes the same again.
+    assumed to be so. `evidence` is JSON data from which the checker makes the same again. The `real` point
+    meets what is assumed of the unknowns, so it must choose any further sides of switches too.
     """
 
     point: StudyPoint
+    real: RealPoint
     starts: Mapping[str, Formulas] = field(default_factory=dict)
     outputs: Mapping[str, Formulas] = field(default_factory=dict)
     positive: frozenset[str] = frozenset()

@@ -124,8 +124,12 @@ class StudyPoint(Start):
 
 @dataclass(frozen=True)
 class ResiduePoint(StudyPoint, ModularStart):
-    """Its prime is one of `safe_primes`, whose residues multiply exactly in floats. Values are FLINT's `nmod`."""
+    """Its prime is one of `safe_primes`, whose residues multiply exactly in floats. Values are FLINT's `nmod`.
 
+    Functions may take the `free` ones of the `given` symbols. `solved` may hold an exponential by its `growth_name`.
+    """
+
+    free: frozenset[str] = field(default=frozenset(), kw_only=True)
     _constants: set[Any] = field(default_factory=set, init=False, compare=False, repr=False)
 
     def _function(self, step: Expression, operands: list[Any]) -> Any:
@@ -145,13 +149,21 @@ class ResiduePoint(StudyPoint, ModularStart):
         total = exponent * self._constant(base) if exponent else nmod(0, self.prime)
         return total + sum(power * self.draw(f'"log {self._unknown(factor)}') for factor, power in monomial)
 
-    def _growth(self, monomial: Monomial, coefficient: Fraction) -> Any:
+    def growth_name(self, monomial: Monomial) -> str:
+        """Of exp(monomial)."""
         factors = sorted((self._factor(factor), power) for factor, power in monomial)
         variables = [(name, power) for name, power in factors if name != '"constant']
         is_lone_logarithm = len(factors) == 1 and factors[0][0].startswith('"log') and factors[0][1] == 1
         if is_lone_logarithm or (factors and not variables) or len(dict(factors)) < len(factors):
             raise NotIndependent
-        base, half = self.draw(f'"exp {factors!a}') if factors else self._constant("e"), self.prime // 2
+        return f'"exp {factors!a}'
+
+    def _growth(self, monomial: Monomial, coefficient: Fraction) -> Any:
+        if (name := self.growth_name(monomial)) in self.solved:
+            if coefficient.denominator != 1:  # it need not be a square
+                raise NotIndependent
+            return self.solved[name] ** coefficient.numerator
+        base, half = self.draw(name) if monomial else self._constant("e"), self.prime // 2
         if base == 0 or coefficient.denominator % half == 0:
             raise Singular
         return (base * base) ** (coefficient.numerator * pow(coefficient.denominator, -1, half) % half)
@@ -166,7 +178,9 @@ class ResiduePoint(StudyPoint, ModularStart):
         return '"constant'
 
     def _unknown(self, factor: Expression) -> str:
-        if factor.operation != "symbol" or factor.detail in self.given or factor.detail in self.solved:
+        if factor.operation != "symbol" or factor.detail in self.solved:
+            raise NotIndependent
+        if factor.detail in self.given and factor.detail not in self.free:
             raise NotIndependent
         return str(factor.detail)
 

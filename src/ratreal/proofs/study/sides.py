@@ -7,6 +7,7 @@ stated domain may decide that sign. Otherwise it is an assumption, which one rea
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from ratreal.text import listed
 _HIGHEST_ORDER, _MOST_STEPS = 6, 20_000
 # Beyond this a factorial is no value that a model means.
 _LARGEST_FACTORIAL = 170
+# Between the name of a state and the number of a steady state. No model's name has a quote.
+STEADY = '"steady'
 
 
 @dataclass(frozen=True)
@@ -42,18 +45,17 @@ class Assumed:
         names, found = [name for name in order if name in self.defaults], []
         if names:
             found.append(f"{listed(names, len(names), 'and')} {'is' if len(names) == 1 else 'are'} positive.")
-        if texts := sorted(map(_condition_text, self.conditions)):
+        if texts := sorted(map(condition_text, self.conditions)):
             found.append(f"At the start, {listed(texts, len(texts), 'and')}.")
         return found
 
 
-def _condition_text(condition: Expression) -> str:
+def condition_text(condition: Expression) -> str:
     relation = ">"
     while condition.operation == "-" and condition.operands[0].rational == 0:
         condition, relation = condition.operands[1], "<" if relation == ">" else ">"
-    if condition.operation == "-":
-        return f"{condition.operands[0]!r} {relation} {condition.operands[1]!r}"
-    return f"{condition!r} {relation} 0"
+    left, right = condition.operands if condition.operation == "-" else (condition, 0)
+    return re.sub(rf"{STEADY}\d*", " at rest", f"{left!r} {relation} {right!r}")
 
 
 def joined(parts: Iterable[Assumed]) -> Assumed:

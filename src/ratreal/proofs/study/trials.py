@@ -61,7 +61,7 @@ class Footing:
         hidden, positive = (), frozenset[str]()
         if rest is not None:
             self.point, positive = rest.point, rest.positive
-            self.real = rest.point if isinstance(rest.point, RealPoint) else self.real
+            self.real = rest.real
             hidden = () if rest.point is self.real else tuple(rest.point.given)  # type: ignore[assignment]
         self.sides = Sides(posed, self.real, may_assume=trial.may_assume, hidden=hidden, positive=positive)
 
@@ -78,7 +78,7 @@ class Footing:
         if not stretch.outputs.keys() >= set(outputs):
             raise Open
         program = stretch.program(outputs)
-        program = replace(program, outputs=tuple(map(_unwrapped, program.outputs)))
+        program = replace(program, outputs=tuple(map(unwrapped, program.outputs)))
         if isinstance(self.point, ResiduePoint) or self.rest is not None:  # steady states name their own region
             return Expandable(program, stretch.assumed)
         domain = domain_of(program)
@@ -96,10 +96,10 @@ class Footing:
         return (*found, *(self.rest.assumes if self.rest and used else ()))
 
 
-def _unwrapped(output: Expression) -> Expression:
+def unwrapped(output: Expression) -> Expression:
     """A logarithm or root, or a known multiple of one, tells just what its argument does."""
     inner = output
     if output.operation == "/" and not symbols_in([output.operands[1]]) and output.operands[1].operation == "log":
         base = output.operands[1].operands[0].rational
         inner = output.operands[0] if base is not None and base > 1 else output
-    return _unwrapped(inner.operands[0]) if inner.operation in ("log", "sqrt") else output
+    return unwrapped(inner.operands[0]) if inner.operation in ("log", "sqrt") else output
