@@ -16,7 +16,7 @@ from typing import Any
 
 from flint import arb, arb_poly
 
-from ratreal.expressions.expression import symbol
+from ratreal.expressions.expression import number, symbol
 from ratreal.proofs.ode.certificate import MOVES
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.reading import ASCII, Rejected, by_name, omitted_if, plain, structure, within
@@ -175,7 +175,7 @@ def _passing(posed: PosedStudy, border: Border) -> str:
     argument, verb = border.guard.switch.argument, "rises to" if border.guard.side < 0 else "falls to"
     if border.guard.switch.kind not in (">", ">="):
         return f"{argument!r} {verb} a whole number"
-    left, right = argument.operands if argument.operation == "-" else (argument, 0)
+    left, right = argument.operands if argument.operation == "-" else (argument, number(0))
     if right is clock or (right in map(symbol, posed.states) and left not in map(symbol, posed.states)):
-        left, right, verb = right, left, "falls to" if border.guard.side < 0 else "rises to"  # type: ignore[assignment]
+        left, right, verb = right, left, "falls to" if border.guard.side < 0 else "rises to"
     return f"{left!r} {'reaches' if left is clock else verb} {right!r}"

@@ -224,7 +224,7 @@ class Walk:
         deadline, watched = self._deadline(smooth)
         border = deadline if deadline and (deadline.guard or deadline.start) else None
         flow, lookout = Flow(smooth.rates, (), self._symbol, self._spend), Lookout(watched, smooth.rates, self._signs)
-        span = deadline and self._signs.values([deadline.time - self._now])[0]
+        span = self._signs.values([deadline.time - self._now])[0] if deadline else None
         elapsed, caution, length = arb(0), arb(1), len(terms[0][0])
         for _ in range(_MOST_STEPS):
             if not (border or watched or is_singular) or (span is not None and not span > elapsed):

@@ -5,12 +5,12 @@ The search only chooses. Every bound that it yields is what the checker's own wa
 
 import random
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from ratreal.expressions.expression import symbols_in
+from ratreal.expressions.expression import steps, symbols_in
 from ratreal.proofs.ode.trials import random_key
 from ratreal.proofs.study.crossing import PLAN, CrossingPlan, Tally
 from ratreal.proofs.study.crossing.flow import Stuck
@@ -18,10 +18,13 @@ from ratreal.proofs.study.hooks import AtRest, CrossedRank
 from ratreal.proofs.study.outline import Outlines
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.search.study.crossing.slow import SlowPoints
+from ratreal.search.study.crossing.stretched import stretched_rank
 from ratreal.watch import Watch
 
 # In operations on balls, of which some ten million take a second: for all attempts, and for one series.
 _MOST_WORK, _MOST_WORK_A_SERIES = 10**8, 10**7
+# Steps of the rates × entries of a gradient. Beyond this, one short series would take more than that.
+_LARGEST_EXPERIMENT = 200_000
 # What a series costs beyond its arithmetic, for each term.
 _OVERHEAD = 1000
 # An attempt ends after so many experiments in a row that touch nothing new and add nothing.
@@ -39,8 +42,8 @@ class _Attempt(NamedTuple):
 
 # Short series at slow points settle most studies. Scattered points reach thresholds, and longer series see further.
 _ATTEMPTS = (
-    _Attempt(16, 40, slowness=1),
-    _Attempt(32, 40, slowness=2),
+    _Attempt(16, 100, slowness=1),
+    _Attempt(32, 100, slowness=2),
     *(_Attempt(16, 40, octaves=octaves) for octaves in (1, 2, 2, 3, 3, 4, 5, 6)),
     _Attempt(24, 400, slowness=16),
     _Attempt(24, 400, octaves=1),
@@ -56,26 +59,43 @@ def find_crossed_rank(
     posed: PosedStudy, least: int, most: int, rng: random.Random, watch: Watch
 ) -> Generator[CrossedRank, None, str]:
     """Ever higher bounds above `least`. It returns a sentence on what it found but could not prove, if anything."""
-    search = _CrossingSearch(posed, most, rng, watch)
+    for found in crossed_ranks(posed, most, rng, watch):
+        if found.rank > least:
+            least = found.rank
+            yield found
+    if least >= most or (stretched := stretched_rank(posed, most, rng, watch)) <= least:
+        return ""
+    return (
+        f"The rank is {'at least ' * (stretched < most)}{stretched} if the gaps between the switch times are stretched "
+        "by almost any factor. That proves nothing for the given times."
+    )
+
+
+def crossed_ranks(posed: PosedStudy, most: int, rng: random.Random, watch: Watch) -> Iterator[CrossedRank]:
+    """Bounds from one attempt after another, until one is `most` or the work is used up."""
+    size, touched = len(steps(posed.rates.values())), {}
+    for name, relations in Outlines(posed, watch.tick).relations.items():
+        own = frozenset(symbols_in(relation.formula for relation in relations)).intersection(posed.unknowns)
+        touched |= {name: own} if 0 < size * len(own) <= _LARGEST_EXPERIMENT else {}
+    if not touched:
+        return
+    search = _CrossingSearch(posed, touched, most, rng, watch)
     with suppress(_Spent):
         for attempt in _ATTEMPTS:
             for found in search.run(attempt):
-                if found.rank > least:
-                    least = found.rank
-                    yield found
-            if least >= most:
-                return ""
-    return ""
+                yield found
+                if found.rank >= most:
+                    return
 
 
 class _CrossingSearch:
-    def __init__(self, posed: PosedStudy, most: int, rng: random.Random, watch: Watch) -> None:
-        self._posed, self._most, self._rng, self._watch = posed, most, rng, watch
+    """`touched` has the unknowns that can reach the outputs of each experiment that is to be tried."""
+
+    def __init__(
+        self, posed: PosedStudy, touched: Mapping[str, frozenset[str]], most: int, rng: random.Random, watch: Watch
+    ) -> None:
+        self._posed, self._touched, self._most, self._rng, self._watch = posed, touched, most, rng, watch
         self._points = SlowPoints(posed, rng)
-        self._touched = {
-            name: frozenset(symbols_in(relation.formula for relation in relations)).intersection(posed.unknowns)
-            for name, relations in Outlines(posed, watch.tick).relations.items()
-        }
         self._work = self._series_left = 0
 
     def run(self, attempt: _Attempt) -> Iterator[CrossedRank]:
