@@ -11,6 +11,7 @@ import sympy
 
 import ratreal
 from ratreal import RatrealError
+from ratreal.errors import TooLarge
 from ratreal.expressions.expression import number
 from ratreal.formats.functions import read_function
 from ratreal.formats.ode import read_ode
@@ -201,6 +202,19 @@ def test_a_dense_compartment_model_gets_its_transfer_function(monkeypatch):
 
 
 @pytest.mark.usefixtures("local_only")
+@pytest.mark.parametrize("rate", ["a + b", "a^20 + a + b"])
+def test_a_search_for_combinations_that_runs_out_of_patience_leaves_the_rest(monkeypatch, rate):
+    def tick():
+        raise TooLarge
+
+    monkeypatch.setattr("ratreal.analysis.identify.stages._Stages._impatient_tick", lambda self: tick)
+    result = identified(model := read_ode(f"x' = -({rate})*x; y = x"))
+    assert (result.combinations, result.reduced.implicit) == (("x",), ("a_new",))
+    assert "1 further combination" in result.left_open[-1]
+    assert_reduces(model, result)
+
+
+@pytest.mark.usefixtures("local_only")
 def test_what_has_no_witness_is_not_called_proved():
     result = identified(model := read_ode("x' = -(a^20 + a + b)*x; y = x"))
     assert (result.combinations, result.combinations_evidence) == (("a^20 + a + b", "x"), "sampled")
@@ -215,7 +229,7 @@ def test_what_has_no_witness_is_not_called_proved():
     "text", ["x' = 1; x(0) = 0; y = a*x + b*(x^900)^900", "x' = 1; y1 = x; y2 = b*relu(x) + a*relu(-x)"]
 )
 def test_a_rank_that_may_rise_denies_nothing(text):
-    result = identified(text, time_limit=3)
+    result = identified(text)
     assert "no" not in verdicts(result.parameters).values()
     assert result.reduced is None
     assert result.left_open

@@ -11,7 +11,7 @@ import pytest
 import ratreal
 from ratreal import RatrealError
 from ratreal.analysis.identify import child
-from ratreal.analysis.identify.child import FINISHED, OUT_OF_MEMORY, OUT_OF_TIME, Job, run_job
+from ratreal.analysis.identify.child import FINISHED, OUT_OF_MEMORY, OUT_OF_TIME, ChildJob, run_job
 from ratreal.formats.ode import read_ode
 
 SUM = read_ode("x' = -(a + b)*x; y = x")
@@ -39,26 +39,26 @@ def fails(watch):
 
 def test_a_child_that_never_looks_at_the_clock_is_killed():
     statuses = []
-    process, ending = run_job(Job(hangs, 0.2, 1000), statuses.append)
+    process, ending = run_job(ChildJob(hangs, 0.2, 1000), statuses.append)
     assert (ending, bool(statuses)) == (OUT_OF_TIME, True)
     with pytest.raises(ProcessLookupError):
         os.kill(process, 0)
 
 
 def test_a_crash_leaves_the_results_so_far_and_clean_output(capfd):
-    assert run_job(Job(aborts, 60, 1000), None) == ("first", OUT_OF_MEMORY)
+    assert run_job(ChildJob(aborts, 60, 1000), None) == ("first", OUT_OF_MEMORY)
     assert capfd.readouterr().out == ""
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is capped on Linux")
 def test_the_cap_on_memory():
-    assert run_job(Job(hoards, 60, 64), None) == ("first", OUT_OF_MEMORY)
-    assert run_job(Job(hoards, 60, 1000), None) == (2**28, FINISHED)
+    assert run_job(ChildJob(hoards, 60, 64), None) == ("first", OUT_OF_MEMORY)
+    assert run_job(ChildJob(hoards, 60, 1000), None) == (2**28, FINISHED)
 
 
 def test_a_fault_of_ours_is_not_hidden():
     with pytest.raises(RuntimeError, match="ZeroDivisionError"):
-        run_job(Job(fails, 60, 1000), None)
+        run_job(ChildJob(fails, 60, 1000), None)
 
 
 def test_an_error_in_the_model_reaches_the_caller():

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ratreal.analysis.identify.child import FINISHED, OUT_OF_TIME, Job, run_job
+from ratreal.analysis.identify.child import FINISHED, OUT_OF_TIME, ChildJob, run_job
 from ratreal.analysis.identify.result import Identifiability, Identification
 from ratreal.analysis.identify.stages import Request
 from ratreal.arguments import checked_positive
@@ -47,7 +47,7 @@ def identify(
     seconds = checked_positive("the time limit", time_limit, "seconds")
     mebibytes = checked_positive("the memory limit", memory_limit, "MiB")
     request = for_kind("identify", model, _BY_KIND)(functions, experiments, resolve_seed(seed))
-    last, ending = run_job(Job(request, seconds, mebibytes), progress)
+    last, ending = run_job(ChildJob(request, seconds, mebibytes), progress)
     result: Identification = last or request.blank
     if ending == FINISHED:
         return result

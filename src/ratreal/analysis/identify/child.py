@@ -35,7 +35,7 @@ CAN_FORK = hasattr(os, "fork")
 
 
 @dataclass(frozen=True)
-class Job:
+class ChildJob:
     """`work` can be pickled, and so can what it yields."""
 
     work: Callable[[Watch], Iterator[Any]]
@@ -43,7 +43,7 @@ class Job:
     mebibytes: float
 
 
-def run_job(job: Job, progress: Callable[[str], None] | None) -> tuple[Any, str]:
+def run_job(job: ChildJob, progress: Callable[[str], None] | None) -> tuple[Any, str]:
     """The last result, or None, and what ended the job. A child that dies is taken to have run out of memory."""
     last, deadline = None, time.monotonic() + job.seconds + _GRACE_SECONDS
     messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
@@ -75,7 +75,7 @@ def _relay(replies: IO[bytes], messages: "queue.SimpleQueue[tuple[str, Any]]") -
 
 
 @contextmanager
-def _forked(job: Job) -> Iterator[IO[bytes]]:
+def _forked(job: ChildJob) -> Iterator[IO[bytes]]:
     reading, writing = os.pipe()
     with warnings.catch_warnings(), _starting():
         # Other threads' locks do not matter to a child that only computes, and is killed if it hangs.
@@ -97,7 +97,7 @@ def _forked(job: Job) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _spawned(job: Job) -> Iterator[IO[bytes]]:
+def _spawned(job: ChildJob) -> Iterator[IO[bytes]]:
     command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     with _starting():
@@ -132,7 +132,7 @@ def main() -> None:
     _serve(pickle.load(sys.stdin.buffer), os.dup(1))
 
 
-def _serve(job: Job, pipe: int) -> None:
+def _serve(job: ChildJob, pipe: int) -> None:
     # FLINT prints its last words on standard output, where they would garble an answer.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     faulthandler.disable()

@@ -65,7 +65,11 @@ class _Stages:
             self._take(report)
             yield self._answer()
         self._watch.begin("combinations")
-        blocks = self._proved_blocks() if self._proof.is_exact else self._sampled_blocks()
+        try:
+            blocks = self._proved_blocks() if self._proof.is_exact else self._sampled_blocks()
+        except TooLarge:
+            blocks = None
+            self._left_open.append("The vector fields are too long to give combinations and a reduced model.")
         self._list_combinations(blocks)
         yield self._answer()
         if blocks is not None:

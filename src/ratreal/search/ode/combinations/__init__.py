@@ -53,8 +53,8 @@ def sampled_invariants(
     moved: Sequence[str], pivots: Sequence[str], terms: int, program: Program, rng: random.Random, tick: Tick
 ) -> Invariants:
     """Without directions, as `SampledBlock` describes. They are tested again at another point and prime."""
-    first, second = (SampledBlock(moved, pivots, terms, program, rng, tick) for _ in range(2))
-    found, functions = _invariants(first, tick)
+    found, functions = _invariants(SampledBlock(moved, pivots, terms, program, rng, tick), tick)
+    second = SampledBlock(moved, pivots, terms, program, rng, lambda: None)  # one jet, for which there is time
     return found if all(map(second.seems_invariant, functions)) else Invariants(moved, pivots, (), None)
 
 
