@@ -120,6 +120,7 @@ def powers_from_zero(rng):
     """A model with unknown powers of states that start at 0, and its output in closed form, with t as a parameter."""
     bases = ["x", "x", "v", "(2*v)", "(x/b)", "(x*x)", "(1 + x)", "b"]
     factors = [*(f"{base}^{exponent}" for base in bases for exponent in "nnm"), "x", "w", "w", "a", "a", "b", "n"]
+    factors += ["(a*x + v)^1.5", "sqrt(b*v)", "(1/(x + b*v))", "cos(w + x)", "log(x)", "x^(m - 1)", "(exp(a*x) - 1)^n"]
     terms = ("*".join(rng.choices(factors, k=rng.randint(1, 3))) for _ in range(rng.randint(1, 3)))
     output = f"y = {rng.choice([' + ', ' - ']).join(terms)}"
     equations = "x' = 1; v' = x; w' = a*x^n; x(0) = 0; v(0) = 0; w(0) = 0"

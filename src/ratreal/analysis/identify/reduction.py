@@ -22,8 +22,8 @@ from ratreal.models.ode import Mode, OdeModel
 from ratreal.proofs.ode.fields import VectorField
 from ratreal.proofs.ode.kinks import proved_ranges
 from ratreal.proofs.ode.placement import has_regular_start
-from ratreal.proofs.ode.problems import Problems, reachable
-from ratreal.proofs.ode.program import Program
+from ratreal.proofs.ode.problems import Problems
+from ratreal.proofs.ode.program import Program, reachable
 from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.search.ode.combinations import Invariants
 from ratreal.search.ode.combinations.coordinates import CONSTANTS, slot

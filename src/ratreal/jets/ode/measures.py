@@ -72,7 +72,7 @@ def rows_over(jet: Jet, names: Sequence[str], goal: int) -> tuple[Span, int]:
             if span.add({name: series[0] for name, series in vector.items()}) and span.rank >= goal:
                 return span, terms
         jet.tick()
-        vectors = [_advanced(jet, vector, jacobian, jet.length - terms) for vector in vectors]
+        vectors = [advanced(jet, vector, jacobian, jet.length - terms) for vector in vectors]
     return span, jet.length
 
 

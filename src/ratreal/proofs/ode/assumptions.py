@@ -22,8 +22,8 @@ def assumed_positive(question: str, problems: Problems, has_jets: bool) -> tuple
     names = set() if question == "observability" and problems.asks_for_states else set(problems.assumed_at_rest)
     if has_jets and (program := problems.for_jets(question)) is not None:
         names.update(domain_of(program).assumed)
-    if has_jets and question == "observability" and problems.integer_exponents is not None:
-        names.update(problems.integer_exponents.assumed)
+    if has_jets and question == "observability" and problems.regular_start is not None:
+        names.update(problems.regular_start.assumed)
     order = dict.fromkeys(problems.model.states + problems[question].names + problems.model.parameters)
     return tuple(name for name in order if name in names) + tuple(sorted(names.difference(order)))
 
@@ -41,10 +41,11 @@ def _sentences(question: str, problems: Problems, point: Start | None, rank: int
         yield _are([name if name in parameters else f"{name}(0)" for name in names], "positive")
     if rank == 0 or (program := problems.for_jets(question)) is None:
         return
-    if program.exponents and problems.integer_exponents is not None:
+    if program.exponents:
         yield _are(program.exponents, "above 1")
-        if conditions := [f"{condition!r} > 0" for condition in problems.integer_exponents.conditions]:
-            yield f"{listed(conditions, len(conditions), 'and')}, so that the base of each power rises from 0."
+    start = problems.regular_start if question == "observability" else None
+    if start is not None and (conditions := [f"{condition!r} > 0" for condition in start.conditions]):
+        yield f"{listed(conditions, len(conditions), 'and')}, so that the base of each power rises from 0."
     if isinstance(point, BallStart) and (kinks := domain_of(program).kinks):
         yield region_sentence(kinks, point)
 

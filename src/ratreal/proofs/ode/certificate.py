@@ -14,6 +14,7 @@ from ratreal.limits import MAX_EXPERIMENTS
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.claims import Claims, claims_of, read_claims
 from ratreal.proofs.ode.fields import FIELD_WITNESS, OBSERVABILITY, FieldWitnesses
+from ratreal.proofs.ode.singular_starts import MOST_ROUNDS, Detour
 from ratreal.proofs.ode.trials import MAX_PRECISION, PRIME_BITS, SPREADS, BallStart, ModularStart, OdeTrial
 from ratreal.proofs.ode.witnesses import Witnesses
 from ratreal.proofs.reading import (
@@ -30,6 +31,7 @@ from ratreal.proofs.reading import (
     plain,
     read_evidence,
     read_fields,
+    structure,
     within,
     write_certificate,
     write_fields,
@@ -47,6 +49,7 @@ class OdeEvidence:
     trials: Mapping[str, OdeTrial]
     assumes: Mapping[str, Sequence[str]] | None = None
     vector_fields: FieldWitnesses = field(default_factory=dict)
+    detour: Detour | None = None
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         claims = claims_of(report)
@@ -126,4 +129,5 @@ _EVIDENCE = {
     "trials": by_name(Codec(_read_trial, _write_trial), QUESTIONS),
     "witnesses": by_name(each(by_name(plain(lambda weight: type(weight) is int))), QUESTIONS),
     "vector_fields": omitted_if({}, by_name(FIELD_WITNESS, OBSERVABILITY)),
+    "detour": omitted_if(None, structure(Detour, outputs=each(within(0, 2**30)), rounds=within(0, MOST_ROUNDS))),
 }

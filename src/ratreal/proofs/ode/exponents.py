@@ -41,15 +41,15 @@ _BITS = 128
 
 
 @dataclass(frozen=True)
-class IntegerExponents:
+class RegularStart:
     """The ranks of `program` are lower bounds where the names in `assumed` and the `conditions` are positive."""
 
     program: Program
-    assumed: tuple[str, ...]
-    conditions: tuple[Expression, ...]
+    assumed: tuple[str, ...] = ()
+    conditions: tuple[Expression, ...] = ()
 
 
-def at_integer_exponents(program: Program, tick: Tick) -> IntegerExponents | None:
+def at_integer_exponents(program: Program, tick: Tick) -> RegularStart | None:
     """None unless an allowed input makes each base positive just after the start, on an open set of the unknowns."""
     powers = {step: power for step in steps(program.roots) if (power := _as_power(step, program.parameters))}
     starts = substitute([base for base, _ in powers.values()], program.initial)
@@ -97,7 +97,7 @@ def at_integer_exponents(program: Program, tick: Tick) -> IntegerExponents | Non
     under_input = substitute(rising, inputs)
     ranges = proved_ranges(under_input, plain.positive.union(assumed))
     unshown = (c for c in under_input if not (c in ranges and ranges[c].is_positive))
-    return IntegerExponents(marked, assumed, tuple(dict.fromkeys(unshown)))
+    return RegularStart(marked, assumed, tuple(dict.fromkeys(unshown)))
 
 
 def _as_power(step: Expression, parameters: tuple[str, ...]) -> tuple[Expression, str] | None:

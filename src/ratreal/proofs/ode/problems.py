@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression, substitute, symbol, symbols_in
+from ratreal.expressions.expression import Expression, substitute, symbol
 from ratreal.limits import check_variables, checked_experiments
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.ode.domain import input_limits
-from ratreal.proofs.ode.exponents import IntegerExponents, at_integer_exponents
+from ratreal.proofs.ode.exponents import RegularStart, at_integer_exponents
 from ratreal.proofs.ode.placement import has_regular_start
-from ratreal.proofs.ode.program import Program
+from ratreal.proofs.ode.program import Program, seen_part
 from ratreal.proofs.ode.resting import moving_part
 from ratreal.watch import Tick
 
@@ -39,6 +39,7 @@ class Problems:
     """Until `prepare` has run, nothing is taken to rest and no start to be regular, which is on the safe side.
 
     `assumed_at_rest` names the parameters that were taken to be positive in order to show that a state rests.
+    Where the start is singular, `regular_start` may hold a program that gives lower bounds on observability.
     """
 
     def __init__(self, model: OdeModel, experiments: int) -> None:
@@ -47,7 +48,7 @@ class Problems:
         self.model: OdeModel = model
         self.whole: Program = _with_free_inputs(model)
         self.assumed_at_rest: tuple[str, ...] = ()
-        self.integer_exponents: IntegerExponents | None = None
+        self.regular_start: RegularStart | None = None
         self._moving = self.whole
         self._analytic: set[str] = set()
         self._posed: dict[str, Problem] = {}
@@ -84,7 +85,7 @@ class Problems:
         elif not self._analytic:
             with suppress(RatrealError):
                 if at_integer_exponents(self._moving, tick) is not None:
-                    self.integer_exponents = at_integer_exponents(self["observability"].program, tick)
+                    self.regular_start = at_integer_exponents(self["observability"].program, tick)
 
     def is_analytic(self, question: str) -> bool:
         """Whether that is shown of some start that the question is about."""
@@ -94,7 +95,7 @@ class Problems:
         """A program whose ranks are lower bounds for the question, if there is one."""
         if self.is_analytic(question):
             return self[question].program
-        return self.integer_exponents.program if question == "observability" and self.integer_exponents else None
+        return self.regular_start.program if question == "observability" and self.regular_start else None
 
     def __getitem__(self, question: str) -> Problem:
         if question not in self._posed:
@@ -105,19 +106,19 @@ class Problems:
         whole = self.whole
         if question == "observability_at_x0":
             whole = _repeated(whole, self.experiments)
-            return Problem(whole.variables_but_time, _seen_part(whole))
+            return Problem(whole.variables_but_time, seen_part(whole))
         if question == "observability" and self.asks_for_states:
             # A model cannot state the sign of a state whose start it gives, so none is assumed.
             clocks = {name: whole.initial[name] for name in whole.clocks}
             whole = replace(whole, initial=clocks, real=whole.real.union(whole.states))
-            return Problem(whole.unknowns, _seen_part(whole))
+            return Problem(whole.unknowns, seen_part(whole))
         if question == "observability":
             # From one known state, one experiment under generic inputs shows all that several can.
             count = 1 if self.model.has_x0 else self.experiments
-            return Problem(_repeated(whole, count).unknowns, _seen_part(_repeated(self._moving, count)))
+            return Problem(_repeated(whole, count).unknowns, seen_part(_repeated(self._moving, count)))
         if question == "accessibility":
             return Problem(self.model.states, replace(self._moving, outputs=()))
-        return Problem(self.model.states, _seen_part(self._moving))
+        return Problem(self.model.states, seen_part(self._moving))
 
 
 def _with_free_inputs(model: OdeModel) -> Program:
@@ -175,27 +176,3 @@ def _repeated(program: Program, count: int) -> Program:
         real=frozenset(renamed(program.real)),
         clocks=renamed(program.clocks),
     )
-
-
-def _seen_part(program: Program) -> Program:
-    """Without the states and parameters that have no path to an output."""
-    rates = dict(zip(program.states, program.rates, strict=True))
-    sources = {name: symbols_in([rate, program.initial.get(name, rate)]) for name, rate in rates.items()}
-    seen = reachable(symbols_in(program.outputs), sources)
-    return replace(
-        program,
-        states=tuple(name for name in program.states if name in seen),
-        parameters=tuple(name for name in program.parameters if name in seen),
-        rates=tuple(rate for name, rate in rates.items() if name in seen),
-        initial={name: value for name, value in program.initial.items() if name in seen},
-    )
-
-
-def reachable(start: Iterable[str], edges: dict[str, list[str]]) -> set[str]:
-    """The names in `start`, and all that `edges` lead to from them."""
-    found, pending = set(), list(start)
-    while pending:
-        if (name := pending.pop()) not in found:
-            found.add(name)
-            pending += edges.get(name, ())
-    return found

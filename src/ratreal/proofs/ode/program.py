@@ -1,11 +1,20 @@
 """The part of an ODE model that one question is about, and the order in which its steps are computed."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ratreal.expressions.expression import Expression, depending_on, is_atom, slope, steps, substitute, symbol
+from ratreal.expressions.expression import (
+    Expression,
+    depending_on,
+    is_atom,
+    slope,
+    steps,
+    substitute,
+    symbol,
+    symbols_in,
+)
 from ratreal.proofs.ode.stand_ins import StandIns, stand_ins
 
 
@@ -91,3 +100,27 @@ class Program:
     @cached_property
     def _at_x0(self) -> StandIns:
         return stand_ins(substitute(self.seeds, self.initial))
+
+
+def seen_part(program: Program) -> Program:
+    """Without the states and parameters that have no path to an output."""
+    rates = dict(zip(program.states, program.rates, strict=True))
+    sources = {name: symbols_in([rate, program.initial.get(name, rate)]) for name, rate in rates.items()}
+    seen = reachable(symbols_in(program.outputs), sources)
+    return replace(
+        program,
+        states=tuple(name for name in program.states if name in seen),
+        parameters=tuple(name for name in program.parameters if name in seen),
+        rates=tuple(rate for name, rate in rates.items() if name in seen),
+        initial={name: value for name, value in program.initial.items() if name in seen},
+    )
+
+
+def reachable(start: Iterable[str], edges: dict[str, list[str]]) -> set[str]:
+    """The names in `start`, and all that `edges` lead to from them."""
+    found, pending = set(), list(start)
+    while pending:
+        if (name := pending.pop()) not in found:
+            found.add(name)
+            pending += edges.get(name, ())
+    return found

@@ -11,6 +11,7 @@ from ratreal.proofs.ode.fields import witness_holds
 from ratreal.proofs.ode.lower_bounds import lower_bound
 from ratreal.proofs.ode.migration import migrated
 from ratreal.proofs.ode.problems import Problems
+from ratreal.proofs.ode.singular_starts import Detour, regular_start
 from ratreal.proofs.ode.witnesses import holds, proved_unobservable, upper_bound
 from ratreal.proofs.reading import Rejected
 from ratreal.text import spaced
@@ -28,6 +29,8 @@ def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | N
     problems.prepare(watch.tick)
     if evidence.assumes is None:
         claims, evidence = migrated(claims, evidence, problems, watch.tick)
+    if evidence.detour is not None:
+        _take_detour(evidence.detour, problems, watch.tick)
     watch.begin("scalings and conserved sums")
     _check_witnesses(evidence, problems, watch.tick)
     for question, claim in claims.items():
@@ -45,6 +48,14 @@ def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | N
     if not set(listed) <= set(proved_unobservable(problems, evidence.witnesses, fields)):
         raise Rejected("it calls a variable unobservable that the evidence does not")
     return claims, f" and {evidence.experiments} experiments" * (evidence.experiments > 1)
+
+
+def _take_detour(detour: Detour, problems: Problems, tick: Tick) -> None:
+    program = problems["observability"].program
+    places = set(detour.outputs)
+    if problems.is_analytic("observability") or len(places & set(range(len(program.outputs)))) < len(detour.outputs):
+        raise Rejected("it leaves out a start that is regular, or keeps outputs that do not exist")
+    problems.regular_start = regular_start(program, detour, tick)
 
 
 def _check_witnesses(evidence: OdeEvidence, problems: Problems, tick: Tick) -> None:

@@ -14,8 +14,8 @@ from flint import fmpz_mat
 
 from ratreal.expressions.expression import Expression, derivative, evaluate, number, symbol, symbols_in
 from ratreal.proofs.ode.fields import FieldWitness, FieldWitnesses, VectorField, borders
-from ratreal.proofs.ode.problems import Problems, reachable
-from ratreal.proofs.ode.program import Program
+from ratreal.proofs.ode.problems import Problems
+from ratreal.proofs.ode.program import Program, reachable
 from ratreal.proofs.ode.zero import is_proved_nonzero, is_proved_zero
 from ratreal.watch import Tick
 

@@ -97,6 +97,8 @@ class OdeRankSearch:
         is_true = not program.initial and program.seeds_at(False).are_independent
         if is_true:
             outcome.proved = outcome.likely
+        elif self._glance():
+            return
         length = self._generic(self._first_length())
         is_short = outcome.likely.value < self._most
         wants_error_bound &= is_short or self._drops_columns
@@ -107,6 +109,15 @@ class OdeRankSearch:
             self._prove(length)
         if self._domain.input_kinks and self._measure is not pairing:
             self._pool_inputs()
+
+    def _glance(self) -> bool:
+        """Whether a short jet meets the bound. With few unknowns among many known states, it mostly does."""
+        length = 2 * self._most + 2
+        if not self._drops_columns or 2 * length > self._first_length():
+            return False
+        with suppress(Singular):
+            self._measured(self._true_jet(128 + 12 * length, 0), length, self._most, self.outcome.proved)
+        return self.outcome.proved.value >= self._most
 
     def _first_length(self) -> int:
         """Half as many terms again as if each were new, and never more than a generic point can need."""

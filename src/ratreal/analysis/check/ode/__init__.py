@@ -17,6 +17,7 @@ from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.ode.witnesses import Weights, upper_bound
 from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.proofs.verdicts import QUESTIONS
+from ratreal.search.ode.detours import better_ranks
 from ratreal.search.ode.fields import find_fields
 from ratreal.search.ode.ranks import OdeRankSearch, Outcome, modular_jet
 from ratreal.search.ode.scalings import find_witnesses
@@ -51,6 +52,7 @@ def check_ode(
     witnesses: dict[str, list[Weights]] = {}
     fields: dict[str, FieldWitness] = {}
     outcomes, finished = {question: Outcome() for question in asked}, set()
+    detour = None
     with suppress(TimeUp):
         watch.begin("the start")
         problems.prepare(watch.tick)
@@ -69,6 +71,11 @@ def check_ode(
                 outcomes[question] = search.outcome
                 with suppress(Singular):
                     search.run(wants_error_bound=question != "minimality" and problems.is_analytic(question))
+            is_short = outcomes[question].proved.value < most
+            if question == "observability" and is_short and not problems.is_analytic(question):
+                least = outcomes[question].proved.value
+                for better in better_ranks(problems[question].program, least, most, rng, watch):
+                    detour, problems.regular_start, outcomes[question] = better
             outcome, kept = outcomes[question], len(problems[question].kept)
             if question in OBSERVABILITY and outcome.proved.value < most:
                 watch.begin("vector fields")
@@ -93,7 +100,7 @@ def check_ode(
         _summary=model.summary + (f"; {counted(experiments, 'experiment')}" if experiments > 1 else ""),
         _footnote=findings.advice(asked),
         _counts_time=bool(model.clock),
-        _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes, fields),
+        _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes, fields, detour),
     )
 
 

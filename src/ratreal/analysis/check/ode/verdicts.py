@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ratreal.analysis.check.ode.results import IdentifiabilityResult, OdeRankResult
+from ratreal.analysis.check.ode.singularities import singular_place
 from ratreal.analysis.check.ode.wording import field_texts, invariants, joined, scaling_text
 from ratreal.analysis.check.report import MinimalityResult
 from ratreal.proofs.ode.assumptions import assumed_positive, assumptions
@@ -206,22 +207,21 @@ class OdeVerdicts:
         program, outcome = self.problems.for_jets(question), self.outcomes[question]
         if question not in self.finished:
             return "The time limit ended the search at these bounds. Allow more time."
-        if program is None:
-            if any(self.problems.model.initial):
+        if not self.problems.is_analytic(question) and (place := singular_place(self.problems)):
+            if program is None:
                 return (
-                    "The model is not analytic at the known initial values: a divisor, or the argument of a log, "
-                    "root, real power or relu, is 0 or out of range there. Move them, or leave them unknown."
+                    f"The model is not analytic at the known initial values: {place}. Move them, or leave them unknown."
                 )
+            return (
+                f"The start is singular, since {place}, and there series show only part of the rank. "
+                "Move the initial values, or give the exponents."
+            )
+        if program is None:
             return _NO_POINT
         if outcome.proved.trial is None and found["upper_bound"]:
             return _NO_POINT
         if found["error_bound"] is not None:
             return f"The rank is at most {found['likely_rank']}, unless a chance below {_chance(found)} came up."
-        if program.exponents:
-            return (
-                "A power with an unknown exponent starts from 0, where jets show only part of the rank. "
-                "Give the exponent, or move the initial values."
-            )
         if self._crossings(question).kinks:
             return "The rank falls short in each smooth region tried, but crossing a kink or a jump may make up for it."
         if outcome.proved.value >= outcome.likely.value:
