@@ -76,7 +76,9 @@ def test_an_exchange_of_states_that_start_from_the_exchanged_parameters_is_found
 
 
 def test_functions_get_verdicts_of_their_own():
-    found = findings_of(ORAL, ["a + e", "x/V", "a - e", "a*g/V", "V", "exp(a)", "other"]).functions
+    found = findings_of(
+        ORAL, ["a + e", "x/V", "a - e", "a*g/V", "V", "exp(a)", "other", "1/(a*e - e*a)", "(a + e + V + x)^40"]
+    ).functions
     assert {key: (verdict.identifiable, verdict.evidence) for key, verdict in found.items()} == {
         "a + e": ("globally", "proved"),
         "x/V": ("globally", "proved"),

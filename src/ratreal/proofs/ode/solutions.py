@@ -1,6 +1,7 @@
 """Checking the evidence of what is unique and what is not: derivations and symmetries, read as untrusted data."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -32,6 +33,9 @@ from ratreal.proofs.reading import (
     within,
 )
 from ratreal.watch import Tick
+
+# Terms. A longer function is left out, so that it does not cost the unknowns their verdicts.
+_LONGEST_FUNCTION = 5_000
 
 Step = list[Any]
 _Terms = Sequence[tuple[Fraction, Mapping[str, int]]]
@@ -68,9 +72,13 @@ class ProvedSolutions:
 
 
 def rational_functions(program: Program, functions: Mapping[str, Expression]) -> dict[str, Expression]:
-    """Those that are rational functions of the unknowns."""
-    unknowns = set(program.unknowns)
-    return {key: f for key, f in functions.items() if first_irrational([f]) is None and unknowns >= {*symbols_in([f])}}
+    """Those that are rational functions of the unknowns, and short enough to be expanded."""
+    kept = {}
+    for key, function in functions.items():
+        with suppress(RatrealError):
+            expand([function], program.unknowns, _LONGEST_FUNCTION)
+            kept[key] = function
+    return kept
 
 
 def check_solutions(program: Program, functions: Mapping[str, Expression], data: Any, tick: Tick) -> ProvedSolutions:

@@ -18,7 +18,7 @@ __all__ = ["Findings", "Twin", "Uniqueness", "global_findings"]
 def global_findings(
     program: Program, functions: Mapping[str, Expression], rng: random.Random, watch: Watch
 ) -> Iterator[Findings]:
-    """Ever better findings, at least one. Functions that are not rational in the unknowns get no verdict."""
+    """Ever better findings, at least one. A function that is too long or not rational gets no verdict."""
     if first_irrational(program.roots) or program.exponents:
         yield Findings(reason="Uniqueness is decided for rational models only.")
         return
