@@ -164,7 +164,7 @@ def test_a_domain_away_from_the_origin_is_found():
     ("text", "cause"),
     [
         ("x' = x^n - 1; y = x; x(0) = 0", "not analytic at the known initial values"),
-        ("x' = 1; y = (a^20 + a + b)*x^n; x(0) = 0", "unknown exponent starts from 0"),
+        ("x' = 1; y = (a^20 + a + b)*x^n; x(0) = 0", "x under a log or real power on line 2 is 0"),
         ("x' = a*x*log(x); y = x; x(0) = 0", "not analytic at the known initial values"),
         ("x' = x; y = abs(x) + a; x(0) = a - a", "not analytic at the known initial values"),
         ("x' = log(x) + log(-x); y = x", "No point was found"),

@@ -242,7 +242,6 @@ def test_what_is_not_determined_is_so_in_the_region_that_is_named(seed):
 @pytest.mark.parametrize(
     "source",
     [
-        "inputs: u; x' = u - k*x; y = V*x^n + a*relu(n - 2)*u",
         "x' = b*(sqrt(x + relu(-a)) - sqrt(relu(-a))); y = x; positive: a",
         "x' = -k*x; y = (a^20 + a)*x/x^n",
         "x' = -k*x; y = (a^20 + a)*x*x^(-n)",
@@ -250,6 +249,11 @@ def test_what_is_not_determined_is_so_in_the_region_that_is_named(seed):
 )
 def test_a_start_at_zero_with_no_one_answer_is_undecided(source):
     assert checked(f"{source}; x(0) = 0").observability.verdict == "undecided"
+
+
+def test_a_kink_in_the_exponent_of_a_power_of_zero_is_named():
+    result = checked("inputs: u; x' = u - k*x; x(0) = 0; y = V*x^n + a*relu(n - 2)*u").observability
+    assert (result.verdict, result.assumes) == ("proved", ("n is positive.", "At the start, n - 2 > 0."))
 
 
 def test_verify_names_the_side_that_it_replayed():

@@ -138,7 +138,7 @@ def test_what_has_one_formula_has_no_scope(rate):
     ("text", "expected"),
     [
         ("x' = x^n + 1; y = x", ("proved", 1, "")),
-        ("x' = 1; y = a*x^n + b*x^m + c*x^5", ("undecided", 4, "")),
+        ("x' = 1; y = a*x^n + b*x^m + c*x^5", ("proved", 5, "")),
         ("x' = 1; y = a*x^n + b*x^m + c*x^2", ("proved", 5, "")),
         ("inputs: u; x' = u - k*x; y = v*x^n/(K^n + x^n)", ("proved", 4, "")),
         ("inputs: u; x' = b*u - k*x; y = v*x^n/(K^n + x^n)", ("refuted", 4, "K b")),

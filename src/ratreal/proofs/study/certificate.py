@@ -29,6 +29,7 @@ from ratreal.proofs.reading import (
 from ratreal.proofs.study.expansion import LONGEST_JET
 from ratreal.proofs.study.points import is_safe_prime
 from ratreal.proofs.study.scalings import StudyScaling
+from ratreal.proofs.study.steady.forgetting import Forgetting
 from ratreal.proofs.study.trials import StudyJet, StudyTrial
 
 
@@ -36,6 +37,7 @@ from ratreal.proofs.study.trials import StudyJet, StudyTrial
 class StudyEvidence:
     """The lower bound comes from the `trial` or from `crossing`, whose checker reads its own data.
 
+    With `forgetting`, the upper bound takes some steady states to keep only the conserved totals of their starts.
     `plain` is the certificate of an ODE model, for the other questions on a study that is one plain experiment.
     """
 
@@ -45,6 +47,7 @@ class StudyEvidence:
     scalings: Sequence[StudyScaling] = ()
     crossing: Any = None
     plain: Any = None
+    forgetting: Forgetting | None = None
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         claims = claims_of(report)
@@ -112,6 +115,7 @@ _EVIDENCE = {
     "assumes": each(TEXT),
     "trial": nullable(_TRIAL),
     "scalings": each(structure(StudyScaling, unknowns=_WEIGHTS, states=by_name(_WEIGHTS))),
+    "forgetting": omitted_if(None, structure(Forgetting, starts=each(TEXT), outputs=each(TEXT))),
     "crossing": _DATA,
     "plain": _DATA,
 }

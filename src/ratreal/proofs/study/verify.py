@@ -22,6 +22,8 @@ from ratreal.proofs.study.points import RealPoint
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.scalings import all_hold, proved_hidden, upper_bound
 from ratreal.proofs.study.sides import Open
+from ratreal.proofs.study.steady import checked_rest
+from ratreal.proofs.study.steady.forgetting import FORGETS, ForgetfulOutlines
 from ratreal.proofs.study.trials import Footing, StudyTrial
 from ratreal.watch import Watch
 
@@ -49,10 +51,15 @@ def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: Stu
     most, hidden = len(unknowns), ()
     if claim["upper_bound"] < most or claim["unobservable"] or scalings:
         watch.begin("scalings")
-        outlines = Outlines(posed, watch.tick)
+        outlines, trades = Outlines(posed, watch.tick), []
+        if evidence.forgetting is not None:
+            outlines = ForgetfulOutlines(outlines, posed, evidence.forgetting, watch.tick)
+            trades = outlines.trades(unknowns)
         if len(scalings) > len(unknowns) or not all_hold(scalings, outlines.relations, unknowns, watch.tick):
             raise Rejected("a scaling that it gives is none")
-        most, hidden = (bound(unknowns, outlines.unseen, scalings) for bound in (upper_bound, proved_hidden))  # type: ignore[assignment]
+        most, hidden = (
+            bound(unknowns, outlines.unseen, [*scalings, *trades]) for bound in (upper_bound, proved_hidden)
+        )  # type: ignore[assignment]
     if not set(claim["unobservable"]) <= set(hidden):
         raise Rejected("it calls an unknown unobservable that the evidence does not")
     watch.begin("observability")
@@ -64,6 +71,7 @@ def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: Stu
         least, assumes = crossed.rank, crossed.assumes
     elif evidence.trial is not None:
         least, assumes = trial_rank(posed, evidence.trial, watch.tick)
+    assumes += (FORGETS,) * (evidence.forgetting is not None)
     check_claim("observability", claim, least, most, len(unknowns))
     if assumes and not evidence.assumes:
         raise Rejected(f"it states no assumption, but rests on this: {' '.join(assumes)[:-1]}")
@@ -75,8 +83,6 @@ def trial_rank(posed: PosedStudy, trial: StudyTrial, tick: Tick) -> tuple[int, t
     """A proved lower bound, and what it assumes."""
     rest = None
     if trial.rest is not None:
-        from ratreal.proofs.study.steady import checked_rest
-
         rest = checked_rest(posed, trial.rest, tick)
     footing, used, blocks = Footing(posed, trial, rest), [], []
     if names := footing.real.outside([*posed.unknowns, *posed.study.model.free_inputs]):

@@ -15,9 +15,11 @@ from ratreal.proofs.study.points import ResiduePoint, residue_point
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.scalings import StudyScaling, upper_bound
 from ratreal.proofs.study.sides import Open
+from ratreal.proofs.study.steady.forgetting import ForgetfulOutlines, Forgetting
 from ratreal.proofs.study.trials import Footing, StudyTrial
 from ratreal.search.study.generic import GenericBound, generic_bound
 from ratreal.search.study.scalings import find_scalings
+from ratreal.search.study.steady import find_rest
 from ratreal.search.study.sweeps import Cause, Sweeps
 from ratreal.watch import Watch
 
@@ -52,12 +54,14 @@ class StudySearch:
         self.unseen: tuple[str, ...] = ()
         self.scalings: list[StudyScaling] = []
         self.shifted: dict[str, Expression] = {}
+        self.trades: list[StudyScaling] = []
+        self.forgetting: Forgetting | None = None
         self.most = len(posed.unknowns)
         self.generic: GenericBound | None = None
         self.attempts: list[Sweeps] = []
         self.crossed: CrossedRank | None = None
         self.remark = ""
-        self._is_bounded = False
+        self._outlines: Outlines | None = None
 
     @property
     def rank(self) -> int:
@@ -81,6 +85,7 @@ class StudySearch:
                 break
         self._bound_above()
         self._go_on(_SHORT_SECONDS)
+        self._forget_starts()
         if self.rank < len(self.posed.unknowns):
             self._watch.begin("the generic bound")
             effort = _EFFORT_FOR_A_GAP if self.rank < self.most else _EFFORT_FOR_ADVICE
@@ -106,19 +111,37 @@ class StudySearch:
 
     def _bound_above(self) -> None:
         unknowns = self.posed.unknowns
-        if self._is_bounded or self.rank == len(unknowns):
+        if self._outlines or self.rank == len(unknowns):
             return
         self._watch.begin("scalings")
         outlines = Outlines(self.posed, self._watch.tick)
         self.unseen = outlines.unseen
         self.most = len(unknowns) - len(self.unseen)
         if self.rank < self.most:
-            # A scaling lies in every kernel. In balls, an entry of one may be missed.
-            exact = (each.kernel()[0] for each in self.attempts if isinstance(each.footing.point, ResiduePoint))
-            movable = set(unknowns).difference(self.unseen).intersection(*exact)
-            self.scalings, self.shifted = find_scalings(outlines.relations, unknowns, movable, self._watch)
+            self.scalings, self.shifted = self._scalings_of(outlines)
             self.most = upper_bound(unknowns, self.unseen, self.scalings)
-        self._is_bounded = True
+        self._outlines = outlines
+
+    def _scalings_of(self, outlines: Outlines) -> tuple[list[StudyScaling], dict[str, Expression]]:
+        # A scaling lies in every kernel. In balls, an entry of one may be missed.
+        exact = (each.kernel()[0] for each in self.attempts if isinstance(each.footing.point, ResiduePoint))
+        movable = set(self.posed.unknowns).difference(outlines.unseen).intersection(*exact)
+        return find_scalings(outlines.relations, self.posed.unknowns, movable, self._watch)
+
+    def _forget_starts(self) -> None:
+        """For the steady states that were found, which are isolated. It assumes more, so it must lower the bound."""
+        rests = [each.footing.rest for each in self.attempts if each.footing.rest]
+        if not rests or self._outlines is None or self.rank == self.most:
+            return
+        self._watch.begin("scalings")
+        posed, rest = self.posed, max(rests, key=lambda each: len(each.starts) + len(each.outputs))
+        forgetting = Forgetting(tuple(rest.starts), tuple(rest.outputs))
+        outlines = ForgetfulOutlines(self._outlines, posed, forgetting, self._watch.tick)
+        if outlines.relations != self._outlines.relations:
+            (scalings, shifted), trades = self._scalings_of(outlines), outlines.trades(posed.unknowns)
+            if self.rank <= (most := upper_bound(posed.unknowns, outlines.unseen, [*scalings, *trades])) < self.most:
+                self.unseen, self.scalings, self.shifted, self.trades = outlines.unseen, scalings, shifted, trades
+                self.most, self.forgetting = most, forgetting
 
     def _has_left_out(self, *causes: Cause) -> bool:
         return any(part.cause in causes for part in self.attempts[-1].left_out)
@@ -131,8 +154,6 @@ class StudySearch:
             yield self._footing(may_assume=(may_assume := True))
         needs_balls = self._has_left_out("functions")
         if needs_rest:
-            from ratreal.search.study.steady import find_rest
-
             self._watch.begin("steady states")
             for rest in find_rest(self.posed, self._rng, self._watch):
                 yield self._footing(may_assume=True, rest=rest)

@@ -14,6 +14,7 @@ from ratreal.models.study import Study
 from ratreal.proofs.study.certificate import StudyEvidence
 from ratreal.proofs.study.plain import as_ode_model
 from ratreal.proofs.study.posed import PosedStudy
+from ratreal.proofs.study.steady.forgetting import FORGETS
 from ratreal.proofs.verdicts import QUESTIONS
 from ratreal.search.study.ranks import StudySearch
 from ratreal.watch import TimeUp, Watch
@@ -52,6 +53,8 @@ def check_study(study: Study, *, seed: int, watch: Watch, questions: Iterable[st
         verdicts = StudyVerdicts(search, lower, is_finished=is_finished)
         result = verdicts.result()
         evidence = StudyEvidence(study, lower.assumes, lower.trial, search.scalings, lower.crossing)
+        if search.forgetting is not None:
+            evidence = replace(evidence, assumes=(*lower.assumes, FORGETS), forgetting=search.forgetting)
         report = replace(report, observability=result, timed_out=not is_finished, _rows=verdicts.rows(result))
     if model is not None:
         plain = check_ode(model, questions=others, seed=seed, watch=watch)

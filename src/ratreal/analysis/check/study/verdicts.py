@@ -8,6 +8,7 @@ from ratreal.analysis.check.ode.wording import invariants, joined, scaling_text
 from ratreal.analysis.check.study.results import StudyResult
 from ratreal.expressions.expression import symbol
 from ratreal.proofs.study.scalings import proved_hidden
+from ratreal.proofs.study.steady.forgetting import FORGETS
 from ratreal.proofs.verdicts import verdict_of
 from ratreal.search.study.ranks import LowerBound, StudySearch
 from ratreal.search.study.sweeps import Cause, LeftOut
@@ -39,16 +40,19 @@ class StudyVerdicts:
 
     def result(self) -> StudyResult:
         search, lower, likely, names = self._search, self._lower, self._likely, self._names
-        proved = proved_hidden(names, search.unseen, search.scalings)
+        proved = proved_hidden(names, search.unseen, [*search.scalings, *search.trades])
         is_exact = lower.rank == search.most
         is_settled = is_exact or (likely is not None and lower.rank == likely.rank)
         hidden = {*proved, *(lower.moved or () if is_settled and not is_exact else ())}
         doubtful = set(names) if not is_settled else set() if is_exact or likely is None else likely.moved
         fix = {*search.unseen, *(list(scaling)[-1] for scaling in self._scalings)} if is_exact else lower.free
+        fix = lower.free if search.trades else fix
         verdict = verdict_of(lower.rank, search.most, len(names))
         floors = [repr(floor) for floor in likely.floors] if likely else []
         stay = f"{joined(floors, len(floors))} stay{'s' * (len(floors) == 1)}" if floors else ""
         assumes = (*lower.assumes, *([f"{stay} above 0 throughout an experiment."] if floors else ()))
+        assumes += (FORGETS,) * (search.forgetting is not None)
+        has_invariants = is_exact and not search.trades
         left_out: dict[str, tuple[str, ...]] = {}
         for experiment, outputs, _ in self._left_out:
             left_out[experiment] = (*left_out.get(experiment, ()), *(name.partition('"')[0] for name in outputs))
@@ -69,7 +73,7 @@ class StudyVerdicts:
             must_fix=len(names) - lower.rank if is_settled else None,
             fix=tuple(name for name in names if name in fix) if is_settled and fix is not None else None,
             scalings=tuple(map(dict, self._scalings)),
-            invariants=invariants(self._shown_scalings, [*map(self._shown, names)]) if is_exact else None,
+            invariants=invariants(self._shown_scalings, [*map(self._shown, names)]) if has_invariants else None,
             experiments=len(search.posed.experiments),
             sufficient_experiments=lower.experiments,
             saturation_error_bound=self._saturated.error_bound if self._saturated else None,
@@ -93,6 +97,8 @@ class StudyVerdicts:
             numbers = [str(place) for place, scaling in enumerate(self._scalings, 1) if name in scaling]
             if name in self._search.unseen:
                 rows.append((name, "no", "reaches no output"))
+            elif any(name in trade.unknowns for trade in self._search.trades):
+                rows.append((name, "no", "counts only in a conserved total"))
             elif numbers:
                 rows.append((name, "no", f"scaling{'s' * (len(numbers) > 1)} {', '.join(numbers)}"))
             else:

@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression, derivative, symbol, symbols_in
+from ratreal.expressions.expression import Expression, as_expression, derivative, symbol, symbols_in
 from ratreal.expressions.sums import total
 from ratreal.models.study import Experiment, Formulas, Switch
 from ratreal.proofs.ode.placement import Tick
-from ratreal.proofs.study.folding import ZERO, staying_zero, with_switches, with_values
+from ratreal.proofs.study.folding import ZERO, staying_zero, with_settings, with_switches, with_values
 from ratreal.proofs.study.points import RealPoint
 from ratreal.proofs.study.posed import Phase, PosedStudy, reached
 from ratreal.proofs.study.sides import STEADY, Assumed, Open, Sides
@@ -31,6 +31,7 @@ class RestSystem:
 
     The equations are the `rates` of these, and then each of the `laws` less its `totals`, which may use the symbols of
     the system `before`. The `guards` are the switches that the states decide. `motion` and `start` are for simulation.
+    The start of the `followed` states is known, and `conserved` has the laws by state, also for those that end at 0.
     """
 
     values: Formulas
@@ -40,6 +41,8 @@ class RestSystem:
     guards: Sequence[Switch]
     motion: Formulas
     start: Formulas
+    followed: Sequence[str]
+    conserved: Sequence[Law]
     before: "RestSystem | None"
     assumed: Assumed
 
@@ -78,11 +81,15 @@ class RestSystems:
         self._seen = _seen_names(posed)
         self._states = [state for state in posed.states if state in self._seen and state != posed.clock]
         self._read = reached(self._states, posed.sources)
+        model = posed.study.model
+        quiet_inputs = dict.fromkeys(posed.inputs, ZERO)
+        quiet_inputs |= zip(model.finite_inputs, map(as_expression, model.modes[0].values), strict=True)
         for name, experiment in posed.experiments.items():
             tick()
             phases, rest = posed.phases(experiment), None
             if experiment.equilibration is not None:
-                if (rest := self._system(experiment, phases[:1], None)) is None:
+                quiet = replace(phases[0], settings={**phases[0].settings, **quiet_inputs})
+                if (rest := self._system(experiment, [quiet], None)) is None:
                     continue
                 self.before[name] = rest
             if experiment.steady_outputs and (end := self._system(experiment, phases[rest is not None :], rest)):
@@ -129,8 +136,12 @@ class RestSystems:
     def _built(self, phases: Sequence[Phase], start: Formulas, before: RestSystem | None) -> RestSystem:
         posed, states = self.posed, self._states
         hidden = before.names if before else ()
-        sides = Sides(posed, self.real, may_assume=True, hidden=(*hidden, UNSETTLED))
-        first = stretch_from(sides, phases[:1], start, {state: symbol(state) for state in states}, before is None)
+        unclear = {UNSETTLED, *posed.switches, *posed.inputs}
+        for may_assume in (False, True):
+            sides = Sides(posed, self.real, may_assume=may_assume, hidden=(*hidden, UNSETTLED))
+            first = stretch_from(sides, phases[:1], start, {state: symbol(state) for state in states}, before is None)
+            if unclear.isdisjoint(symbols_in(first.initial.values())):
+                break
         start, assumed = {state: first.initial.get(state, ZERO) for state in states}, first.assumed
         history = []
         for phase in phases:
@@ -138,12 +149,12 @@ class RestSystems:
             history.append(rates)
             assumed |= more
         jumps = [state for each in (*phases[1:], *posed.events) for state in each.assignments if state in start]
-        unclear = {UNSETTLED, *posed.switches, *posed.inputs}
         followed = [s for s in states if s not in jumps and unclear.isdisjoint(symbols_in([start[s]]))]
         values, history = self._unchanged(history, {state: start[state] for state in followed}, sides)
         moving = [state for state in states if state not in values]
         history = [{s: rate for s, rate in zip(states, rates, strict=True) if s not in values} for rates in history]
-        laws = conservation_laws(history, [state for state in followed if state in moving], posed.unknowns)
+        followed = [state for state in followed if state in moving]
+        laws = conservation_laws(history, followed, posed.unknowns)
         totals = [total(weight * start[state] for state, weight in law.items()) for law in laws]
 
         names = {state: f"{state}{STEADY}{len(self.systems)}" for state in moving}
@@ -164,6 +175,8 @@ class RestSystems:
             guards=guards,
             motion=motion,
             start={name: start[state] for state, name in names.items()},
+            followed=followed,
+            conserved=laws,
             before=before,
             assumed=assumed,
         )
@@ -225,14 +238,15 @@ class RestSystems:
         posed, settings = self.posed, phase.settings
         reads = {name: posed.sources[name] for name in posed.switches}
         reads |= {name: symbols_in([value]) for name, value in settings.items() if reads}
-        needed = reached(symbols_in(with_values(roots, settings)), reads) & posed.switches.keys()
-        constant = [name for name in needed if reached([name], reads).isdisjoint((*posed.states, *posed.inputs))]
+        needed = reached(symbols_in(with_settings(roots, settings)), reads) & posed.switches.keys()
+        moving = {*posed.states, *posed.inputs, *posed.study.model.finite_inputs} - settings.keys()
+        constant = [name for name in needed if reached([name], reads).isdisjoint(moving)]
         kept, final, guards, assumed = dict[str, int](), dict[str, int](), [], Assumed()
         for name, (value, more) in self._sides.switches(constant, settings, {}, is_after=False).items():
             kept[name], assumed = value, assumed | more
 
         def put(formulas: Sequence[Expression]) -> list[Expression]:
-            return with_switches(with_values(with_switches(formulas, kept), settings, self._is_positive), kept)
+            return with_switches(with_settings(with_switches(formulas, kept), settings, self._is_positive), kept)
 
         for name, switch in posed.switches.items():
             if name not in needed or name in kept or ">" not in switch.kind:

@@ -29,13 +29,15 @@ def conservation_laws(history: Sequence[Formulas], states: Sequence[str], unknow
         }
         for state in states
     }
-    laws = [{state: number(weight) for state, weight in law.items()} for law in _relations(rows, Fraction(1))]
+    laws = [{state: number(weight) for state, weight in law.items()} for law in relations_among(rows, Fraction(1))]
     # Weights in the unknowns are dearer, so they are sought only where residues show that there are more.
     with suppress(ArithmeticError, TooLarge):
-        if len(_relations(_gathered(rows, unknowns, _PROBE.draw, _PROBE.number), 1)) > len(laws):
+        if len(relations_among(_gathered(rows, unknowns, _PROBE.draw, _PROBE.number), 1)) > len(laws):
             names = sorted(set(unknowns).intersection(symbols_in(r[state] for r in history for state in states)))
             values = dict(zip(names, RationalFunction.generators(names), strict=True))
-            found = _relations(_gathered(rows, unknowns, values.__getitem__, lambda c: c + values[names[0]] * 0), 1)
+            found = relations_among(
+                _gathered(rows, unknowns, values.__getitem__, lambda c: c + values[names[0]] * 0), 1
+            )
             return [{state: _formula(weight) for state, weight in law.items()} for law in found]
     return list(laws)
 
@@ -47,7 +49,7 @@ def independent_columns(laws: Sequence[Law], order: Sequence[str]) -> set[str]:
         return evaluate([weight], _PROBE.rule)[0]
 
     columns = {name: {place: residue(law[name]) for place, law in enumerate(laws) if name in law} for name in order}
-    return set(order) - {next(iter(relation)) for relation in _relations(columns, 1)}
+    return set(order) - {next(iter(relation)) for relation in relations_among(columns, 1)}
 
 
 def _formula(weight: Any) -> Expression:
@@ -67,7 +69,7 @@ def _gathered(rows: Mapping[str, _Row], unknowns: Collection[str], value: Any, c
     return found
 
 
-def _relations(rows: Mapping[str, _Row], one: Any) -> list[_Row]:
+def relations_among(rows: Mapping[str, _Row], one: Any) -> list[_Row]:
     """For each row that is a combination of earlier ones, the weights of a sum that is 0. Its own comes first."""
     pivots: list[tuple[Any, _Row, _Row]] = []
     found = []
