@@ -7,6 +7,8 @@ from ratreal.exact.rings import Array
 
 # As in tape.py. The cache of compiled code would not see a change to an imported constant.
 _SUM, _DIFFERENCE, _PRODUCT, _INVERSE = range(4)
+# Every sum and product is exact, so the order of the terms does not matter.
+_ANY_ORDER = {"reassoc", "contract"}
 
 
 @compiled(inline="always")
@@ -24,7 +26,7 @@ def _inverse(value: float, prime: float) -> float:
     return result
 
 
-@compiled()
+@compiled(fastmath=_ANY_ORDER)
 def expand_values(
     code: Array, rates: Array, is_fixed: Array, values: Array, prime: float, first: int, last: int
 ) -> bool:
@@ -69,7 +71,7 @@ def _add_convolution(
                 total[direction] += weight * tangents[row, direction]
 
 
-@compiled()
+@compiled(fastmath=_ANY_ORDER)
 def expand_tangents(
     code: Array,
     rates: Array,
@@ -83,7 +85,7 @@ def expand_tangents(
     first: int,
     last: int,
 ) -> None:
-    """Fills those orders of `found[order, output, direction]`. A step's tangent is at `starts`, unless its kind is -1."""
+    """Fills those orders of `found[order, output, direction]`. Tangents are at `starts`, unless of kind -1."""
     share, leaves, width = 1 / prime, len(values) - len(code), tangents.shape[1]
     total, signs, next_states = np.zeros(width), np.array([1.0, -1.0]), np.zeros((len(rates), width))
     for order in range(first, last):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from ratreal.expressions.expression import Expression, evaluate, number, rebuilt, steps, symbol
 
-ZERO, _ONE = number(0), number(1)
+ZERO = number(0)
 # These are analytic and 0 where their first operand is 0.
 _KEEP_ZERO = ("/", "^", "sin", "tanh", "atan", "erf")
 Test = Callable[[Expression], bool]
@@ -52,9 +52,8 @@ def _folded(
         operands, is_same = (left, right)[: len(old)], left is old[0] and right is old[-1]
         if is_same and right is not ZERO and not undefined:
             continue
-        if (zero_guards and step.operation == "*" and ZERO in operands and not is_same) or (
-            is_positive and undefined and _is_power_of_zero(step, operands, undefined, is_positive)
-        ):
+        is_guarded = zero_guards and step.operation == "*" and ZERO in operands and not is_same
+        if is_guarded or (is_positive and undefined and _is_power_of_zero(step, operands, undefined, is_positive)):
             changed[step] = ZERO
         elif _is_undefined(step.operation, operands) or (is_positive and (left in undefined or right in undefined)):
             changed[step] = Expression(step.operation, operands, step.detail)
@@ -77,9 +76,9 @@ def without_idle_choices(roots: Sequence[Expression]) -> list[Expression]:
 
     def rule(step: Expression, operands: list[Expression]) -> Expression:
         for one, other in (operands, operands[::-1]) if step.operation == "+" else ():
-            if one.operation == "*" == other.operation and one.operands[1] is other.operands[1]:
-                if (choice := one.operands[0]).operation == "-" and choice.operands == (_ONE, other.operands[0]):
-                    return one.operands[1]
+            is_same = one.operation == "*" == other.operation and one.operands[1] is other.operands[1]
+            if is_same and one.operands[0] is 1 - other.operands[0]:
+                return one.operands[1]
         return step if tuple(operands) == step.operands else Expression(step.operation, tuple(operands), step.detail)
 
     return evaluate(roots, rule)

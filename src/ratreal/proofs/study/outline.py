@@ -109,7 +109,7 @@ class Outlines:
         yield from self._stage(own, kept, entry, times, "", is_limit=is_limit).relations
 
     def _equilibration(self, settings: Formulas, initial: Formulas, start: Expression) -> _Stage:
-        key = (*settings.items(), *initial.items())
+        key = (start, *settings.items(), *initial.items())
         if key not in self._equilibrations:
             entry, relations = self._entry(initial, settings, initial, AT_REST)
             stage = self._stage([], settings, entry, (start.rational, None), AT_REST, is_limit=True)

@@ -24,14 +24,14 @@ def as_ode_model(study: Study) -> OdeModel | None:
         rates, outputs = (tuple(substitute(roots, values)) for roots in (mode.rates, [*experiment.outputs.values()]))
         modes.append(Mode(mode.values, rates, outputs))
     above_zero = [name for name, (low, _) in study.bounds.items() if low is not None and low >= 0]
-    positive = {*model.positive, *above_zero}.difference(study.settings, study.noise_parameters)
+    positive = {*model.positive, *above_zero}.difference(study.settings)
     return replace(
         model,
-        parameters=tuple(name for name in study.parameters if name not in study.noise_parameters),
+        parameters=study.parameters,
         outputs=tuple(f"output {name}" for name in experiment.outputs),
         modes=tuple(modes),
         initial=tuple(start and substitute([start], settings)[0] for start in starts),
         positive=tuple(positive),
-        real=tuple({*model.real, *study.bounds}.difference(positive, study.settings, study.noise_parameters)),
+        real=tuple({*model.real, *study.bounds}.difference(positive, study.settings)),
         source=None,
     )

@@ -18,6 +18,7 @@ from ratreal.expressions.expression import (
 from ratreal.models.study import Event, Experiment, Formulas, Period, Study, Switch
 from ratreal.proofs.ode.domain import is_even_power
 from ratreal.proofs.study.domain import StudyDomain
+from ratreal.proofs.study.folding import with_values
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,10 @@ class PosedStudy:
         self.experiments = {experiment.name: self._experiment(experiment) for experiment in study.experiments}
         self._initial = self._formulas({s: x for s, x in zip(model.states, model.initial, strict=True) if x})
         self._own = {name: self._open_starts(experiment) for name, experiment in self.experiments.items()}
-        self.parameters = tuple(name for name in study.parameters if name not in study.noise_parameters)
+        self.parameters = study.parameters
         origins = {own: state for starts in self._own.values() for state, own in starts.items()}
         if clashes := origins.keys() & set(model.parameters):
             raise RatrealError(f"{min(clashes)} is the name of an initial value in one experiment. Rename it.")
-        # An unknown must not share its symbol with its state, which stands for the value at any time.
         self.unknowns = (*self.parameters, *origins)
         self.domain = StudyDomain.of(study, origins)
 
@@ -77,7 +77,7 @@ class PosedStudy:
         values = self._initial | {state: symbol(own) for state, own in self._own[experiment.name].items()}
         if self.clock:
             values[self.clock] = first.start
-        assigned = substitute(list(first.assignments.values()), values)
+        assigned = with_values(list(first.assignments.values()), values)
         return values | dict(zip(first.assignments, assigned, strict=True))
 
     def reads(self, formula: Expression) -> list[str]:

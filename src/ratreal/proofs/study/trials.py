@@ -47,7 +47,7 @@ class Expandable:
     """A program whose rows are the study's, given what is `assumed`, in the region that its `kinks` bound."""
 
     program: Program
-    assumed: Assumed = Assumed()
+    assumed: Assumed
     kinks: tuple[Expression, ...] = ()
 
 

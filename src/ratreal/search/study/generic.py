@@ -30,6 +30,8 @@ from ratreal.proofs.study.stretches import first_stretch, stretch_from
 from ratreal.search.ode.repeats import USABLE_CHANCE, GenericRuns, error_bound
 from ratreal.watch import Watch
 
+# FLINT multiplies series of this length in about the time that Python takes to call it.
+_SHORT_SERIES = 32
 _DOSE = '"dose '
 
 
@@ -49,7 +51,7 @@ class GenericBound:
 
 
 def generic_bound(posed: PosedStudy, most: int, effort: float, rng: random.Random, watch: Watch) -> GenericBound | None:
-    """None if it would exceed `most`, or take more than `effort` (steps × variables), or cannot cover the study."""
+    """None if it would exceed `most`, or take more than `effort` products of series, or cannot cover the study."""
     pieces = _Pieces(posed, effort, watch)
     try:
         own = list(pieces.of(list(posed.experiments.values())))
@@ -77,7 +79,8 @@ class _Pieces:
             for program in self._covering(experiment, f"{label} {place}"):
                 if (key := (program.rates, program.outputs, *program.initial.items())) not in seen:
                     seen.add(key)
-                    self._left -= len(program.steps) * len(program.variables)
+                    length = len(program.variables) / len(program.outputs)
+                    self._left -= len(program.steps) * len(program.variables) * (1 + length / _SHORT_SERIES)
                     if self._left < 0 or crossings(program, program.positive).kinks:
                         raise Open
                     yield program

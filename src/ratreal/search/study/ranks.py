@@ -25,8 +25,8 @@ from ratreal.watch import Watch
 
 # Estimated seconds for a sweep that follows one without gain: before the dearer bounds are tried, and at last.
 _SHORT_SECONDS, _LONG_SECONDS = 0.05, 1.0
-# Of the generic bound, in steps × variables: some seconds if it may close a gap, and a tenth for advice alone.
-_EFFORT_FOR_A_GAP, _EFFORT_FOR_ADVICE = 2e6, 5e4
+# Of the generic bound, in products of short series: some seconds if it may close a gap, and a tenth for advice alone.
+_EFFORT_FOR_A_GAP, _EFFORT_FOR_ADVICE = 3e6, 5e4
 # Bits for the sides of switches; and for ranks in balls, whose rows lose some with each order.
 _SIDE_PRECISION, _BALL_PRECISION = 128, 1024
 # Further real points, in search of better sides of the switches or of a place where the formulas are real.
@@ -86,6 +86,8 @@ class StudySearch:
         self._bound_above()
         self._go_on(_SHORT_SECONDS)
         self._forget_starts()
+        if not self.has_borders:
+            self._go_on(_SHORT_SECONDS, is_thorough=True)
         if self.rank < len(self.posed.unknowns):
             self._watch.begin("the generic bound")
             effort = _EFFORT_FOR_A_GAP if self.rank < self.most else _EFFORT_FOR_ADVICE

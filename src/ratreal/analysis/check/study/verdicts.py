@@ -21,7 +21,7 @@ _ALL_TIMES = "Outputs count as known at all times, which overstates data from fe
 _WHY_LEFT_OUT: dict[Cause, str] = {
     "open": "nothing decides a switch or an event at the start",
     "functions": "the values of its functions are not proved independent",
-    "singular": "there is no series at the start, where a divisor or the argument of a log or root is 0 or out of range",
+    "singular": "at the start a divisor, or the argument of a log or root, is 0 or out of range",
     "unrested": "no steady state was found",
 }
 
@@ -33,7 +33,8 @@ class StudyVerdicts:
         self._scalings = [scaling.unknowns for scaling in search.scalings]
         generic = search.generic
         self._likely = generic if generic and lower.rank <= generic.rank < search.most else None
-        self._saturated = generic if generic and generic.is_saturated and generic.rank == lower.rank else None
+        is_saturated = generic and generic.is_saturated and generic.rank == lower.rank
+        self._saturated = generic if generic and is_saturated and (self._likely or not generic.floors) else None
         best = max(search.attempts, key=lambda attempt: (attempt.rank, -len(attempt.left_out)), default=None)
         self._left_out: Sequence[LeftOut] = best.left_out if best and lower.rank < search.goal else ()
         self._longest = best.longest if best else 0
@@ -64,7 +65,6 @@ class StudyVerdicts:
             reason="",
             likely_rank=likely.rank if likely else None,
             error_bound=likely.error_bound if likely else None,
-            scope="smooth region" if lower.assumes else None,
             assumes=assumes,
             unobservable=tuple(name for name in names if name in hidden),
             observable=tuple(name for name in names if name not in hidden and name not in doubtful),
@@ -111,7 +111,8 @@ class StudyVerdicts:
             yield "Every initial value is given, and there is no parameter: nothing is left to determine."
             return
         if result.verdict == "proved":
-            yield f"Locally, and for almost all {'such ' * bool(result.assumes)}values, the data determine every unknown."
+            such = "such " * bool(result.assumes)
+            yield f"Locally, and for almost all {such}values, the data determine every unknown."
         for place, scaling in enumerate(self._shown_scalings[:_SHOWN_SCALINGS], 1):
             if len(scaling) <= _WRITTEN_OUT:
                 yield f"No output changes under scaling {place}, {scaling_text(scaling, self._names)}."
@@ -123,24 +124,25 @@ class StudyVerdicts:
             yield f"The data determine {joined(result.invariants)}."
         if result.error_bound is not None and result.rank == result.likely_rank:
             what = "The rest of the shortfall" if result.verdict == "refuted" else "The shortfall"
-            yield f"{what} is no scaling, and is real unless a chance below {_chance(result.error_bound)} came up."
+            yield f"{what} is no scaling, and is real {_unless(result.error_bound)}."
         if result.fix:
-            yield f"Fixing {counted(len(result.fix), 'unknown')}, such as {joined(result.fix)}, would determine the rest."
+            few = f"{counted(len(result.fix), 'unknown')}, such as {joined(result.fix)}"
+            yield f"Fixing {few}, would determine the rest."
         if result.must_fix is None:
             yield from self._gap(result)
         elif 0 < (count := len(result.sufficient_experiments)) < result.experiments:
             names = joined(result.sufficient_experiments, _SHOWN_NAMES)
             yield f"{count} of the {result.experiments} experiments give{'s' * (count == 1)} this rank: {names}."
         if result.saturation_error_bound is not None:
-            chance = _chance(result.saturation_error_bound)
-            yield f"No further experiment with these outputs and other doses helps, unless a chance below {chance} came up."
+            unless = _unless(result.saturation_error_bound)
+            yield f"No further experiment with these outputs and other doses helps, {unless}."
 
     def _gap(self, result: StudyResult) -> Iterator[str]:
         if not self._is_finished:
             yield "The time limit ended the search at these bounds. Allow more time."
             return
         if result.error_bound is not None:
-            yield f"The rank is at most {result.likely_rank}, unless a chance below {_chance(result.error_bound)} came up."
+            yield f"The rank is at most {result.likely_rank}, {_unless(result.error_bound)}."
         for cause, why in _WHY_LEFT_OUT.items():
             parts = [
                 f"{name} in {part.experiment}"
@@ -158,6 +160,6 @@ class StudyVerdicts:
             yield f"Series to order {self._longest - 1} found no more, but from a known start a later term may."
 
 
-def _chance(bound: float) -> str:
+def _unless(bound: float) -> str:
     """Rounded up to a power of ten."""
-    return f"1e{math.ceil(math.log10(bound))}"
+    return f"unless a chance below 1e{math.ceil(math.log10(bound))} came up"
