@@ -265,6 +265,7 @@ def test_a_state_in_a_function_is_its_initial_value():
     ("function", "cause"),
     [
         ("", "it is empty"),
+        ("beta²", "could be a power"),
         ("gama", "Did you mean gamma"),
         ("infections", "not an unknown parameter or a state"),
         ("beta; k = 1", "not one expression"),

@@ -10,6 +10,7 @@ from ratreal.expressions.sympy_bridge import from_sympy
 from ratreal.formats.grammar import syntax
 from ratreal.formats.grammar.parser import parse
 from ratreal.formats.grammar.syntax import Node, TextError
+from ratreal.formats.ode_spelling import check_spelling
 from ratreal.formats.scalar import name_of, scalar
 from ratreal.limits import MAX_TEXT_BYTES, check_bytes
 from ratreal.models.ode_names import PI_NAMES
@@ -44,6 +45,8 @@ def _parsed(text: str, meanings: Mapping[str, Expression]) -> Expression:
 def _with_plain_names(node: Node, meanings: Mapping[str, Expression]) -> Node:
     """x(0) is x, and x[2] the state x in the second experiment."""
     match node:
+        case syntax.Name() if name_of(node) not in meanings:
+            check_spelling(node.text, node, meanings.__contains__)
         case syntax.Call(parts=(syntax.Number(value=0),), function=name) if name in meanings:
             return syntax.Quoted(node.offset, (), name)
         case syntax.Subscript(parts=(state, syntax.Number(value=run))) if name_of(state):
