@@ -66,14 +66,15 @@ def test_conversion_factors_and_a_stoichiometry_with_a_rule(read):
     assert rates(read(text), A=3, t=6) == {"A": -42, "B": 15, "t": 1}
 
 
-def test_level_2_with_a_formula_for_a_stoichiometry(read):
-    count = element("stoichiometryMath", mathml("2*k"))
+@pytest.mark.parametrize(("formula", "rate"), [("2*k", -30), ('<cn type="rational">3<sep/>2</cn>', -7.5)])
+def test_level_2_with_a_formula_for_a_stoichiometry(read, formula, rate):
+    count = element("stoichiometryMath", mathml(formula))
     law = element("kineticLaw", mathml("c*A") + '<listOfParameters><parameter id="c" value="5"/></listOfParameters>')
     used = element("listOfReactants", element("speciesReference", count, species="A"))
     parts = ['<compartment id="cell"/>', '<species id="A" compartment="cell" initialAmount="1"/>', *parameters(k=3)]
     text = sbml(*parts, element("reaction", used + law, id="r"))
     study = read(text.replace('level3/version2/core" level="3" version="2"', 'level2/version4" level="2" version="4"'))
-    assert rates(study, A=1) == {"A": -30}
+    assert rates(study, A=1) == {"A": rate}
     assert "no size for cell" in study.warnings[0]
 
 

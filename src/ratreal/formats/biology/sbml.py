@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ratreal.errors import RatrealError, located
-from ratreal.expressions.expression import Expression, symbol, symbols_in
+from ratreal.expressions.expression import Expression, number, symbol, symbols_in
 from ratreal.formats.biology.documents import open_document
 from ratreal.formats.biology.mathml import MathReader, decimal
 from ratreal.formats.files import read_text
@@ -201,7 +201,8 @@ class _SbmlReader:
         is_formula = value is not None
         if value is None:
             is_given = reference.getLevel() < 3 or reference.isSetStoichiometry()
-            value = _value(what, is_given, reference.getStoichiometry())
+            # libSBML turns a formula that is a fraction into these two numbers.
+            value = term("/", _value(what, is_given, reference.getStoichiometry()), number(reference.getDenominator()))
         if not reference.isSetId():
             return value
         (self.result.rules if is_formula else self.result.starts)[reference.getId()] = value
