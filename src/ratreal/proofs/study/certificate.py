@@ -10,6 +10,7 @@ from ratreal.expressions.expression import Expression, flattened
 from ratreal.models.study import Study
 from ratreal.proofs.claims import Claims, claims_of, read_claims
 from ratreal.proofs.ode.certificate import MOVES
+from ratreal.proofs.ode.singular_starts import MOST_ROUNDS
 from ratreal.proofs.ode.trials import MAX_PRECISION, SPREADS
 from ratreal.proofs.reading import (
     ASCII,
@@ -98,7 +99,7 @@ _DESCRIBED = {
 _DATA = omitted_if(None, plain(lambda _: True))
 _WEIGHTS = by_name(plain(lambda weight: type(weight) is int))
 _JET = structure(
-    StudyJet, experiment=TEXT, outputs=each(TEXT), length=within(1, LONGEST_JET), is_steady=omitted_if(False, BOOLEAN)
+    StudyJet, experiment=TEXT, outputs=each(TEXT), length=within(1, LONGEST_JET), is_steady=omitted_if(False, BOOLEAN), rounds=omitted_if(0, within(0, MOST_ROUNDS))
 )
 _TRIAL = structure(
     StudyTrial,

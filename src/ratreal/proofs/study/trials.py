@@ -4,25 +4,32 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ratreal.expressions.expression import Expression, symbols_in
+from ratreal.expressions.expression import Expression, symbol, symbols_in
 from ratreal.proofs.ode.assumptions import region_sentence
 from ratreal.proofs.ode.domain import domain_of
+from ratreal.proofs.ode.exponents import RegularStart
 from ratreal.proofs.ode.program import Program
+from ratreal.proofs.ode.singular_starts import Detour, regular_start
 from ratreal.proofs.study.hooks import AtRest
 from ratreal.proofs.study.points import RealPoint, ResiduePoint, StudyPoint
 from ratreal.proofs.study.posed import PosedStudy
-from ratreal.proofs.study.sides import Assumed, Open, Sides
+from ratreal.proofs.study.sides import Assumed, Open, Sides, joined
 from ratreal.proofs.study.stretches import Stretch, first_stretch
+from ratreal.watch import Tick
 
 
 @dataclass(frozen=True)
 class StudyJet:
-    """The first `length` coefficients of some outputs of an experiment. If it `is_steady`, of its steady outputs."""
+    """The first `length` coefficients of some outputs of an experiment. If it `is_steady`, of its steady outputs.
+
+    From a start with no Taylor series, the terms that so many `rounds` of Picard's iteration give stand for the outputs.
+    """
 
     experiment: str
     outputs: tuple[str, ...]
     length: int
     is_steady: bool = False
+    rounds: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,11 +65,10 @@ class Footing:
         self.posed, self.trial, self.rest = posed, trial, rest
         self.real = RealPoint(trial.key, True, trial.precision, trial.spread, trial.moves, domain=posed.domain)
         self.point: StudyPoint = self.real if trial.prime is None else ResiduePoint(trial.key, True, trial.prime)
-        hidden, positive = (), frozenset[str]()
+        hidden, positive = set[str](), frozenset[str]()
         if rest is not None:
-            self.point, positive = rest.point, rest.positive
-            self.real = rest.real
-            hidden = () if rest.point is self.real else tuple(rest.point.given)  # type: ignore[assignment]
+            self.point, self.real, positive = rest.point, rest.real, rest.positive
+            hidden = set() if rest.point is self.real else set(rest.point.given)
         self.sides = Sides(posed, self.real, may_assume=trial.may_assume, hidden=hidden, positive=positive)
 
     def stretch(self, experiment: str, outputs: Sequence[str], *, is_steady: bool = False) -> Stretch:
@@ -79,21 +85,32 @@ class Footing:
             raise Open
         program = stretch.program(outputs)
         program = replace(program, outputs=tuple(map(unwrapped, program.outputs)))
+        return self._in_region(program, stretch.assumed)
+
+    def from_series(self, stretch: Stretch, start: RegularStart) -> Expandable:
+        """For what `series_of` gave. Raises `Open`."""
+        signs = [self.sides.sign(condition) for condition in (*map(symbol, start.assumed), *start.conditions)]
+        if any(sign <= 0 for sign, _ in signs):
+            raise Open
+        return self._in_region(start.program, joined([stretch.assumed, *(assumed for _, assumed in signs)]))
+
+    def _in_region(self, program: Program, assumed: Assumed) -> Expandable:
         if isinstance(self.point, ResiduePoint) or self.rest is not None:  # steady states name their own region
-            return Expandable(program, stretch.assumed)
+            return Expandable(program, assumed)
         domain = domain_of(program)
         if (domain.assumed or domain.kinks) and not self.trial.may_assume:
             raise Open
-        return Expandable(program, stretch.assumed | Assumed(frozenset(domain.assumed)), domain.kinks)
+        return Expandable(program, assumed | Assumed(frozenset(domain.assumed)), domain.kinks)
 
     def assumptions(self, used: Sequence[Expandable]) -> tuple[str, ...]:
-        assumed = Assumed()
-        for each in used:
-            assumed |= each.assumed
-        found = assumed.sentences(self.posed.unknowns)
+        found = joined(each.assumed for each in used).sentences(self.posed.unknowns)
         if kinks := list(dict.fromkeys(kink for each in used for kink in each.kinks)):
             found.append(region_sentence(kinks, self.real))
         return (*found, *(self.rest.assumes if self.rest and used else ()))
+
+
+def series_of(program: Program, rounds: int, tick: Tick) -> RegularStart | None:
+    return regular_start(program, Detour(tuple(range(len(program.outputs))), rounds), tick)
 
 
 def unwrapped(output: Expression) -> Expression:

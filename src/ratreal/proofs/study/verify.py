@@ -15,6 +15,7 @@ from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.ode.verify import verify_ode
 from ratreal.proofs.reading import Rejected
 from ratreal.proofs.study.certificate import StudyEvidence, read_certificate
+from ratreal.proofs.study.crossing import checked_crossed_rank
 from ratreal.proofs.study.expansion import output_rows, rank_of
 from ratreal.proofs.study.outline import Outlines
 from ratreal.proofs.study.plain import as_ode_model
@@ -24,7 +25,7 @@ from ratreal.proofs.study.scalings import all_hold, proved_hidden, upper_bound
 from ratreal.proofs.study.sides import Open
 from ratreal.proofs.study.steady import checked_rest
 from ratreal.proofs.study.steady.forgetting import FORGETS, ForgetfulOutlines
-from ratreal.proofs.study.trials import Footing, StudyTrial
+from ratreal.proofs.study.trials import Expandable, Footing, StudyJet, StudyTrial, series_of
 from ratreal.watch import Watch
 
 
@@ -36,9 +37,8 @@ def verify_study(study: Study, certificate: Mapping[str, Any], watch: Watch | No
         if (model := as_ode_model(study)) is None or not isinstance(evidence.plain, Mapping):
             raise Rejected(f"it has no evidence for {min(others)}")
         shown = verify_ode(model, evidence.plain, watch)[0]
-        if evidence.plain["experiments"] != 1 or any(
-            q not in shown or shown[q] | claims[q] != shown[q] for q in others
-        ):
+        are_shown = all(each in shown and shown[each] | claims[each] == shown[each] for each in others)
+        if evidence.plain["experiments"] != 1 or not are_shown:
             raise Rejected("its claims are not those that its evidence shows")
         claims |= {question: shown[question] for question in others}
     if "observability" in claims:
@@ -48,7 +48,7 @@ def verify_study(study: Study, certificate: Mapping[str, Any], watch: Watch | No
 
 def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: StudyEvidence, watch: Watch) -> None:
     unknowns, scalings = posed.unknowns, evidence.scalings
-    most, hidden = len(unknowns), ()
+    most, hidden = len(unknowns), set[str]()
     if claim["upper_bound"] < most or claim["unobservable"] or scalings:
         watch.begin("scalings")
         outlines, trades = Outlines(posed, watch.tick), []
@@ -57,16 +57,13 @@ def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: Stu
             trades = outlines.trades(unknowns)
         if len(scalings) > len(unknowns) or not all_hold(scalings, outlines.relations, unknowns, watch.tick):
             raise Rejected("a scaling that it gives is none")
-        most, hidden = (
-            bound(unknowns, outlines.unseen, [*scalings, *trades]) for bound in (upper_bound, proved_hidden)
-        )  # type: ignore[assignment]
-    if not set(claim["unobservable"]) <= set(hidden):
+        most = upper_bound(unknowns, outlines.unseen, [*scalings, *trades])
+        hidden = set(proved_hidden(unknowns, outlines.unseen, [*scalings, *trades]))
+    if not set(claim["unobservable"]) <= hidden:
         raise Rejected("it calls an unknown unobservable that the evidence does not")
     watch.begin("observability")
-    least, assumes = 0, ()
+    least, assumes = 0, tuple[str, ...]()
     if evidence.crossing is not None:
-        from ratreal.proofs.study.crossing import checked_crossed_rank
-
         crossed = checked_crossed_rank(posed, evidence.crossing, watch.tick)
         least, assumes = crossed.rank, crossed.assumes
     elif evidence.trial is not None:
@@ -81,9 +78,7 @@ def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: Stu
 
 def trial_rank(posed: PosedStudy, trial: StudyTrial, tick: Tick) -> tuple[int, tuple[str, ...]]:
     """A proved lower bound, and what it assumes."""
-    rest = None
-    if trial.rest is not None:
-        rest = checked_rest(posed, trial.rest, tick)
+    rest = None if trial.rest is None else checked_rest(posed, trial.rest, tick)
     footing, used, blocks = Footing(posed, trial, rest), [], []
     if names := footing.real.outside([*posed.unknowns, *posed.study.model.free_inputs]):
         raise Rejected(f"its point lies outside the domain of {names[0]}")
@@ -92,17 +87,24 @@ def trial_rank(posed: PosedStudy, trial: StudyTrial, tick: Tick) -> tuple[int, t
         point = replace(point, precision=2 * point.precision)
     for jet in trial.jets:
         tick()
-        experiment = posed.experiments.get(jet.experiment)
-        if experiment is None or set(jet.outputs) - set(
-            experiment.steady_outputs if jet.is_steady else experiment.outputs
-        ):
-            raise Rejected("it names an experiment or an output that the study does not have")
         try:
-            stretch = footing.stretch(jet.experiment, jet.outputs, is_steady=jet.is_steady)
-            used.append(footing.expandable(stretch, jet.outputs))
+            used.append(_expandable(footing, jet, tick))
             blocks.append(output_rows(used[-1].program, point, jet.length, posed.unknowns, tick))
         except Open:
             raise Rejected(f"nothing in the domain decides how {jet.experiment} starts") from None
         except Singular:
             raise Rejected(f"{jet.experiment} has no series at its point") from None
     return rank_of(point, blocks, tick), footing.assumptions(used)
+
+
+def _expandable(footing: Footing, jet: StudyJet, tick: Tick) -> Expandable:
+    experiment = footing.posed.experiments.get(jet.experiment)
+    outputs = {} if experiment is None else experiment.steady_outputs if jet.is_steady else experiment.outputs
+    if not jet.outputs or not outputs.keys() >= set(jet.outputs):
+        raise Rejected("it names an experiment or an output that the study does not have")
+    stretch = footing.stretch(jet.experiment, jet.outputs, is_steady=jet.is_steady)
+    if not jet.rounds:
+        return footing.expandable(stretch, jet.outputs)
+    if jet.is_steady or (start := series_of(stretch.program(jet.outputs), jet.rounds, tick)) is None:
+        raise Singular
+    return footing.from_series(stretch, start)

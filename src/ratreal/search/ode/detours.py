@@ -26,7 +26,11 @@ def detours(program: Program, watch: Watch) -> Iterator[tuple[Detour, RegularSta
     for outputs in dict.fromkeys(filter(None, (regular, tuple(alone)))):
         if start := regular_start(program, Detour(outputs), watch.tick):
             yield Detour(outputs), start
-    rounds, has_series = _FIRST_ROUNDS, False
+    yield from longer_series(program, watch)
+
+
+def longer_series(program: Program, watch: Watch) -> Iterator[tuple[Detour, RegularStart]]:
+    places, rounds, has_series = range(len(program.outputs)), _FIRST_ROUNDS, False
     while rounds <= MOST_ROUNDS:
         watch.update(f"series from a singular start, {rounds} rounds")
         if start := regular_start(program, detour := Detour(tuple(places), rounds), watch.tick):

@@ -19,6 +19,7 @@ from ratreal.proofs.study.steady.forgetting import ForgetfulOutlines, Forgetting
 from ratreal.proofs.study.trials import Footing, StudyTrial
 from ratreal.search.study.generic import GenericBound, generic_bound
 from ratreal.search.study.scalings import find_scalings
+from ratreal.search.study.singular import SingularSeries
 from ratreal.search.study.steady import find_rest
 from ratreal.search.study.sweeps import Cause, Sweeps
 from ratreal.watch import Watch
@@ -78,9 +79,12 @@ class StudySearch:
 
     def run(self) -> None:
         self._watch.begin("observability")
+        series = SingularSeries(self._watch)
         for footing in self._footings():
             self.attempts.append(attempt := Sweeps(footing, self._watch))
             self._sweep(attempt, 0)
+            if self._has_left_out("singular") and self._is_short(_SHORT_SECONDS):
+                attempt.take_detours(self.goal, series)
             if attempt.rank >= self.goal:
                 break
         self._bound_above()
@@ -208,7 +212,7 @@ class StudySearch:
         return Footing(posed, replace(footing.trial, moves=point.moves)) if point.moves else footing
 
     def _cross(self) -> None:
-        from ratreal.search.study.crossing import find_crossed_rank
+        from ratreal.search.study.crossing import find_crossed_rank  # most studies never load its integrator
 
         self._watch.begin("switches and doses")
         bounds = find_crossed_rank(self.posed, self.rank, self.goal, self._rng, self._watch)

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ratreal.models.study import Experiment
+from ratreal.proofs.ode.exponents import RegularStart
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.study.expansion import LONGEST_JET
 from ratreal.proofs.study.points import NotIndependent, ResiduePoint
 from ratreal.proofs.study.sides import Open
 from ratreal.proofs.study.stretches import Stretch
 from ratreal.proofs.study.trials import Expandable, Footing, StudyJet, StudyTrial
+from ratreal.search.study.singular import SingularSeries
 from ratreal.search.study.spans import BallSpan, ResidueSpan, Source
 from ratreal.watch import Watch
 
@@ -21,12 +23,18 @@ _FIRST_LENGTH = 8
 _POSING_SECONDS = 0.01
 # From a known start a rank may pause for any number of orders. This many cost a small study little.
 _LONG_FOR_ANY = 256
+# Series from singular starts that have grown so many times in a row with no gain are given up.
+_PATIENCE = 3
 
 
-class LeftOut(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class LeftOut:
+    """The outputs of an experiment that the rank does not use. A `stretch` is given if it was posed."""
+
     experiment: str
     outputs: tuple[str, ...]
     cause: Cause
+    stretch: Stretch | None = None
 
 
 @dataclass
@@ -40,6 +48,10 @@ class _Part:
     length: int = 0
     needed: int = 0
     useful: set[str] = field(default_factory=set)
+
+    @property
+    def moves(self) -> bool:
+        return not self.jet.rounds and bool(self.source.program.states or self.source.program.inputs)
 
 
 class Sweeps:
@@ -105,7 +117,7 @@ class Sweeps:
 
     def _is_wanted(self, part: _Part, length: int) -> bool:
         program = part.source.program
-        longest = max(_LONG_FOR_ANY, 4 * len(program.variables)) if program.states or program.inputs else 1
+        longest = max(_LONG_FOR_ANY, 4 * len(program.variables)) if part.moves else 1
         return part.length < min(length, longest) and self._span.is_open(part.source.touched)
 
     def _goes_deeper(self, part: _Part, length: int) -> bool:
@@ -114,11 +126,10 @@ class Sweeps:
 
     def _expand(self, part: _Part, length: int) -> bool:
         """Whether it gained."""
-        program, outputs = part.source.program, part.jet.outputs
-        length = length if program.states or program.inputs else 1
+        outputs, length = part.jet.outputs, length if part.moves else 1
         for place in (new := part.source.add(length)):
-            part.useful.add(outputs[place % len(outputs)])
-            part.needed = max(part.needed, place // len(outputs) + 1)
+            part.useful.update(outputs if part.jet.rounds else [outputs[place % len(outputs)]])
+            part.needed = max(part.needed, place // len(part.source.program.outputs) + 1)
         part.length = length
         return bool(new)
 
@@ -152,7 +163,7 @@ class Sweeps:
         alone = {output: self._tried(replace(jet, outputs=(output,)), stretch) for output in jet.outputs}
         kept = tuple(output for output, found in alone.items() if isinstance(found, _Part))
         for cause in dict.fromkeys(found for found in alone.values() if not isinstance(found, _Part)):
-            self.left_out.append(LeftOut(name, tuple(output for output in alone if alone[output] == cause), cause))
+            self.left_out.append(LeftOut(name, tuple(output for output in alone if alone[output] == cause), cause, None if jet.is_steady else stretch))
         part = self._tried(replace(jet, outputs=kept), stretch) if kept else None
         return part if isinstance(part, _Part) else None
 
@@ -168,13 +179,41 @@ class Sweeps:
         except (Open, Singular) as error:
             return _CAUSES[type(error)]
 
+    def take_detours(self, goal: int, series: SingularSeries) -> None:
+        """Series in other powers of t for the outputs that have no Taylor series, a few terms of each at first."""
+        singular = [each for each in self.left_out if each.cause == "singular" and each.stretch]
+        going, idle = {each: series.of(each.stretch.program(each.outputs)) for each in singular if each.stretch}, 0
+        while going and idle < _PATIENCE:
+            before = self.rank
+            for each in list(going):
+                if self.rank >= goal:
+                    return
+                if (found := next(going[each], None)) is None or not self._take_series(each, *found):
+                    del going[each]
+            idle = idle + 1 if self.rank == before else 0
+
+    def _take_series(self, left_out: LeftOut, rounds: int, start: RegularStart) -> bool:
+        """Whether a longer one could add to the rank."""
+        assert left_out.stretch is not None
+        self.left_out = [each for each in self.left_out if each is not left_out]
+        try:
+            expandable = self.footing.from_series(left_out.stretch, start)
+            source = self._span.source(expandable.program, 0)
+        except (Open, Singular) as error:
+            self.left_out.append(replace(left_out, cause=_CAUSES[type(error)], stretch=None))
+            return False
+        jet = StudyJet(left_out.experiment, left_out.outputs, 1, rounds=rounds)
+        self._parts.append(_Part(jet, left_out.stretch, expandable, source))
+        self._expand(self._parts[-1], 1)
+        return self._span.is_open(self._reaching(self.footing.posed.experiments[jet.experiment]))
+
     def evidence(self) -> tuple[StudyTrial, tuple[str, ...]]:
         """Just the experiments, outputs and orders that gave the rank, and what they assume."""
         footing, jets, used = self.footing, [], []
         for part in (part for part in self._parts if part.useful):
             outputs, expandable = tuple(name for name in part.jet.outputs if name in part.useful), part.expandable
             jets.append(replace(part.jet, outputs=outputs, length=part.needed))
-            if (expandable.assumed or expandable.kinks) and len(outputs) < len(part.stretch.outputs):
+            if (expandable.assumed or expandable.kinks) and not part.jet.rounds and len(outputs) < len(part.stretch.outputs):
                 stretch = footing.stretch(part.jet.experiment, outputs, is_steady=part.jet.is_steady)
                 expandable = footing.expandable(stretch, outputs)
             used.append(expandable)

@@ -55,8 +55,9 @@ class StudyVerdicts:
         assumes += (FORGETS,) * (search.forgetting is not None)
         has_invariants = is_exact and not search.trades
         left_out: dict[str, tuple[str, ...]] = {}
-        for experiment, outputs, _ in self._left_out:
-            left_out[experiment] = (*left_out.get(experiment, ()), *(name.partition('"')[0] for name in outputs))
+        for part in self._left_out:
+            outputs = (*left_out.get(part.experiment, ()), *(name.partition('"')[0] for name in part.outputs))
+            left_out[part.experiment] = tuple(dict.fromkeys(outputs))
         result = StudyResult(
             verdict="likely_false" if verdict == "undecided" and likely else verdict,
             rank=lower.rank,
