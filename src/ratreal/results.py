@@ -12,7 +12,8 @@ from ratreal.analysis.identify.reduction import ReducedModel
 from ratreal.analysis.identify.result import Identifiability, Identification
 from ratreal.analysis.reduce import Reduction
 from ratreal.analysis.reduce.removals import Removal
-from ratreal.analysis.sensors import Sensors
+from ratreal.analysis.sensors.further_outputs import FurtherOutputs
+from ratreal.analysis.sensors.network import Sensors
 from ratreal.analysis.simulate.result import Simulation
 from ratreal.analysis.spectrum.result import ExactRank, Spectrum
 from ratreal.analysis.sweep.tables import Sweep
@@ -33,6 +34,7 @@ __all__ = [
     "ExactRank",
     "Finding",
     "FirstIntegral",
+    "FurtherOutputs",
     "Generator",
     "Identifiability",
     "IdentifiabilityResult",

@@ -3,6 +3,7 @@ import pytest
 
 import ratreal
 from ratreal import Network
+from ratreal.formats.ode import read_ode
 from tests.support import dense_network
 
 
@@ -40,3 +41,37 @@ def test_the_command(run):
     assert report["observability"]["verdict"] == "proved"
     assert report["lower_bound"] <= len(report["states"]) < 14
     assert "Record x[" in run("sensors", "twins").out
+
+
+def test_one_further_state_cures_an_ode_model():
+    found = ratreal.sensors(ratreal.load("predator_prey"), seed=1)
+    assert (found.states, found.is_smallest, found.rank_before) == (("hunters",), True, 5)
+    assert found.report.observability.verdict == "proved"
+    assert ratreal.verify(found.model, found.report.certificate())
+
+
+def test_a_smallest_set_of_several_states_is_proved_smallest():
+    model = read_ode("a' = -p*a; b' = -q*b; c' = a + b - c; d' = -r*d; e' = -s*e; y = c")
+    found = ratreal.sensors(model, seed=1)
+    assert (found.states, found.is_smallest) == (("d", "e"), True)
+    assert "Measure d and e as well" in str(found)
+
+
+def test_what_no_candidate_can_cure_is_named():
+    found = ratreal.sensors(read_ode("x' = -(a + b)*x; z' = -k*z; y = c*x"), among=["x"], seed=1)
+    assert (found.states, found.report.observability.unobservable) == (("x",), ("z", "a", "b", "k"))
+    assert ratreal.sensors(ratreal.load("chemostat"), seed=1).states == ()
+    with pytest.raises(ratreal.RatrealError, match="not a state"):
+        ratreal.sensors(ratreal.load("sir"), among=["beta"])
+
+
+def test_the_time_limit_leaves_the_best_set_so_far():
+    found = ratreal.sensors(ratreal.load("sir"), seed=1, time_limit=1e-9)
+    assert (found.timed_out, found.states) == (True, ())
+
+
+def test_the_command_writes_the_model_that_its_certificate_is_of(run, tmp_path):
+    model, proof = tmp_path / "measured.ode", tmp_path / "proof.json"
+    assert run("sensors", "predator_prey", "--certificate", proof).status == 2
+    assert run("sensors", "predator_prey", "-o", model, "--certificate", proof, "--json").json["states"] == ["hunters"]
+    assert run("verify", model, proof).status == 0

@@ -29,7 +29,7 @@ COMMANDS = {
     "verify": "recheck a certificate against a model",
     "reduce": "write a smaller network with the same input-output map",
     "compare": "decide whether two networks have the same input-output map",
-    "sensors": "find a small set of states that makes a network observable",
+    "sensors": "find few states to record that make a model observable",
     "embed": "embed a network in a rational system",
     "algebra": "close the outputs under Lie derivatives, and find dependences",
     "criteria": "test the notions and lemmas of Defourneau and Petreczky (2019)",

@@ -14,12 +14,10 @@ from ratreal.errors import RatrealError
 from ratreal.exact.arrays import identity
 from ratreal.exact.decisions import is_scalar, nonzero_pattern
 from ratreal.exact.rings import Array
-from ratreal.models.kinds import require_network
 from ratreal.models.network import Network, replaced, state_name
 from ratreal.proofs.network.subspaces.bounds import UpperBounds
 from ratreal.search.network.lifter import SubspaceLifter
 from ratreal.search.network.subspaces import SubspaceFinder
-from ratreal.seeds import resolve_seed
 from ratreal.storable import storable
 from ratreal.text import counted, filled, listed
 from ratreal.watch import Watch
@@ -68,14 +66,11 @@ class Sensors:
         return filled(f"Record {names}. That is proved to make the network observable{where}. {size}")
 
 
-def sensors(model: Network, *, seed: int | None = None, progress: Callable[[str], None] | None = None) -> Sensors:
-    """Find a small set of states that makes the network observable when they replace its outputs.
-
-    >>> from ratreal import Network
-    >>> sensors(Network(A=[[0, 0, 0], [1, 0, 0], [1, 0, 0]]), seed=7).states
-    (1, 2)
-    """
-    network, seed = require_network(model, "sensors"), resolve_seed(seed)
+def for_network(
+    network: Network, among: object, seed: int, time_limit: float | None, progress: Callable[[str], None] | None
+) -> Sensors:
+    if among is not None or time_limit is not None:
+        raise RatrealError("among and the time limit are for an ODE model or a study. Leave them out for a network.")
     reports: dict[tuple[int, ...], Report] = {}
 
     def result(states: Iterable[int]) -> ObservabilityResult:
