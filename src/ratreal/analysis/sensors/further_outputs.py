@@ -68,7 +68,7 @@ class FurtherOutputs:
             ]
         else:
             is_full = found["verdict"] == "proved"
-            lines = ["No further output is needed." if is_full else "No further state raises the proved rank."]
+            lines = ["No further output is needed." if is_full else "No state was found to raise the proved rank."]
         if found["verdict"] == "proved":
             lines.append("Locally, the outputs then determine every unknown." if self.states else "")
         elif left := [*found["unobservable"], *found["undecided"]]:
