@@ -37,8 +37,7 @@ def samples():
     twins = ratreal.load("twins")
     found += [timed, twins, ratreal.check(timed, seed=0), ratreal.check(twins, seed=0), ratreal.algebra(SMALL, seed=0)]
     identified = ratreal.identify(sir := ratreal.load("sir"), seed=0)
-    further = ratreal.sensors(sir, seed=0)
-    found += [identified, ratreal.verify(sir, identified.certificate())]
+    found += [identified, ratreal.verify(sir, identified.certificate()), ratreal.sensors(sir, seed=0)]
     return [*filter(lambda each: each is not None, found), ratreal.compare(twins, twins, seed=0)]
 
 
