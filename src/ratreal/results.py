@@ -15,6 +15,7 @@ from ratreal.analysis.reduce.removals import Removal
 from ratreal.analysis.sensors.further_outputs import FurtherOutputs
 from ratreal.analysis.sensors.network import Sensors
 from ratreal.analysis.simulate.result import Simulation
+from ratreal.analysis.simulate.study_results import SimulatedMeasurements, TimeCourses
 from ratreal.analysis.spectrum.result import ExactRank, Spectrum
 from ratreal.analysis.sweep.tables import Sweep
 from ratreal.models.systems import FirstIntegral
@@ -52,8 +53,10 @@ __all__ = [
     "Relation",
     "Removal",
     "Sensors",
+    "SimulatedMeasurements",
     "Simulation",
     "Spectrum",
     "Sweep",
     "SystemFindings",
+    "TimeCourses",
 ]

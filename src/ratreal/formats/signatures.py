@@ -1,6 +1,7 @@
 """What kind of output a file holds, judged by its content, so that none replaces a file of another kind."""
 
 import codecs
+import csv
 import json
 import re
 import zipfile
@@ -25,6 +26,8 @@ _SIGNATURES = {
     "an embedding in JSON": _ANSWER + rb'"kind": ',
     "an algebra in JSON": _ANSWER + rb'"seed": \d+, "kind": ',
     "a simulation in JSON": _ANSWER + rb'"scheme": ',
+    "simulated measurements in JSON": _ANSWER + rb'"columns": ',
+    "time courses in JSON": _ANSWER + rb'"experiments": \{',
     "an embedding in LaTeX": rb"% The \w+ embedding: ",
     "a Singular script": rb"// " + _OURS,
     "a Macaulay2 script": rb"-- " + _OURS,
@@ -50,6 +53,10 @@ def kind_of(path: Path) -> str | None:
     for kind, signature in _SIGNATURES.items():
         if re.match(signature, head, re.DOTALL):
             return kind
+    if kind := _study_table(head):
+        return kind
+    if b"\t" in head.partition(b"\n")[0]:
+        head = head.replace(b"\t", b",")
     if table := _TABLE.match(head):
         rows = (row.partition(b",")[2] if head.startswith(b"trajectory") else row for row in head.split(b"\n")[1:-1])
         return _TABLE_OF + table[1].decode(errors="replace") if all(map(_FLOAT_ROW.fullmatch, rows)) else None
@@ -60,6 +67,25 @@ def kind_of(path: Path) -> str | None:
     if keys >= {"times", "state_names", "error_estimate"}:
         return "a simulation in arrays"
     return NETWORK if keys & {"A", "W"} and keys <= {*ARRAY_NAMES, "activation"} else None
+
+
+def _study_table(head: bytes) -> str | None:
+    """Simulated measurements have no measured ones, and time courses only floats after the experiment."""
+    lines = head.decode(errors="replace").split("\n")[:-1]
+    if not lines or not re.search(
+        r"(^|[,\t])simulation([,\t\r]|$)|^experiment[,\t](trajectory[,\t])?time[,\t]", lines[0]
+    ):
+        return None
+    try:
+        header, *rows = csv.reader(lines, delimiter="\t" if "\t" in lines[0] else ",")
+    except csv.Error:
+        return None
+    if "simulation" in header:
+        cells = [cell for row in rows for cell in row[header.index("simulation") :][:1]]
+    else:
+        cells = [cell for row in rows for cell in row[header.index("time") :] if cell]
+    is_ours = cells and "measurement" not in header and _FLOAT_ROW.fullmatch(",".join(cells).encode())
+    return _TABLE_OF + ",".join(header) if is_ours else None
 
 
 def may_replace(kind: str, found: str) -> bool:

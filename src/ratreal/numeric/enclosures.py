@@ -61,7 +61,7 @@ class Enclosure(FloatProgram):
         low = self._leaves(np.vstack([samples, samples[:1]]))
         high, is_smooth, leaves = low.copy(), np.full(self._size, not is_grainy), self._width
         with np.errstate(all="ignore"):
-            low[:leaves, -1], high[:leaves, -1] = _range(low[:leaves, :-1])
+            low[:leaves, -1], high[:leaves, -1] = sampled_range(low[:leaves, :-1])
             for made, operation, call, columns in self._calls:
                 operands = [(low[column], high[column]) for column in columns]
                 least, most = _applied(operation, call, *operands)
@@ -71,7 +71,7 @@ class Enclosure(FloatProgram):
                     least[is_hidden], most[is_hidden] = least[is_hidden, -1:], most[is_hidden, -1:]
                     smooth &= ~is_hidden
                 # Intervals forget that operands move together. The samples of a smooth step do not.
-                below, above = _range(least[:, :-1])
+                below, above = sampled_range(least[:, :-1])
                 np.fmax(least[:, -1], below, out=least[:, -1], where=smooth)
                 np.fmin(most[:, -1], above, out=most[:, -1], where=smooth)
                 low[made], high[made], is_smooth[made] = least, most, smooth
@@ -83,7 +83,7 @@ def _widened(low: Array, high: Array) -> Interval:
     return low * (1 - _NUDGE * np.sign(low)), high * (1 + _NUDGE * np.sign(high))
 
 
-def _range(values: Array) -> Interval:
+def sampled_range(values: Array) -> Interval:
     """Of a smooth function with these samples in each row. Its curvature bounds a turn between them."""
     rises = values[:, 1:] - values[:, :-1]
     bends = rises[:, 1:] - rises[:, :-1]

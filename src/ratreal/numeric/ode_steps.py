@@ -7,6 +7,7 @@ import numpy as np
 
 from ratreal.errors import RatrealError
 from ratreal.exact.rings import Array
+from ratreal.numeric.enclosures import Enclosure
 from ratreal.numeric.functions import joined
 from ratreal.numeric.odes import FloatOde
 from ratreal.numeric.reference import has_stepped
@@ -47,7 +48,7 @@ class StepSettings(NamedTuple):
 
 
 class Walk:
-    """Fills `states`, and `peaks` with the largest sizes so far, at `times`, of which the first is 0.
+    """Fills `states`, and `peaks` with the largest sizes so far, at `times`, of which the first is the start.
 
     `terms` is the most that the terms of each rate add up to. `unseen` bounds the effect of pulses
     and jumps that were too sharp for floats to resolve.
@@ -55,30 +56,36 @@ class Walk:
 
     def __init__(self, start: Array, times: Array, settings: StepSettings, watch: Watch) -> None:
         self.states, self.peaks = np.tile(start, (len(times), 1)), np.tile(np.abs(start), (len(times), 1))
-        self.terms, self.unseen, self.seeds = np.zeros_like(start), np.zeros_like(start), settings.seeds
+        self.terms, self.unseen = np.zeros_like(start), np.zeros_like(start)
+        self.seeds = np.where(start == 0, settings.seeds, 0)
         self.steps, self._tries, self._filled = 0, 0, 1
         self._times, self._settings, self._watch = times, settings, watch
-        self._time, self._state, self._peak = 0.0, start, np.abs(start)
+        self._time, self._state, self._peak = float(times[0]), start, np.abs(start)
+        self._begin, self._end = self._time, float(times[-1])
         self._floors = np.empty_like(start)  # the solver reads this very array at each step
 
     def run(self, ode: FloatOde, schedule: Schedule) -> None:
         self._most_tries = MOST_STEPS + 100 * len(schedule.values)
         for switch, value in zip(schedule.switches, schedule.values, strict=True):
             if (stop := min(switch, self._times[-1])) > self._time:
-                self._program, self._others = ode.rates(value)
-                self._is_polynomial = self._program.is_polynomial(len(self._state))
+                self._follow(*ode.rates(value))
                 with np.errstate(all="ignore"):
                     self._cross(stop)
+
+    def _follow(self, program: Enclosure, others: Array) -> None:
+        self._program, self._others = program, others
+        self._is_polynomial = program.is_polynomial(len(self._state))
 
     def _field(self, _: float, x: Array) -> Array:
         return self._program(joined(x, self._others))
 
     def _cross(self, stop: float) -> None:
         """Start a solver afresh after each step that it should not have taken, or could not take."""
+        self._stop = stop  # which `_record` may bring forward
         self._survey()
         rate = np.abs(self._jacobian.diagonal()).max(initial=SMALLEST)
         step, reach, hops = min(stop - self._time, 1 / rate) * self._settings.tolerance**0.2, np.inf, 0
-        while self._time < stop:
+        while self._time < self._stop:
             if hops > _MOST_HOPS or not np.isfinite(self._field(0, self._state)).all():
                 raise self._failure()
             before = self._time
@@ -86,7 +93,7 @@ class Walk:
             reach = step if is_rejected else np.inf
             if self._time - before > _HEADWAY * self._least_step():
                 hops = 0
-            if step == 0:
+            if step == 0 and self._time < self._stop:
                 step, hops = self._hop(stop), hops + 1
 
     def _hop(self, stop: float) -> float:
@@ -105,16 +112,10 @@ class Walk:
 
     def _advance(self, stop: float, reach: float, step: float) -> tuple[float, bool]:
         """Run one solver. Returns the step to try next, 0 if it is stuck, and whether its last was rejected."""
-        import scipy.integrate
-
-        # Its time starts at 0, where floats are dense.
-        origin, span, method = self._time, min(reach, stop - self._time), self._settings.method
         self._set_floors(step)
-        first = min(step, span) * (1e-3 if method in ("LSODA", "BDF") else 1)  # these begin at order 1
-        options = {"rtol": self._settings.tolerance, "atol": self._floors, "first_step": max(first, 5e-324)}
-        solver = getattr(scipy.integrate, method)(self._field, 0.0, self._state, span, **options)
+        origin, solver = self._time, self._solver(min(reach, stop - self._time), step)
         creeps, surveyed = 0, step
-        while solver.status == "running":
+        while solver.status == "running" and self._time < self._stop:
             self._count()
             if creeps > _MOST_CREEPS or not has_stepped(solver):
                 return 0.0, False
@@ -133,16 +134,26 @@ class Walk:
             self._set_floors(step)
         return step, False
 
+    def _solver(self, span: float, step: float, **options: Any) -> Any:
+        """Its time starts at 0, where floats are dense."""
+        import scipy.integrate
+
+        method = self._settings.method
+        first = min(step, span) * (1e-3 if method in ("LSODA", "BDF") else 1)  # these begin at order 1
+        options |= {"rtol": self._settings.tolerance, "atol": self._floors, "first_step": max(first, 5e-324)}
+        return getattr(scipy.integrate, method)(self._field, 0.0, self._state, span, **options)
+
     def _least_step(self) -> float:
         """Below this a clock no longer moves. The run's length stands in for the time at its start."""
-        return 4 * ROUNDING * max(self._time, ROUNDING * float(self._times[-1]))
+        return 4 * ROUNDING * max(abs(self._time), ROUNDING * (self._end - self._begin))
 
     def _count(self) -> None:
-        self._watch.update(f"t = {self._time:.6g} of {self._times[-1]:.6g}")
+        self._watch.update(f"t = {self._time:.6g} of {self._end:.6g}")
         self._tries += 1
         is_hopeless = self._settings.may_give_up and self._tries > _PATIENCE
         if self._tries > self._most_tries or (
-            is_hopeless and self._tries * self._times[-1] > 100 * self._most_tries * self._time
+            is_hopeless
+            and self._tries * (self._end - self._begin) > 100 * self._most_tries * (self._time - self._begin)
         ):
             raise RatrealError(
                 f"the tolerance cannot be met in {MOST_STEPS:,} steps, which reach t = {self._time:.6g}. "
@@ -176,7 +187,7 @@ class Walk:
         rates = self._field(0, self._state + np.vstack([0 * nudges, np.diag(nudges)]))
         self._jacobian = np.nan_to_num((rates[1:] - rates[0]).T / nudges, posinf=0, neginf=0)
         # For how long each state adds up its rate: its own time constant, or the whole run.
-        self._memory = np.minimum(self._times[-1], 1 / np.abs(self._jacobian.diagonal()))
+        self._memory = np.minimum(self._end - self._begin, 1 / np.abs(self._jacobian.diagonal()))
         self._rate_terms = self._program.terms(joined(self._state, self._others))
 
     def _set_floors(self, step: float) -> None:
@@ -187,7 +198,7 @@ class Walk:
         self._floors[:] = np.maximum(np.maximum(tolerance * sizes, noise), SMALLEST)
 
     def _judge(self, step: float) -> None:
-        is_long = self._settings.may_give_up and self._times[-1] - self._time > _LONG_RUN * step
+        is_long = self._settings.may_give_up and self._end - self._time > _LONG_RUN * step
         if is_long and step * np.abs(np.linalg.eigvals(self._jacobian)).max(initial=0) > _STIFF:
             raise TooStiff
 

@@ -3,33 +3,41 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from ratreal.analysis.simulate.network import simulate_network
 from ratreal.analysis.simulate.ode import simulate_ode
 from ratreal.analysis.simulate.request import SimulationRequest, checked_aim, checked_times
-from ratreal.analysis.simulate.result import Simulation
+from ratreal.analysis.simulate.study import simulate_study
+from ratreal.errors import RatrealError
 from ratreal.models.model import ByKind, Model, for_kind
 from ratreal.watch import Watch
 
-_BY_KIND: ByKind[Simulation] = {"network": simulate_network, "ode": simulate_ode}
+_BY_KIND: ByKind[Any] = {"network": simulate_network, "ode": simulate_ode, "study": simulate_study}
 
 
 def simulate(
     model: Model,
     *,
-    times: Any,
+    times: Any = None,
     schedule: Any = None,
     x0: Any = None,
     parameters: Mapping[str, Any] | None = None,
+    experiment: str | None = None,
     tolerance: float | None = None,
     scheme: Any = None,
     step: float | None = None,
     threads: int | None = None,
     progress: Callable[[str], None] | None = None,
-) -> Simulation:
+) -> Any:
     """The states and outputs at `times`, from `x0` at time 0. A batch of initial states has one a row.
 
     `schedule` lists pairs (duration, u). Networks are integrated by composing the exact flows of
     their neurons (Moreau and Vandewalle), and ODE models, which may need `parameters`, by SciPy.
+
+    A study runs at its nominal values, but for `parameters`. With no `times` it gives its
+    `SimulatedMeasurements`. With them it gives a `Simulation` of its only experiment or of the
+    `experiment` named, and otherwise `TimeCourses`, which have one for each.
 
     The step and order are chosen to keep every state and output of every trajectory within
     `tolerance`, relative to its own size, and it is an error if they cannot be. Without a tolerance
@@ -45,9 +53,14 @@ def simulate(
     [[0.0], [0.519899], [0.313153]]
     """
     run = for_kind("simulate", model, _BY_KIND)
-    aim, times = checked_aim(tolerance, step, threads), checked_times(times)
+    if model.kind != "study" and times is None:
+        raise RatrealError(f"times: {model.noun} has no measurements to take them from. Give a list of times.")
+    if model.kind != "study" and experiment is not None:
+        raise RatrealError(f"experiment: {model.noun} has none. Leave it out.")
+    aim, times = checked_aim(tolerance, step, threads), np.empty(0) if times is None else checked_times(times)
+    is_demanded = tolerance is not None
     watch = Watch(None, progress)
     watch.stage = "integrating"
     return run(
-        SimulationRequest(times, schedule, x0, parameters, aim, tolerance is not None, scheme, step, threads, watch)
+        SimulationRequest(times, schedule, x0, parameters, aim, is_demanded, scheme, step, threads, watch, experiment)
     )

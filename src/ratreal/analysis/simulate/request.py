@@ -1,7 +1,7 @@
 """What a caller asks of `simulate`, and the steps that every kind of model shares."""
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,7 +28,10 @@ _BLURRED = "a segment of the schedule is too short for floating point so late in
 
 @dataclass(frozen=True)
 class SimulationRequest:
-    """The arguments of `simulate`. `aim` is the tolerance to work to, or 0 for a fixed step."""
+    """The arguments of `simulate`. `aim` is the tolerance to work to, or 0 for a fixed step.
+
+    With no `times`, it asks for the measurements of a study.
+    """
 
     times: Array
     schedule: Any
@@ -40,6 +43,7 @@ class SimulationRequest:
     step: float | None
     threads: int | None
     watch: Watch
+    experiment: Any = None
     notes: list[str] = field(default_factory=list)
 
     def inputs(self, first: Array) -> Schedule:
@@ -66,6 +70,15 @@ class SimulationRequest:
         check_samples(starts.size * len(self.times))
         return starts
 
+    def judged(self, found: float, blur: float, vanishing: Sequence[str]) -> float:
+        """The error in all, from that of the runs and of the schedule. A miss of the aim is noted or refused."""
+        error = max(found, blur)
+        if 0 < self.aim < error:
+            self.notes.append(_missed(error, _AMPLIFIED if error == found else _BLURRED, self.aim, self.is_demanded))
+        for output in vanishing[:_MOST_NOTES]:
+            self.notes.append(f"{output} cannot be told from 0: its terms cancel, and its error is relative to theirs.")
+        return error
+
     def result(
         self,
         found: Estimate,
@@ -82,14 +95,8 @@ class SimulationRequest:
         if not (is_finite := np.isfinite(outputs)).all():
             first = self.times[np.nonzero(~is_finite)[-2].min()]
             raise RatrealError(f"an output overflows or is undefined at t = {first:.6g}. Leave out that time.")
-        error = max(found.error, inputs.blur)
-        if 0 < self.aim < error:
-            self.notes.append(
-                _missed(error, _AMPLIFIED if error == found.error else _BLURRED, self.aim, self.is_demanded)
-            )
-        for place in np.flatnonzero(found.vanishing)[:_MOST_NOTES]:
-            output = names[-1][place] if names else f"y[{place}]"
-            self.notes.append(f"{output} cannot be told from 0: its terms cancel, and its error is relative to theirs.")
+        vanishing = [names[-1][place] if names else f"y[{place}]" for place in np.flatnonzero(found.vanishing)]
+        error = self.judged(found.error, inputs.blur, vanishing)
         return Simulation(
             times=self.times,
             states=states[..., : starts.shape[-1]],

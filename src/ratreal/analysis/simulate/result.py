@@ -86,13 +86,13 @@ class Simulation:
 
 def summary(run: Simulation) -> str:
     batch = f", for {len(run.states):,} initial states" if run.states.ndim == 3 else ""
-    aim = "fixed step" if run.tolerance is None else f"tolerance {run.tolerance:g}"
-    lines = [
-        f"{counted(len(run.times), 'time')} up to t = {run.times[-1]:g}{batch}.",
-        f"Scheme {run.scheme}, {counted(run.steps, 'step')}, {aim}, error about {run.error_estimate:.0e}.",
-        *run.notes,
-    ]
-    return filled(*lines)
+    times = f"{counted(len(run.times), 'time')} up to t = {run.times[-1]:g}{batch}."
+    return filled(times, method_line(run.scheme, run.steps, run.tolerance, run.error_estimate), *run.notes)
+
+
+def method_line(scheme: str, steps: int, tolerance: float | None, error: float) -> str:
+    aim = "fixed step" if tolerance is None else f"tolerance {tolerance:g}"
+    return f"Scheme {scheme}, {counted(steps, 'step')}, {aim}, error about {error:.0e}."
 
 
 def columns(run: Simulation, states: bool) -> tuple[tuple[str, ...], Array]:

@@ -6,6 +6,15 @@ from typing import Any
 from ratreal.analysis.simulate import simulate
 from ratreal.analysis.simulate.request import check_samples
 from ratreal.analysis.simulate.result import Simulation, columns, summary, table
+from ratreal.analysis.simulate.study_results import (
+    SimulatedMeasurements,
+    TimeCourses,
+    courses_rows,
+    courses_summary,
+    courses_tables,
+    measurements_summary,
+    measurements_table,
+)
 from ratreal.cli.common import add_model, as_json, load_model, model_name, save
 from ratreal.cli.terminal import complain, progress_line
 from ratreal.errors import RatrealError, limits_only, located
@@ -13,16 +22,23 @@ from ratreal.exact.scalars import parse_number
 from ratreal.formats.files import check_destination, file_size
 from ratreal.formats.schedules import ScheduleColumns, ScheduleFile, read_schedule
 from ratreal.formats.values import evenly_spaced, names_a_file, read_values, time_count, typed_values
-from ratreal.formats.writers.tables import csv_text, npz_bytes
+from ratreal.formats.writers.tables import csv_text, npz_bytes, rows_text
 from ratreal.models.model import Model
+from ratreal.models.study import Study
 from ratreal.numeric.schedules import as_schedule
 from ratreal.numeric.schemes import SCHEMES, as_scheme
 from ratreal.numeric.tiles import MAX_STEPS
 from ratreal.plots import check_plot_name, figure_bytes
 from ratreal.text import wrapped
 
-HELP_EXAMPLES = ("simulate flipflop --time 4 --every 0.5", "simulate twins --time 2 --x0 -1,0.5,0 --states -o run.csv")
-_OUTPUT_TYPES = (".csv", ".npz", ".json")
+HELP_EXAMPLES = (
+    "simulate flipflop --time 4 --every 0.5",
+    "simulate twins --time 2 --x0 -1,0.5,0 --states -o run.csv",
+    "simulate receptor -o simulations.tsv",
+)
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_OUTPUT_TYPES = (*_DELIMITERS, ".npz", ".json")
+Result = Simulation | TimeCourses | SimulatedMeasurements
 
 
 def _time(text: str) -> Fraction:
@@ -38,11 +54,12 @@ def _time(text: str) -> Fraction:
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     add = parser.add_argument
-    add("--time", metavar="T", type=_time, required=True, help="integrate from 0 to T")
+    add("--time", metavar="T", type=_time, help="integrate from 0 to T (default for a study: to its measurements)")
     add("--every", metavar="DT", type=_time, help="report at 0, DT, ..., T (default: T/100; T/2000 for a plot alone)")
+    add("--experiment", metavar="NAME", help="of a study: only this one")
     add("--schedule", metavar="FILE", help="the inputs, as JSON or CSV: a duration and u for each segment")
     add("--x0", metavar="STATE", help="start here: -1,0.5 or prey=1,hunter=2, or a .json or .npy file, one state a row")
-    add("--parameters", metavar="VALUES", help="of an ODE model: a=1,b=0.5, or a .json file")
+    add("--parameters", metavar="VALUES", help="of an ODE model or a study: a=1,b=0.5, or a .json file")
     add("--states", action="store_true", help="give the states as well as the outputs")
     add("-o", "--output", metavar="FILE", help=f"write the result: {', '.join(_OUTPUT_TYPES)}")
     add("--plot", metavar="FILE", help="draw the result: .png, .svg, .pdf")
@@ -58,22 +75,23 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     end = arguments.time
     intervals = 2000 if arguments.plot and not (arguments.output or arguments.json) else 100
-    every = (end / intervals or Fraction(1)) if arguments.every is None else arguments.every
+    every = ((end or 0) / intervals or Fraction(1)) if arguments.every is None else arguments.every
     with located("--every"):
-        count = time_count(end, every)
+        count = 1 if end is None else time_count(end, every)
     _check_integrator(arguments)
     model = load_model(arguments, arguments.output, arguments.plot, observes="optional").model
     check_samples(count * model.state_count)
     _check_files(arguments)
-    schedule = None if arguments.schedule is None else _schedule(arguments.schedule, model, float(end))
+    _check_options(arguments, model)
+    schedule = None if arguments.schedule is None else _schedule(arguments.schedule, model, float(end or 0))
     with progress_line() as progress:
         result = simulate(
             model,
-            times=evenly_spaced(end, every),
+            times=None if end is None else evenly_spaced(end, every),
             schedule=schedule.segments if schedule else None,
             x0=_values("--x0", arguments.x0, count),
             parameters=_values("--parameters", arguments.parameters, count),
-            **{name: getattr(arguments, name) for name in ("tolerance", "scheme", "step", "threads")},
+            **{name: getattr(arguments, name) for name in ("experiment", "tolerance", "scheme", "step", "threads")},
             progress=progress,
         )
     _deliver(result, schedule.columns if schedule else None, arguments)
@@ -84,8 +102,23 @@ def _check_integrator(arguments: Namespace) -> None:
     """Its limits, before a long file is read. Which schemes exist depends on the model."""
     with limits_only():
         as_scheme(arguments.scheme)
-    if (step := arguments.step) is not None and step > 0 and float(arguments.time) > MAX_STEPS * step:
+    if (step := arguments.step) is not None and step > 0 and float(arguments.time or 0) > MAX_STEPS * step:
         raise RatrealError(f"--step: that is past the limit of {MAX_STEPS:,} steps. Lengthen it, or shorten --time.")
+
+
+def _check_options(arguments: Namespace, model: Model) -> None:
+    study = model if isinstance(model, Study) else None
+    if arguments.time is None:
+        if not (study and study.measurements):
+            raise RatrealError("--time is missing, and the model has no measurements. Add it, as in --time 10.")
+        if arguments.every is not None or arguments.states:
+            raise RatrealError(f"{'--states' if arguments.states else '--every'} is for time courses. Add --time.")
+    has_several = study and len(study.experiments) > 1 and arguments.experiment is None
+    if Path(arguments.output or "").suffix.lower() == ".npz" and (arguments.time is None or has_several):
+        raise RatrealError(
+            f"{arguments.output}: this type holds the time course of one experiment. "
+            "Give --time and --experiment, or end the name in .tsv, .csv or .json."
+        )
 
 
 def _check_files(arguments: Namespace) -> None:
@@ -120,32 +153,45 @@ def _values(flag: str, text: str | None, times: int) -> Any:
         return typed_values(text, needs_names=flag == "--parameters")
 
 
-def _deliver(result: Simulation, sources: ScheduleColumns | None, arguments: Namespace) -> None:
-    files = {}
+def _deliver(result: Result, sources: ScheduleColumns | None, arguments: Namespace) -> None:
+    files, states = {}, {} if isinstance(result, SimulatedMeasurements) else {"states": arguments.states}
+    is_json = arguments.output is not None and Path(arguments.output).suffix.lower() == ".json"
+    answer = ""
+    if arguments.json or is_json:
+        answer = as_json(
+            arguments, result.to_json(**states) | ({"schedule_columns": sources._asdict()} if sources else {})
+        )
     if arguments.output is not None:
-        files[arguments.output] = _content(result, sources, Path(arguments.output).suffix.lower(), arguments)
+        files[arguments.output] = f"{answer}\n" if is_json else _content(result, arguments)
     if arguments.plot is not None:
-        files[arguments.plot] = figure_bytes(result.plot(states=arguments.states), arguments.plot)
+        files[arguments.plot] = figure_bytes(result.plot(**states), arguments.plot)
     for name, content in files.items():
         save(name, content)
     if arguments.json:
-        print(_json_text(result, sources, arguments))
+        print(answer)
         for note in result.notes:
             complain(note)
     else:
-        details = [f"Written to {name}." for name in files] or ["", *table(result, arguments.states)]
-        print(model_name(arguments), summary(result), *wrapped(str(sources or "")), *details, sep="\n")
+        head, lines = _text(result, arguments.states)
+        details = [f"Written to {name}." for name in files] or lines
+        print(model_name(arguments), head, *wrapped(str(sources or "")), *details, sep="\n")
 
 
-def _json_text(result: Simulation, sources: ScheduleColumns | None, arguments: Namespace) -> str:
-    answer = result.to_json(states=arguments.states)
-    return as_json(arguments, answer | ({"schedule_columns": sources._asdict()} if sources else {}))
+def _text(result: Result, states: bool) -> tuple[str, list[str]]:
+    if isinstance(result, SimulatedMeasurements):
+        return measurements_summary(result), ["", *measurements_table(result)]
+    if isinstance(result, TimeCourses):
+        return courses_summary(result), courses_tables(result, states)
+    return summary(result), ["", *table(result, states)]
 
 
-def _content(result: Simulation, sources: ScheduleColumns | None, suffix: str, arguments: Namespace) -> str | bytes:
-    if suffix == ".csv":
-        return csv_text(result.times, *columns(result, arguments.states), is_batch=result.states.ndim == 3)
-    if suffix == ".json":
-        return _json_text(result, sources, arguments) + "\n"
+def _content(result: Result, arguments: Namespace) -> str | bytes:
+    delimiter = _DELIMITERS.get(Path(arguments.output).suffix.lower(), "")
+    if isinstance(result, SimulatedMeasurements):
+        return rows_text(result.columns, result.rows, delimiter)
+    if isinstance(result, TimeCourses):
+        return rows_text(*courses_rows(result, arguments.states), delimiter)
+    if delimiter:
+        return csv_text(result.times, *columns(result, arguments.states), result.states.ndim == 3, delimiter)
     names = ("times", "states", "outputs", "inputs", "state_names", "output_names", "error_estimate")
     return npz_bytes({name: getattr(result, name) for name in names})

@@ -1,0 +1,68 @@
+"""Finding the first time at which a switch turns, along a path on which all switches are held fixed."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ratreal.exact.rings import Array
+from ratreal.numeric.enclosures import sampled_range
+from ratreal.numeric.switches import Guards
+
+_SHARES = np.linspace(0, 1, 17)
+
+
+class BorderSearch:
+    """`path` gives the rows at some times. Times closer than `least` are not told apart."""
+
+    def __init__(self, guards: Guards, row: Array, blur: float, path: Callable[[Array], Array], least: float) -> None:
+        self._guards, self._blur, self._path, self._least = guards, blur, path, least
+        self._program, self._held = guards.arguments.at(row), row[guards.columns]
+
+    def turned(self, rows: Array) -> Array:
+        """Which switches differ from their held values in each row."""
+        return self._differs(self._program(rows), self._guards.margins(self._program.terms(rows), self._blur))
+
+    def _differs(self, arguments: Array, margins: Array) -> Array:
+        values = self._guards.values(arguments, margins)
+        return np.asarray((values != self._held) & ~(np.isnan(values) & np.isnan(self._held)))
+
+    def narrowed(self, early: float, late: float, row: Array) -> tuple[float, float, Array]:
+        """Neighbouring times between which a switch turns, and the later one's row. One has turned in `row`, at `late`."""
+        while late - early > self._least and np.nextafter(early, late) < late:
+            times = early + (late - early) * _SHARES[1:-1]
+            rows = self._path(times := times[(early < times) & (times < late)])
+            first = int(np.append(self.turned(rows).any(axis=1), True).argmax())
+            if first < len(times):
+                late, row = float(times[first]), rows[first]
+            if first > 0:
+                early = float(times[first - 1])
+        return early, late, row
+
+    def first(self, early: float, late: float, count: Callable[[], None]) -> tuple[float, Array] | None:
+        """The time and the row just past the first border, however briefly it is crossed. `count` limits the work."""
+        pending, found = [(early, late)], None
+        while pending:
+            early, late = pending.pop()
+            times = np.append(early + (late - early) * _SHARES[:-1], late)
+            rows = self._path(times)
+            arguments, margins = self._program(rows), self._guards.margins(self._program.terms(rows), self._blur)
+            has_turned = self._differs(arguments, margins).any(axis=1) & (times > early)
+            is_grainy = late - early < len(_SHARES) * max(self._least, np.spacing(abs(late)))
+            if has_turned.any():
+                first = int(has_turned.argmax())
+                before, time, row = self.narrowed(float(times[first - 1]), float(times[first]), rows[first])
+                pending, found = [] if is_grainy or before == early else [(early, before)], (time, row)
+            elif not is_grainy and self._may_turn(rows, arguments, margins):
+                count()
+                pending += [(times[len(times) // 2], late), (early, times[len(times) // 2])]
+        return found
+
+    def _may_turn(self, rows: Array, arguments: Array, margins: Array) -> bool:
+        """Between these samples, by more than rounding."""
+        doubt = self._program.doubt(rows, is_grainy=False)
+        low, high = sampled_range(arguments.T)
+        margin = margins.max(axis=0)
+        middle = arguments[len(arguments) // 2]
+        ends = np.array([np.fmin(low - doubt + 2 * margin, middle), np.fmax(high + doubt - 2 * margin, middle)])
+        may_turn = self._differs(ends, margins[len(arguments) // 2]).any(axis=0)
+        return bool((may_turn & np.isfinite(arguments).any(axis=0)).any())

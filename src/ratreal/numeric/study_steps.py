@@ -1,0 +1,172 @@
+"""One run of an experiment: stretches with fixed switches, and the jumps between them."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ratreal.errors import RatrealError
+from ratreal.exact.rings import Array
+from ratreal.numeric.borders import BorderSearch
+from ratreal.numeric.events import fire
+from ratreal.numeric.functions import joined
+from ratreal.numeric.ode_steps import MOST_STEPS, StepSettings, Walk
+from ratreal.numeric.scales import ROUNDING
+from ratreal.numeric.studies import Assignments, FloatStudy
+from ratreal.watch import Watch
+
+# A state this near to a border, as a share of a step's tolerance, is on it. So x >= 1 holds at t = 1 if x' = 1.
+_BLUR = 1e-3
+_INSTANT = 16  # in least steps: a stretch that is too short for a solver, and the reach of a time's rounding
+_STEPS_FOR_A_RESTART = 100
+# A switch chatters if it turns this often within this share of the time so far, or of a hundredth of the run.
+_TURNS, _BRIEF = 5, 1e-8
+_NEAR_ZERO = 1e3  # in errors of one step
+
+
+class StudyWalk(Walk):
+    """It starts from `row`, and `triggered` says which events' triggers held just before."""
+
+    def __init__(
+        self, study: FloatStudy, row: Array, triggered: Array, times: Array, settings: StepSettings, watch: Watch
+    ) -> None:
+        super().__init__(row[: study.size].copy(), times, settings, watch)
+        self.triggered = triggered.copy()
+        self._study, self._others, self._blur = study, row[study.size :].copy(), _BLUR * settings.tolerance
+        self._most_tries = MOST_STEPS
+        self._floors[:] = 0
+        self._turns: list[deque[float]] = [deque(maxlen=_TURNS) for _ in study.watched.switches]
+        self._has_turned = False
+
+    @property
+    def row(self) -> Array:
+        return joined(self._state, self._others)
+
+    def change(self, others: Array, assignments: Assignments | None = None) -> None:
+        """Take on new inputs and settings, make the assignments, and fire what events follow."""
+        row = joined(self._state, others)
+        if assignments is not None:
+            row[assignments.columns] = assignments.values(row, f"at t = {self._time:.6g}", self._blur)
+        self._most_tries += _STEPS_FOR_A_RESTART
+        self._jump(row)
+
+    def run_to(self, stop: float) -> None:
+        """Events that are due at `stop` wait for the next `change`."""
+        with np.errstate(all="ignore"):
+            while self._time < stop:
+                self._stretch(stop)
+
+    def _stretch(self, stop: float) -> None:
+        row, since, was_turned = self.row, self._time, self._has_turned
+        self._follow(self._study.rates(row).at(row), self._others)
+        border = self._timed_border(stop)
+        self._has_turned = border is not None
+        if border is None or stop - border < _INSTANT * 4 * ROUNDING * abs(stop):  # the same time, but for rounding
+            border = stop
+        if border - since > _INSTANT * self._least_step():
+            self._cross(border)
+        else:
+            self._glide(border)
+        if was_turned and self._has_turned and self._time > since:  # rounding blurs the length of a brief pulse
+            share = min(1, self._least_step() / (self._time - since))
+            self.unseen[:-1] += share * np.abs(self._state - row[: len(self._state)])[:-1]
+        if self._time < stop:
+            self._jump(self.row, self._passed())
+
+    def _search(self, guards: Any, path: Callable[[Array], Array]) -> BorderSearch:
+        def rows(times: Array) -> Array:
+            states = path(times).T
+            states[:, -1] = times
+            return joined(states, self._others)
+
+        return BorderSearch(guards, self.row, self._blur, rows, ROUNDING**2 * (self._end - self._begin))
+
+    def _timed_border(self, stop: float) -> float | None:
+        if not self._study.timed.switches:
+            return None
+        search = self._search(self._study.timed, lambda times: np.outer(self._state, np.ones_like(times)))
+        last = self.row
+        last[len(self._state) - 1] = stop
+        return search.narrowed(self._time, stop, last)[1] if search.turned(last[None]).any() else None
+
+    def _glide(self, stop: float) -> None:
+        """One Euler step."""
+        self._count()
+        start, since, rate = self._state, self._time, self._field(0, self._state)
+        if not np.isfinite(rate).all():
+            raise self._failure()
+        self._time = self._stop = stop
+        self._record(start + (stop - since) * rate, lambda times: (start + np.outer(times - since, rate)).T)
+
+    def _hop(self, stop: float) -> float:
+        """The branch that is held may be undefined just past its border."""
+        step = min(_INSTANT * self._least_step(), stop - self._time)
+        after = joined(self._state + step * self._field(0, self._state), self._others)
+        is_at_border = (
+            self._study.watched.switches and self._search(self._study.watched, np.asarray).turned(after).any()
+        )
+        if not (is_at_border or (step == stop - self._time and self._has_turned)):
+            return super()._hop(stop)
+        self._glide(min(stop, self._time + step))
+        return step
+
+    def _field(self, _: float, x: Array) -> Array:
+        rates = super()._field(_, x)
+        if np.isnan(rates).any():  # x^1.5 or sqrt(x) has a value if x is below 0 only by the solver's error
+            return super()._field(_, np.where((x < 0) & (x > -_NEAR_ZERO * self._floors), 0, x))
+        return rates
+
+    def _record(self, state: Array, path: Callable[[Array], Array]) -> None:
+        since, until = float(self._state[-1]), self._time
+        state[-1] = until
+        if self._study.watched.switches and until > since:
+            # An interpolant misses the ends of its step a little, and a switch that has just turned would turn back.
+            misses = np.column_stack([self._state, state]) - path(np.array([since, until]))
+
+            def joining(times: Array) -> Array:
+                shares = (times - since) / (until - since)
+                states = path(times) + misses @ np.array([1 - shares, shares])
+                states[:, times == since], states[:, times == until] = self._state[:, None], state[:, None]
+                return np.asarray(states)
+
+            if found := self._search(self._study.watched, joining).first(since, until, self._count):
+                self._time = self._stop = found[0]
+                state, self._has_turned = found[1][: len(state)].copy(), True
+        super()._record(state, path)
+
+    def _passed(self) -> Array | None:
+        """Refuses chatter. If x >= 0 and x > 0 have turned together, it gives the row in which x == 0 held."""
+        guards, row = self._study.watched, self.row
+        if not guards.switches:
+            return None
+        values = guards.at(row, self._blur)
+        turned = np.flatnonzero(self._search(guards, np.asarray).turned(row)).tolist()
+        brief = _BRIEF * max(self._time - self._begin, (self._end - self._begin) / 100)
+        for place in turned:
+            self._turns[place].append(self._time)
+            if len(self._turns[place]) == _TURNS and self._time - self._turns[place][0] <= brief:
+                switch = guards.switches[place]
+                text = (
+                    f"{switch.argument!r:.80} {switch.kind} 0"
+                    if ">" in switch.kind
+                    else f"floor({switch.argument!r:.80})"
+                )
+                raise RatrealError(
+                    f"the solution slides or chatters along the border of {text} from t = {self._time:.6g} on, "
+                    "where that switch turns without end. Stop earlier, or smooth the switch, as by a steep tanh."
+                )
+        kinds = {(guards.switches[place].argument, guards.switches[place].kind): place for place in turned}
+        pairs = [(kinds[key, ">="], kinds[key, ">"]) for key, kind in kinds if kind == ">" and (key, ">=") in kinds]
+        for weak, strict in pairs:
+            values[weak], values[strict] = 1, 0
+        row = self._study.switches.settle(row, self._blur)
+        row[guards.columns[turned]] = values[turned]
+        return row if pairs else None
+
+    def _jump(self, row: Array, passed: Array | None = None) -> None:
+        fire(self._study, row, self.triggered, self._blur, passed)
+        self._state, self._others = row[: len(self._state)], row[len(self._state) :]
+        self._peak = np.maximum(self._peak, np.abs(self._state))
+        now = slice(int(self._times.searchsorted(self._time)), self._filled)
+        self.states[now], self.peaks[now] = self._state, self._peak
