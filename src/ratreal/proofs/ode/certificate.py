@@ -50,6 +50,7 @@ class OdeEvidence:
     assumes: Mapping[str, Sequence[str]] | None = None
     vector_fields: FieldWitnesses = field(default_factory=dict)
     detour: Detour | None = None
+    crossing: Any = None
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         claims = claims_of(report)
@@ -101,7 +102,9 @@ def _write_trial(trial: OdeTrial) -> dict[str, Any]:
 
 
 def _is_finite(data: Any) -> bool:
-    return isinstance(data, float | Decimal) and Decimal(data).is_finite() and math.isfinite(data)
+    """A file's 1.0 arrives as an integer."""
+    is_number = isinstance(data, float | Decimal) or type(data) is int
+    return is_number and Decimal(data).is_finite() and math.isfinite(Decimal(data))
 
 
 def _without_empty(lists: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
@@ -130,4 +133,5 @@ _EVIDENCE = {
     "witnesses": by_name(each(by_name(plain(lambda weight: type(weight) is int))), QUESTIONS),
     "vector_fields": omitted_if({}, by_name(FIELD_WITNESS, OBSERVABILITY)),
     "detour": omitted_if(None, structure(Detour, outputs=each(within(0, 2**30)), rounds=within(0, MOST_ROUNDS))),
+    "crossing": omitted_if(None, plain(lambda _: True)),  # its checker reads it
 }

@@ -37,10 +37,13 @@ def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | N
         watch.begin(spaced(question))
         trial = evidence.trials.get(question)
         least = 0 if trial is None else lower_bound(question, problems, trial, watch.tick)
+        assumed = assumptions(question, problems, trial.point if trial else None, least)
+        if has_crossed := question == "observability" and evidence.crossing is not None:
+            least, assumed = _crossed(evidence.crossing, problems, watch.tick)
         most = upper_bound(question, problems, evidence.witnesses, fields)
         check_claim(question, claim, least, most, len(problems[question].names))
-        if assumed := assumptions(question, problems, trial.point if trial else None, least):
-            has_evidence = trial is not None or question in evidence.witnesses or question in fields
+        if assumed:
+            has_evidence = has_crossed or trial is not None or question in evidence.witnesses or question in fields
             if has_evidence and evidence.assumes is not None and not evidence.assumes.get(question):
                 raise Rejected(f"it states no assumption for {question}, but rests on this: {' '.join(assumed)[:-1]}")
             claim["assumes"] = list(assumed)
@@ -48,6 +51,17 @@ def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | N
     if not set(listed) <= set(proved_unobservable(problems, evidence.witnesses, fields)):
         raise Rejected("it calls a variable unobservable that the evidence does not")
     return claims, f" and {evidence.experiments} experiments" * (evidence.experiments > 1)
+
+
+def _crossed(data: Any, problems: Problems, tick: Tick) -> tuple[int, tuple[str, ...]]:
+    """A lower bound on observability from across the kinks, and what it assumes."""
+    from ratreal.proofs.study.crossing import checked_crossed_rank
+    from ratreal.proofs.study.crossing.models import as_study
+
+    if (study := as_study(problems)) is None:
+        raise Rejected("it crosses a kink, and the model has none to cross")
+    crossed = checked_crossed_rank(study[0], data, tick)
+    return crossed.rank, assumptions("observability", problems, None, 0) + crossed.assumes
 
 
 def _take_detour(detour: Detour, problems: Problems, tick: Tick) -> None:

@@ -22,6 +22,7 @@ from ratreal.proofs.ode.trials import (
     longest_jet,
     random_key,
 )
+from ratreal.proofs.study.hooks import CrossedRank
 from ratreal.search.ode.chance import chance_of_shortfall
 from ratreal.seeds import ERROR_BOUND
 from ratreal.watch import Watch
@@ -59,12 +60,16 @@ class Rank:
 
 @dataclass
 class Outcome:
-    """`proved` is a lower bound. `likely`, over stand-ins, is an upper bound up to `error_bound`."""
+    """`proved` is a lower bound. `likely`, over stand-ins, is an upper bound up to `error_bound`.
+
+    A lower bound has a trial, or else it has `crossed` a kink.
+    """
 
     proved: Rank = field(default_factory=Rank)
     likely: Rank = field(default_factory=Rank)
     error_bound: float | None = None
     longest: int = 0
+    crossed: CrossedRank | None = None
 
 
 def modular_jet(program: Program, rng: random.Random, watch: Watch, *, at_x0: bool = False) -> Jet:

@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterable
 from contextlib import suppress
 
+from ratreal.analysis.check.ode.crossing import ranks_across_kinks
 from ratreal.analysis.check.ode.verdicts import OdeVerdicts
 from ratreal.analysis.check.report import Report
 from ratreal.errors import RatrealError
@@ -82,11 +83,16 @@ def check_ode(
                 witness = find_fields(question, problems, outcome.proved, rng, watch, allowance)
                 if kept - len(witness.directions) < most:
                     fields[question] = witness
+            if question == "observability" and outcome.error_bound is None:
+                most = upper_bound(question, problems, witnesses, fields)
+                for outcomes[question] in ranks_across_kinks(problems, outcome.proved.value, most, rng, watch):
+                    detour = None
             finished.add(question)
 
     findings = OdeVerdicts(problems, witnesses, fields, outcomes, finished)
     trials = {question: trial for question in asked if (trial := outcomes[question].proved.trial) is not None}
     assumes = {question: findings.proof_assumes(question) for question in asked}
+    crossing = next((outcome.crossed.evidence for outcome in outcomes.values() if outcome.crossed), None)
     return Report(
         seed=seed,
         states=len(model.states) - bool(model.clock),
@@ -100,7 +106,7 @@ def check_ode(
         _summary=model.summary + (f"; {counted(experiments, 'experiment')}" if experiments > 1 else ""),
         _footnote=findings.advice(asked),
         _counts_time=bool(model.clock),
-        _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes, fields, detour),
+        _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes, fields, detour, crossing),
     )
 
 

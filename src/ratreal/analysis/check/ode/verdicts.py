@@ -51,6 +51,8 @@ class OdeVerdicts:
 
     def proof_assumes(self, question: str) -> tuple[str, ...]:
         outcome = self.outcomes[question]
+        if outcome.crossed:
+            return assumptions(question, self.problems, None, 0) + outcome.crossed.assumes
         point = outcome.proved.trial.point if outcome.proved.trial else None
         return assumptions(question, self.problems, point, outcome.proved.value, has_jets=bool(outcome.error_bound))
 
@@ -207,6 +209,8 @@ class OdeVerdicts:
         program, outcome = self.problems.for_jets(question), self.outcomes[question]
         if question not in self.finished:
             return "The time limit ended the search at these bounds. Allow more time."
+        if outcome.crossed:
+            return "No more was proved across the kinks that were reached, but other crossings may show more."
         if not self.problems.is_analytic(question) and (place := singular_place(self.problems)):
             if program is None:
                 return (

@@ -22,14 +22,16 @@ from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.reading import ASCII, Rejected, by_name, omitted_if, plain, structure, within
 from ratreal.proofs.study.crossing.flow import BITS_A_TERM, Spend, Stuck
 from ratreal.proofs.study.crossing.instant import sign_of
-from ratreal.proofs.study.crossing.walk import Border, Sighting, Walk
+from ratreal.proofs.study.crossing.walk import Border, Sighting, ExperimentWalk
 from ratreal.proofs.study.hooks import AtRest, CrossedRank
 from ratreal.proofs.study.points import RealPoint
 from ratreal.proofs.study.posed import PosedStudy
+from ratreal.proofs.study.sides import condition_text
 from ratreal.text import listed
 from ratreal.watch import Tick, checkpoint
 
-_SHOWN_BORDERS, _SHOWN_EXPERIMENTS = 6, 3
+# Of conditions or borders, and of experiments, in one sentence. The certificate's point gives the rest.
+_SHOWN, _SHOWN_EXPERIMENTS = 8, 3
 _JUMPS = "An output's jump shows its time. Isolated samples would not."
 
 
@@ -74,7 +76,7 @@ def checked_crossed_rank(posed: PosedStudy, evidence: Any, tick: Tick) -> Crosse
 
         rest = checked_rest_at(posed, point, plan.rest, tick)
     with point.arithmetic():
-        tally = Tally(posed, plan, rest)
+        tally = SightingTally(posed, plan, rest)
         for name, count in plan.sightings.items():
             try:
                 for sighting in islice(tally.sightings(name, lambda _: tick()), count):
@@ -84,7 +86,7 @@ def checked_crossed_rank(posed: PosedStudy, evidence: Any, tick: Tick) -> Crosse
         return tally.result(evidence)
 
 
-class Tally:
+class SightingTally:
     """The rank of the sightings added so far. Use it within the point's `arithmetic`."""
 
     def __init__(self, posed: PosedStudy, plan: CrossingPlan, rest: AtRest | None) -> None:
@@ -101,10 +103,10 @@ class Tally:
         try:
             if rest and rest.outputs.get(name):
                 duals = self._point.duals(list(rest.outputs[name].values()))
-                yield Sighting([[arb(row.get(n, 0)) for n in self._posed.unknowns] for _, row in duals], [], (), False)
+                yield Sighting([[arb(row.get(n, 0)) for n in self._posed.unknowns] for _, row in duals], [])
             if experiment.outputs:
                 start = rest.starts.get(name) if rest else None
-                yield from Walk(self._posed, self._point, experiment, start, spend).sightings(self._length)
+                yield from ExperimentWalk(self._posed, self._point, experiment, start, spend).sightings(self._length)
         except Singular:
             raise Stuck("a formula is not defined") from None
 
@@ -151,14 +153,18 @@ def eliminated(rows: Sequence[Sequence[arb]]) -> tuple[list[int], set[int]]:
 
 def _region(posed: PosedStudy, last: Mapping[str, Sighting]) -> Iterator[str]:
     """Where the bound holds, given the last sighting used of each experiment."""
-    courses = defaultdict(list)
+    groups = defaultdict(list)
     for name, sighting in last.items():
+        if sighting.conditions:
+            groups[f"at the start, {listed([*map(condition_text, sighting.conditions)], _SHOWN, 'and')}"].append(name)
         if any(border.time.rational is None for border in sighting.borders):
-            courses[tuple(_passing(posed, border) for border in sighting.borders)].append(name)
-    for course, names in courses.items():
-        where = f"In {listed(names, _SHOWN_EXPERIMENTS, 'and')}, before" if len(posed.experiments) > 1 else "Before"
-        further = [f"{len(course) - _SHOWN_BORDERS} more switches follow"] * (len(course) > _SHOWN_BORDERS + 1)
-        yield f"{where} the end, {', then '.join([*course[:_SHOWN_BORDERS], *further] if further else course)}."
+            course = [_passing(posed, border) for border in sighting.borders]
+            course[_SHOWN:] = ["further switches follow"] * bool(course[_SHOWN:])
+            ending = "in time" if posed.experiments[name].end is None else "before the end"
+            groups[f"{ending}, {', then '.join(course)}"].append(name)
+    for text, names in groups.items():
+        text = f"In {listed(names, _SHOWN_EXPERIMENTS, 'and')}, {text}" if len(posed.experiments) > 1 else text
+        yield f"{text[0].upper()}{text[1:]}."
     is_sided = any(sighting.is_sided for sighting in last.values())
     if is_sided or any(sighting.borders for sighting in last.values()):
         order = ", and meet them in the same order and from the same sides" * is_sided

@@ -11,7 +11,7 @@ from flint import arb
 
 from ratreal.expressions.expression import Expression, derivative
 from ratreal.proofs.study.crossing.flow import Stuck, TaylorStep
-from ratreal.proofs.study.crossing.instant import Guard, Signs, are_alike, sign_of
+from ratreal.proofs.study.crossing.instant import SwitchGuard, PointSigns, are_alike, sign_of
 from ratreal.watch import checkpoint
 
 # Pieces of one step. More are needed only where a guard touches its border, or two cross at once.
@@ -23,16 +23,16 @@ _NEWTON_STEPS = 16
 class Lookout:
     """For the steps of one stretch, in order."""
 
-    def __init__(self, guards: Sequence[Guard], rates: Mapping[str, Expression], signs: Signs) -> None:
+    def __init__(self, guards: Sequence[SwitchGuard], rates: Mapping[str, Expression], signs: PointSigns) -> None:
         self._states, self._signs = tuple(rates), signs
-        self._guards: list[Guard] = []
+        self._guards: list[SwitchGuard] = []
         for guard in guards:
             if not any(are_alike(guard.formula, other.formula) for other in self._guards):
                 self._guards.append(guard)
         self.speeds = dict(zip(self._guards, derivative([g.formula for g in self._guards], rates), strict=True))
         self._leading = set(self._guards)
 
-    def first_crossing(self, step: TaylorStep) -> tuple[Guard, arb] | None:
+    def first_crossing(self, step: TaylorStep) -> tuple[SwitchGuard, arb] | None:
         pending = [(arb(0), step.length)] if self._guards else []
         for _ in range(_MOST_PIECES):
             if not pending:
@@ -60,7 +60,7 @@ class Lookout:
             pending += [(middle, high), (low, middle)]
         raise Stuck("a guard touches its border, or two cross at once")
 
-    def _root(self, guard: Guard, step: TaylorStep, low: arb, high: arb) -> arb:
+    def _root(self, guard: SwitchGuard, step: TaylorStep, low: arb, high: arb) -> arb:
         time = low.union(high)
         for _ in range(_NEWTON_STEPS):
             (value,), (speed,) = (

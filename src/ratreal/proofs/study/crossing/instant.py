@@ -33,12 +33,16 @@ _LARGEST_FACTORIAL = 170
 
 
 @dataclass
-class Signs:
-    """Of formulas in the `symbols`. Those in `zeros` are 0 because a crossing was defined by that."""
+class PointSigns:
+    """Of formulas in the `symbols`. Those in `zeros` are 0 because a crossing was defined by that.
+
+    `read` has each switch whose side was asked for, with the value of its argument then.
+    """
 
     symbols: Callable[[str], Graded]
     zeros: list[Expression] = field(default_factory=list)
     decided: dict[Expression, int] = field(default_factory=dict)
+    read: list[tuple[Switch, Expression]] = field(default_factory=list)
 
     def values(self, roots: Sequence[Expression], states: Mapping[str, arb] | None = None) -> list[arb]:
         states = states or {}
@@ -72,7 +76,7 @@ def are_alike(one: Expression, other: Expression) -> bool:
 
 
 @dataclass(frozen=True)
-class Guard:
+class SwitchGuard:
     """A switch keeps its value while `formula` keeps the sign `side`. A stretch begins with `lead` of that sign: the
     formula, or its first derivative that is not 0."""
 
@@ -89,7 +93,7 @@ class Smooth:
     rates: Formulas
     solved: Formulas
     outputs: list[Expression]
-    guards: list[Guard]
+    guards: list[SwitchGuard]
     instant: Instant
 
 
@@ -107,7 +111,7 @@ class Instant:
     clock: str
     settings: Formulas
     states: Formulas
-    signs: Signs
+    signs: PointSigns
     sides: Mapping[Expression, int] | None = None
     _values: dict[str, int] = field(default_factory=dict)
     _guards: dict[Expression, tuple[Switch, int]] = field(default_factory=dict)
@@ -152,7 +156,7 @@ class Instant:
             sign, lead = self._leaving(formula, moving)
             if sign != side:
                 return None
-            guards += [Guard(switch, formula, side, lead)] * bool(side)
+            guards += [SwitchGuard(switch, formula, side, lead)] * bool(side)
         return Smooth(moving, solved, roots[len(rates) : last], guards, self)
 
     def _solvable(self, rates: Formulas) -> dict[str, Expression]:
@@ -199,7 +203,9 @@ class Instant:
         return whole if switch.kind == "floor" else math.factorial(whole)
 
     def _side(self, switch: Switch, guard: Expression) -> int:
-        side = self.signs(with_values([guard], self.states)[0])
+        (value,) = with_values([guard], self.states)
+        side = self.signs(value)
+        self.signs.read.append((switch, value))
         if not side and self.sides is not None:
             if self.states.keys() & symbols_in([guard]) <= {self.clock}:
                 side = self._leaving(guard, {self.clock: number(1)})[0]

@@ -17,7 +17,7 @@ from ratreal.expressions.expression import Expression, derivative, number, symbo
 from ratreal.models.study import Event, Experiment, Formulas
 from ratreal.proofs.study.crossing.flow import FLAT, Flow, Graded, Spend, Stuck, TaylorStep, Terms, graded
 from ratreal.proofs.study.crossing.guards import Lookout
-from ratreal.proofs.study.crossing.instant import Guard, Instant, Signs, Smooth, sign_of
+from ratreal.proofs.study.crossing.instant import SwitchGuard, Instant, PointSigns, Smooth, sign_of
 from ratreal.proofs.study.folding import ZERO, with_values
 from ratreal.proofs.study.points import RealPoint
 from ratreal.proofs.study.posed import PosedStudy, reached
@@ -35,7 +35,7 @@ class Border:
     """Where a stretch ends: at a `guard`, or at the `start` of a period. `time` is a formula, as the states are."""
 
     time: Expression
-    guard: Guard | None = None
+    guard: SwitchGuard | None = None
     start: Expression | None = None
 
 
@@ -44,15 +44,17 @@ class Sighting:
     """Gradients over the study's unknowns: `rows` of the outputs' series, and `jumps` of a time that a jump shows.
 
     `borders` are all that were crossed so far. It `is_sided` if other values of the unknowns might meet other borders.
+    The `conditions` were positive at the start, and might not be at other values.
     """
 
     rows: list[list[arb]]
     jumps: list[list[arb]]
-    borders: tuple[Border, ...]
-    is_sided: bool
+    borders: tuple[Border, ...] = ()
+    is_sided: bool = False
+    conditions: tuple[Expression, ...] = ()
 
 
-class Walk:
+class ExperimentWalk:
     """`rest` has the states after the equilibration, if there is one. Use it within the point's `arithmetic`."""
 
     def __init__(
@@ -77,7 +79,7 @@ class Walk:
         self._triggered = [int(event.was_triggered) if rest is None else -1 for event in self._events]
         self._known: dict[str, Graded] = {}
         self._columns: dict[str, int] = {}
-        self._signs = Signs(self._symbol)
+        self._signs = PointSigns(self._symbol)
         self._settings: Formulas = {**self._phases[0].settings, **self._held}
         self._states: dict[str, Expression] = {}
 
@@ -86,22 +88,33 @@ class Walk:
         borders: tuple[Border, ...] = ()
         is_sided, before = False, None
         self._begin()
+        smooth = self._settled()
+        conditions = self._conditions()
         while True:
-            smooth = self._settled()
             is_sided |= any(set(symbols_in([guard.formula])) - {self._clock} for guard in smooth.guards)
             is_sided |= bool(self._signs.decided)
             start, jumps = self._at_fixed_time(smooth), self._jumps(before, smooth)
             terms, outputs = Flow(smooth.rates, smooth.outputs, self._symbol, self._spend).series(start, length)
             if not all(map(_is_finite, terms)):
                 raise Stuck("the rates are not shown to be analytic")
-            yield Sighting(self._rows(outputs), jumps, borders, is_sided)
+            yield Sighting(self._rows(outputs), jumps, borders, is_sided, conditions)
             for found in self._followed(smooth, terms, is_singular=not all(map(_is_finite, outputs))):
                 if isinstance(found, Border):
                     break
-                yield Sighting(self._rows(found), [], borders, is_sided)
+                yield Sighting(self._rows(found), [], borders, is_sided, conditions)
             else:
                 return
             borders, before = (*borders, found), with_values(smooth.outputs, self._states)
+            smooth = self._settled()
+
+    def _conditions(self) -> tuple[Expression, ...]:
+        """From the switches read so far, as the study writes them."""
+        found = (
+            switch.argument if self._signs(value) > 0 else -switch.argument
+            for switch, value in self._signs.read
+            if ">" in switch.kind and self._signs(value) and not self._posed.domain.sign(value)
+        )
+        return tuple(dict.fromkeys(found))
 
     def _symbol(self, name: str) -> Graded:
         if name not in self._known:
@@ -202,7 +215,7 @@ class Walk:
         has_jump = any(sign_of(a - b) for a, b in zip(old, new, strict=True))
         return [self._row(graded([self._now], self._symbol)[0][1])] * has_jump
 
-    def _deadline(self, smooth: Smooth) -> tuple[Border | None, list[Guard]]:
+    def _deadline(self, smooth: Smooth) -> tuple[Border | None, list[SwitchGuard]]:
         """The first border whose time has a formula, or the end; and the guards whose times have none."""
         end, watched = self._experiment.end, []
         borders = [] if end is None else [Border(number(end))]
@@ -248,7 +261,7 @@ class Walk:
             terms, is_singular = flow.series(start, length)[0], False
         raise Stuck("the stretch takes too many steps")
 
-    def _crossed(self, smooth: Smooth, values: Sequence[Graded], guard: Guard, speed: Expression) -> Border:
+    def _crossed(self, smooth: Smooth, values: Sequence[Graded], guard: SwitchGuard, speed: Expression) -> Border:
         states = dict(zip(smooth.rates, values, strict=True))
         (_, change), (rate, _) = graded([guard.formula, speed], lambda n: states.get(n) or self._symbol(n))
         self._arrive(smooth, values, self._named((states[self._clock][0], change * (-1 / rate))))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ratreal.expressions.expression import steps, symbols_in
 from ratreal.proofs.ode.trials import random_key
-from ratreal.proofs.study.crossing import PLAN, CrossingPlan, Tally
+from ratreal.proofs.study.crossing import PLAN, CrossingPlan, SightingTally
 from ratreal.proofs.study.crossing.flow import Stuck
 from ratreal.proofs.study.hooks import AtRest, CrossedRank
 from ratreal.proofs.study.outline import Outlines
@@ -41,17 +41,18 @@ class _Attempt(NamedTuple):
 
 
 # Short series at slow points settle most studies. Scattered points reach thresholds, and longer series see further.
+_SHORT = 16
 _ATTEMPTS = (
-    _Attempt(16, 100, slowness=1),
+    _Attempt(_SHORT, 100, slowness=1),
     _Attempt(32, 100, slowness=2),
-    *(_Attempt(16, 40, octaves=octaves) for octaves in (1, 2, 2, 3, 3, 4, 5, 6)),
+    *(_Attempt(_SHORT, 40, octaves=octaves) for octaves in (1, 2, 2, 3, 3, 4, 5, 6)),
     _Attempt(24, 400, slowness=16),
     _Attempt(24, 400, octaves=1),
     _Attempt(64, 60, slowness=1),
 )
 
 
-class _Spent(Exception):
+class _WorkSpent(Exception):
     """The work for all attempts is used up."""
 
 
@@ -73,15 +74,16 @@ def find_crossed_rank(
 
 def crossed_ranks(posed: PosedStudy, most: int, rng: random.Random, watch: Watch) -> Iterator[CrossedRank]:
     """Bounds from one attempt after another, until one is `most` or the work is used up."""
-    size, touched = len(steps(posed.rates.values())), {}
+    size = len(steps(posed.rates.values()))
+    touched: dict[str, frozenset[str]] = {}
     for name, relations in Outlines(posed, watch.tick).relations.items():
         own = frozenset(symbols_in(relation.formula for relation in relations)).intersection(posed.unknowns)
         touched |= {name: own} if 0 < size * len(own) <= _LARGEST_EXPERIMENT else {}
     if not touched:
         return
     search = _CrossingSearch(posed, touched, most, rng, watch)
-    with suppress(_Spent):
-        for attempt in _ATTEMPTS:
+    with suppress(_WorkSpent):
+        for attempt in filter(search.may_help, _ATTEMPTS):
             for found in search.run(attempt):
                 yield found
                 if found.rank >= most:
@@ -97,6 +99,14 @@ class _CrossingSearch:
         self._posed, self._touched, self._most, self._rng, self._watch = posed, touched, most, rng, watch
         self._points = SlowPoints(posed, rng)
         self._work = self._series_left = 0
+        self._has_later_data = bool(posed.clock or any(each.periods[1:] for each in posed.experiments.values()))
+        self._is_sided: bool | None = None
+
+    def may_help(self, attempt: _Attempt) -> bool:
+        """Long attempts need a border that can be reached, and scattered ones a border that the unknowns move."""
+        if attempt.length > _SHORT and not self._has_later_data:
+            return False
+        return bool(attempt.slowness) or self._is_sided is not False
 
     def run(self, attempt: _Attempt) -> Iterator[CrossedRank]:
         """A bound after each experiment that raises it."""
@@ -107,7 +117,7 @@ class _CrossingSearch:
         if point.outside([*posed.unknowns, *posed.study.model.free_inputs]):
             return
         rest = self._rest(plan)
-        plan, tally = replace(plan, rest=rest and rest.evidence), Tally(posed, plan, rest)
+        plan, tally = replace(plan, rest=rest and rest.evidence), SightingTally(posed, plan, rest)
         for name in self._promising(tally):
             self._watch.update(f"rank {tally.rank} of at most {self._most}")
             with point.arithmetic():
@@ -123,7 +133,7 @@ class _CrossingSearch:
 
         return rest_at(self._posed, plan.point(self._posed), self._watch)
 
-    def _promising(self, tally: Tally) -> Iterator[str]:
+    def _promising(self, tally: SightingTally) -> Iterator[str]:
         """First those that touch the most unknowns which no earlier one did, then those unlike the earlier ones."""
         waiting, idle = dict(self._touched), 0
         seen: set[str] = set()
@@ -142,11 +152,13 @@ class _CrossingSearch:
             seen |= waiting[name]
             tried[waiting.pop(name)] += 1
 
-    def _follow(self, tally: Tally, name: str, attempt: _Attempt) -> int:
+    def _follow(self, tally: SightingTally, name: str, attempt: _Attempt) -> int:
         """How many of its sightings it takes to reach the last that raised the rank."""
         count, self._series_left = 0, attempt.series
         with suppress(Stuck):
             for place, sighting in enumerate(tally.sightings(name, lambda work: self._spend(work, attempt)), 1):
+                self._has_later_data |= bool(sighting.borders)
+                self._is_sided = self._is_sided or sighting.is_sided
                 if tally.add(name, sighting):
                     count, self._series_left = place, attempt.series
                 if tally.rank >= self._most or not self._touched[name] & tally.moved:
@@ -160,4 +172,4 @@ class _CrossingSearch:
             raise Stuck("it takes too long")
         self._work += work + _OVERHEAD * attempt.length
         if self._work > _MOST_WORK:
-            raise _Spent
+            raise _WorkSpent
