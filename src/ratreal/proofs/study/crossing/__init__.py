@@ -22,7 +22,7 @@ from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.reading import ASCII, Rejected, by_name, omitted_if, plain, structure, within
 from ratreal.proofs.study.crossing.flow import BITS_A_TERM, Spend, Stuck
 from ratreal.proofs.study.crossing.instant import sign_of
-from ratreal.proofs.study.crossing.walk import Border, Sighting, ExperimentWalk
+from ratreal.proofs.study.crossing.walk import Border, ExperimentWalk, Sighting
 from ratreal.proofs.study.hooks import AtRest, CrossedRank
 from ratreal.proofs.study.points import RealPoint
 from ratreal.proofs.study.posed import PosedStudy
@@ -123,7 +123,8 @@ class SightingTally:
         return True
 
     def result(self, evidence: Any) -> CrossedRank:
-        assumes = [*(self._rest.assumes if self._rest else ()), *_region(self._posed, self._last)]
+        assumes = [*(self._rest.assumes if self._rest else ())]
+        assumes += _region(self._posed, self._last, has_rest=self._rest is not None)
         assumes += [_JUMPS] * (self.rank > len(self._rows))
         return CrossedRank(
             rank=self.rank, assumes=tuple(assumes), experiments=tuple(self._last), moved=self.moved, evidence=evidence
@@ -151,7 +152,7 @@ def eliminated(rows: Sequence[Sequence[arb]]) -> tuple[list[int], set[int]]:
     return list(pivots.values()), free | tied
 
 
-def _region(posed: PosedStudy, last: Mapping[str, Sighting]) -> Iterator[str]:
+def _region(posed: PosedStudy, last: Mapping[str, Sighting], *, has_rest: bool) -> Iterator[str]:
     """Where the bound holds, given the last sighting used of each experiment."""
     groups = defaultdict(list)
     for name, sighting in last.items():
@@ -165,13 +166,12 @@ def _region(posed: PosedStudy, last: Mapping[str, Sighting]) -> Iterator[str]:
     for text, names in groups.items():
         text = f"In {listed(names, _SHOWN_EXPERIMENTS, 'and')}, {text}" if len(posed.experiments) > 1 else text
         yield f"{text[0].upper()}{text[1:]}."
-    is_sided = any(sighting.is_sided for sighting in last.values())
-    if is_sided or any(sighting.borders for sighting in last.values()):
-        order = ", and meet them in the same order and from the same sides" * is_sided
-        yield (
-            "The values lie in the connected set around the certificate's point for which the solutions exist "
-            f"up to the switches used{order}."
-        )
+    parts = ["the formulas are defined", *["the steady states stay regular"] * has_rest]
+    if any(sighting.borders for sighting in last.values()):
+        parts.append("the solutions exist up to the last switch used")
+    if any(sighting.is_sided for sighting in last.values()):
+        parts.append("the switches keep their sides and their order")
+    yield f"The values lie in the connected set around the certificate's point where {listed(parts, 4, 'and')}."
 
 
 def _passing(posed: PosedStudy, border: Border) -> str:

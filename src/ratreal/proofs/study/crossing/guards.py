@@ -11,7 +11,7 @@ from flint import arb
 
 from ratreal.expressions.expression import Expression, derivative
 from ratreal.proofs.study.crossing.flow import Stuck, TaylorStep
-from ratreal.proofs.study.crossing.instant import SwitchGuard, PointSigns, are_alike, sign_of
+from ratreal.proofs.study.crossing.instant import PointSigns, SwitchGuard, are_alike, sign_of
 from ratreal.watch import checkpoint
 
 # Pieces of one step. More are needed only where a guard touches its border, or two cross at once.

@@ -17,7 +17,7 @@ from ratreal.expressions.expression import Expression, derivative, number, symbo
 from ratreal.models.study import Event, Experiment, Formulas
 from ratreal.proofs.study.crossing.flow import FLAT, Flow, Graded, Spend, Stuck, TaylorStep, Terms, graded
 from ratreal.proofs.study.crossing.guards import Lookout
-from ratreal.proofs.study.crossing.instant import SwitchGuard, Instant, PointSigns, Smooth, sign_of
+from ratreal.proofs.study.crossing.instant import Instant, PointSigns, Smooth, SwitchGuard, sign_of
 from ratreal.proofs.study.folding import ZERO, with_values
 from ratreal.proofs.study.points import RealPoint
 from ratreal.proofs.study.posed import PosedStudy, reached
