@@ -3,6 +3,7 @@
 from ratreal.analysis.algebra.result import Algebra, Relation
 from ratreal.analysis.check.ode.results import IdentifiabilityResult, OdeRankResult
 from ratreal.analysis.check.report import MinimalityResult, ObservabilityResult, RankResult
+from ratreal.analysis.check.study.results import StudyResult
 from ratreal.analysis.compare import Comparison
 from ratreal.analysis.correspondence import Correspondence
 from ratreal.analysis.criteria.results import Criteria, Finding, LemmaFindings, NetworkFindings, SystemFindings
@@ -56,6 +57,7 @@ __all__ = [
     "SimulatedMeasurements",
     "Simulation",
     "Spectrum",
+    "StudyResult",
     "Sweep",
     "SystemFindings",
     "TimeCourses",

@@ -53,10 +53,12 @@ def _of_network(model: Network, questions: set[str], observe: Any, experiments: 
 
 def _of_ode(model: OdeModel, questions: set[str], observe: Any, experiments: int, seed: int, watch: Watch) -> Report:
     from ratreal.analysis.check.ode import check_ode
+    from ratreal.analysis.check.ode.repeats import with_enough_experiments
 
     if observe is not None:
         raise RatrealError("observe numbers a network's states. In an ODE model, write a line: outputs: NAMES")
-    return check_ode(model, questions=questions, seed=seed, watch=watch, experiments=experiments)
+    report = check_ode(model, questions=questions, seed=seed, watch=watch, experiments=experiments)
+    return with_enough_experiments(report, model, watch)
 
 
 def _of_study(model: Study, questions: set[str], observe: Any, experiments: int, seed: int, watch: Watch) -> Report:

@@ -92,6 +92,7 @@ class Report:
     _summary: str
     _footnote: str = ""
     _counts_time: bool = False
+    _table: tuple[str, ...] = ()
     _evidence: Evidence = field(compare=False)
 
     def to_json(self) -> dict[str, Any]:
@@ -110,10 +111,11 @@ class Report:
         return self._evidence.certificate(self.to_json())
 
     def __repr__(self) -> str:
-        lines = [*_equation_lines(self.equation), *aside(self._summary)]
-        if self.parameter_names:
+        lines = [self._summary] if self._table else [*_equation_lines(self.equation), *aside(self._summary)]
+        if self.parameter_names and not self._table:
             lines += wrapped(f"Unknown parameters: {', '.join(self.parameter_names)}", 2, hanging=2)
         lines += [*(line for warning in self.warnings for line in wrapped(f"Warning: {warning}", 2, hanging=2)), ""]
+        lines += self._table
         for question in QUESTIONS:
             if (result := getattr(self, question)) is not None:
                 lines.append(f"{spaced(question).capitalize():<21}{spaced(result.verdict):<14}{result.figures(self)}")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ratreal.expressions.expression import Expression, evaluate, substitute, symbol
 from ratreal.jets.ode.jet import Jet
-from ratreal.jets.ode.measures import unknown_rows
+from ratreal.jets.ode.measures import Measured, unknown_rows
 from ratreal.jets.ode.span import Span
 from ratreal.proofs.ode.domain import crossings
 from ratreal.proofs.ode.placement import modular_points
@@ -45,14 +45,19 @@ class _RunStart(ModularStart):
 
 
 class GenericRuns:
-    """Each program has its own states and inputs, and its own value of any parameter that is not `shared`."""
+    """Each program has its own states and inputs, and its own value of any parameter that is not `shared`.
 
-    def __init__(self, programs: Sequence[Program], shared: Collection[str]) -> None:
+    Unless they start `at_x0`, a known random offset is added to each initial value.
+    """
+
+    def __init__(self, programs: Sequence[Program], shared: Collection[str], *, at_x0: bool = False) -> None:
+        self._at_x0 = at_x0
         self._programs, self._names, exact = programs, [], []
         for place, program in enumerate(programs):
             own = {*program.variables, *program.inputs}.difference(shared)
             self._names.append({name: f'"{place}"{name}' for name in own})  # no model's name has a quote
-            exact += substitute(program.seeds, {name: symbol(new) for name, new in self._names[-1].items()})
+            seeds = substitute(program.seeds, program.initial if at_x0 else {})
+            exact += substitute(seeds, {name: symbol(new) for name, new in self._names[-1].items()})
         rational = iter(stand_ins(exact).rational)
         self._seeds = [[next(rational) for _ in program.seeds] for program in programs]
 
@@ -77,17 +82,23 @@ class GenericRuns:
                 raise Singular
 
     def _start(self, place: int, point: ModularStart) -> _RunStart:
-        return _RunStart(point.key, False, point.prime, self._names[place], self._seeds[place])
+        return _RunStart(
+            point.key,
+            self._at_x0 and bool(self._programs[place].initial),
+            point.prime,
+            self._names[place],
+            self._seeds[place],
+        )
 
-    def rows(self, place: int, point: ModularStart, watch: Watch) -> list[dict[str, Any]]:
-        """A basis over the run's unknowns, with a known random offset added to each initial value that it has."""
+    def measured(self, place: int, point: ModularStart, watch: Watch, whole: int | None = None) -> Measured:
+        """Over the run's unknowns: until its rows close, have that `whole` rank, or have as many orders as may count."""
         program = self._programs[place]
         jet, width = Jet(program, self._start(place, point), watch.tick), len(program.variables)
         length = min(width + 1, 3 * width // (2 * len(program.outputs)) + 2)
         while True:
             jet.extend(length)
-            if (measured := unknown_rows(jet, width)).is_closed:
-                return measured.span.basis()
+            if (measured := unknown_rows(jet, width)).is_closed or measured.whole == whole or length > width:
+                return measured
             length = min(2 * length, width + 1)
 
 
@@ -108,23 +119,28 @@ class EnoughRuns(NamedTuple):
 
 
 def enough_runs(program: Program, rng: random.Random, watch: Watch) -> EnoughRuns | None:
-    """For a program whose states all start unknown. None if a kink, its functions or its size stand in the way."""
-    affordable = min(_MOST_RUNS, len(program.parameters) + 1, _EFFORT // (len(program.steps) * len(program.variables)))
-    crossed = crossings(program, program.positive)
-    is_generic = program.initial.keys() <= set(program.clocks) and program.seeds_at(False).are_independent
-    if affordable < 2 or crossed.kinks or crossed.floors or not is_generic:
+    """None if a kink, its functions, its start or its size stand in the way. Raises `Singular`."""
+    parameters, crossed = program.parameters, crossings(program, program.positive)
+    size = max(1, len(program.steps) * len(program.variables))
+    affordable = min(_MOST_RUNS, len(parameters) + 1, _EFFORT // size)
+    if affordable < 2 or crossed.kinks or crossed.floors or not program.seeds_at(True).are_independent:
         return None
-    runs, states = GenericRuns([program] * affordable, program.parameters), program.unknowns[: -len(program.parameters)]
-    chance = runs.chance(affordable + 1, affordable * len(program.variables))
+    runs, anywhere = GenericRuns([program] * affordable, parameters, at_x0=True), GenericRuns([program], parameters)
+    chance = runs.chance(affordable + 1, affordable * len(program.variables)) + anywhere.chance(0, 0)
     if chance > USABLE_CHANCE:
         return None
-    # By the number of runs, the rank on all columns; and that on one run's states. No draw shows more than the truth.
+    # Rows from known initial values are complete once they have the generic rank over all variables.
+    generic = max(anywhere.measured(0, point, watch).whole for point in anywhere.points(chance, rng, watch))
+    states = tuple(name for name in program.unknowns if name not in parameters)
+    # By the number of runs, the rank on all unknowns; and that on one run's states. No draw shows more than the truth.
     totals, on_states = [0] * (affordable + 1), 0
     for point in runs.points(chance, rng, watch):
-        shared, own_ranks = Span(point, program.parameters), 0
+        shared, own_ranks = Span(point, parameters), 0
         for place in range(affordable):
-            own, before = Span(point, states + program.parameters), shared.rank
-            for row in runs.rows(place, point, watch):
+            if (measured := runs.measured(place, point, watch, generic)).whole < generic:
+                return None
+            own, before = Span(point, states + parameters), shared.rank
+            for row in measured.span.basis():
                 own.add(row)
             free = [row for row in own.basis() if all(row.get(name, 0) == 0 for name in states)]
             for row in free:

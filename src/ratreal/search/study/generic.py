@@ -182,7 +182,7 @@ def _bound(
     for point in runs.points(chance, rng, watch):
         span = Span(point, columns)
         for place in range(len(programs)):
-            for row in runs.rows(place, point, watch):
+            for row in runs.measured(place, point, watch).span.basis():
                 span.add(row)
             if span.rank > most:
                 return None

@@ -70,7 +70,8 @@ class _BallSource:
 
     def add(self, length: int) -> list[int]:
         with self._span.point.arithmetic():
-            return [place for place, row in enumerate(self._rows.rows(length)) if self._span.span.add(row)]
+            rows = list(self._rows.rows(length))  # all or none, if time runs out
+            return [place for place, row in enumerate(rows) if self._span.span.add(row)]
 
 
 class ResidueSpan:

@@ -29,7 +29,8 @@ class IdentifiabilityResult(OdeRankResult, ObservabilityResult):
     `undecided` are in neither list. Once the
     rank is settled, knowing the `must_fix` variables in `fix` determines all others. A scaling maps
     names to exponents of λ. `invariants` is given only if the scalings explain the whole shortfall,
-    and `vector_fields` only if they explain more than the scalings.
+    and `vector_fields` only if they explain more than the scalings. Where a parameter is not determined,
+    `enough_experiments` of this kind show all that any number do, up to `saturation_error_bound` if there is one.
     """
 
     observable: tuple[str, ...]
@@ -41,4 +42,6 @@ class IdentifiabilityResult(OdeRankResult, ObservabilityResult):
     experiments: int
     undecided: tuple[str, ...] = ()
     vector_fields: tuple[dict[str, str], ...] | None = None
+    enough_experiments: int | None = None
+    saturation_error_bound: float | None = None
     _gap: str = field(default="", repr=False)

@@ -6,16 +6,15 @@ from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression, steps, substitute
 from ratreal.proofs.ode.domain import is_even_power
 from ratreal.proofs.ode.kinks import proved_ranges
-from ratreal.proofs.ode.problems import Problems
+from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.zero import is_proved_zero
 
 # Each costs a pass over its argument, after any time limit. The first at fault is nearly always among these.
 _MOST_TESTED = 200
 
 
-def singular_place(problems: Problems) -> str | None:
+def singular_place(program: Program, source: str | None) -> str | None:
     """Such as "the divisor b + c on line 4 is 0", for the first term that is plainly at fault."""
-    program = problems.whole
     suspects = [step for step in steps(program.roots) if step.operation in ("/", "log", "sqrt")]
     for step in suspects[:_MOST_TESTED] if program.initial else ():
         with suppress(RatrealError):
@@ -23,7 +22,7 @@ def singular_place(problems: Problems) -> str | None:
             found = proved_ranges([start], ()).get(start)
             is_negative = step.operation != "/" and found is not None and found.negated.is_positive
             if is_negative or is_proved_zero(start):
-                return f"{_role(step)}{_line(problems, step)} is {'negative' if is_negative else 0} there"
+                return f"{_role(step)}{_line(source, step)} is {'negative' if is_negative else 0} there"
     return "a divisor, or the argument of a log, root or relu, is 0 or out of range there" if program.initial else None
 
 
@@ -36,10 +35,10 @@ def _role(step: Expression) -> str:
     return f"{argument!r:.60} under a {'root' if step.operation == 'sqrt' else 'log or real power'}"
 
 
-def _line(problems: Problems, step: Expression) -> str:
-    if problems.model.source is None:
+def _line(source: str | None, step: Expression) -> str:
+    if source is None:
         return ""
     from ratreal.formats.ode import error_at
 
-    place = str(error_at(problems.model.source, step, "")).partition(":")[0]
+    place = str(error_at(source, step, "")).partition(":")[0]
     return f" on {place}" if place else ""

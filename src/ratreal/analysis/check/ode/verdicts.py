@@ -211,7 +211,8 @@ class OdeVerdicts:
             return "The time limit ended the search at these bounds. Allow more time."
         if outcome.crossed:
             return "No more was proved across the kinks that were reached, but other crossings may show more."
-        if not self.problems.is_analytic(question) and (place := singular_place(self.problems)):
+        problems = self.problems
+        if not problems.is_analytic(question) and (place := singular_place(problems.whole, problems.model.source)):
             if program is None:
                 return (
                     f"The model is not analytic at the known initial values: {place}. Move them, or leave them unknown."

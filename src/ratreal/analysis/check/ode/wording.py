@@ -45,3 +45,8 @@ def invariants(scalings: Sequence[Weights], names: Sequence[str]) -> tuple[str, 
             scale = math.lcm(*(exponent.denominator for exponent in exponents.values()))
             found.append(monomial({name: scale} | {last: int(e * scale) for last, e in exponents.items()}))
     return tuple(found)
+
+
+def unless_unlucky(error_bound: float) -> str:
+    """With the bound rounded up to a power of ten."""
+    return f"unless a chance below 1e{math.ceil(math.log10(error_bound))} came up"

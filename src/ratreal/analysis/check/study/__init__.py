@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from ratreal.analysis.check.ode import check_ode
 from ratreal.analysis.check.report import Report
-from ratreal.analysis.check.study.results import StudyReport
 from ratreal.analysis.check.study.verdicts import StudyVerdicts
 from ratreal.errors import RatrealError
 from ratreal.models.study import Study
@@ -15,7 +14,6 @@ from ratreal.proofs.study.certificate import StudyEvidence
 from ratreal.proofs.study.plain import as_ode_model
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.steady.forgetting import FORGETS
-from ratreal.proofs.verdicts import QUESTIONS
 from ratreal.search.study.ranks import StudySearch
 from ratreal.watch import TimeUp, Watch
 
@@ -30,7 +28,7 @@ def check_study(study: Study, *, seed: int, watch: Watch, questions: Iterable[st
             "study has more. Ask for observability."
         )
     evidence = StudyEvidence(study)
-    report = StudyReport(
+    report = Report(
         seed=seed,
         states=study.model.state_count,
         neurons=0,
@@ -39,7 +37,10 @@ def check_study(study: Study, *, seed: int, watch: Watch, questions: Iterable[st
         warnings=study.warnings,
         equation=study.source or study.summary,
         timed_out=False,
-        **dict.fromkeys(QUESTIONS),
+        observability=None,
+        observability_at_x0=None,
+        accessibility=None,
+        minimality=None,
         _summary=study.summary,
         _counts_time=bool(study.model.clock),
         _evidence=evidence,
@@ -55,7 +56,7 @@ def check_study(study: Study, *, seed: int, watch: Watch, questions: Iterable[st
         evidence = StudyEvidence(study, lower.assumes, lower.trial, search.scalings, lower.crossing)
         if search.forgetting is not None:
             evidence = replace(evidence, assumes=(*lower.assumes, FORGETS), forgetting=search.forgetting)
-        report = replace(report, observability=result, timed_out=not is_finished, _rows=verdicts.rows(result))
+        report = replace(report, observability=result, timed_out=not is_finished, _table=verdicts.table(result))
     if model is not None:
         plain = check_ode(model, questions=others, seed=seed, watch=watch)
         evidence = replace(evidence, plain=plain.certificate())

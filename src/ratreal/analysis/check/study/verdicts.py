@@ -1,10 +1,10 @@
 """From a study's bounds to its verdict, unknown by unknown."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ratreal.analysis.check.ode.wording import invariants, joined, scaling_text
+from ratreal.analysis.check.ode.singularities import singular_place
+from ratreal.analysis.check.ode.wording import invariants, joined, scaling_text, unless_unlucky
 from ratreal.analysis.check.study.results import StudyResult
 from ratreal.expressions.expression import symbol
 from ratreal.proofs.study.scalings import proved_hidden
@@ -17,6 +17,8 @@ from ratreal.text import counted
 _SHOWN_SCALINGS, _SHOWN_NAMES = 4, 6
 # A scaling of more unknowns is told by the table.
 _WRITTEN_OUT = 6
+# A longer name runs on into its row, and does not push the other rows aside.
+_WIDEST_NAME = 40
 _ALL_TIMES = "Outputs count as known at all times, which overstates data from few times."
 _WHY_LEFT_OUT: dict[Cause, str] = {
     "open": "nothing decides a switch or an event at the start",
@@ -77,6 +79,7 @@ class StudyVerdicts:
             invariants=invariants(self._shown_scalings, [*map(self._shown, names)]) if has_invariants else None,
             experiments=len(search.posed.experiments),
             sufficient_experiments=lower.experiments,
+            enough_experiments=max(1, len(lower.experiments)) if self._saturated else None,
             saturation_error_bound=self._saturated.error_bound if self._saturated else None,
             shifted=tuple(name for name in proved if name in search.shifted),
             left_out=left_out,
@@ -91,9 +94,9 @@ class StudyVerdicts:
     def _shown_scalings(self) -> list[Mapping[str, int]]:
         return [{self._shown(name): weight for name, weight in scaling.items()} for scaling in self._scalings]
 
-    def rows(self, result: StudyResult) -> tuple[tuple[str, str, str], ...]:
-        """Those that need attention come first."""
-        rows = []
+    def table(self, result: StudyResult) -> tuple[str, ...]:
+        """A line for each unknown. Those that need attention come first."""
+        rows = [("Unknown", "Identifiable", "Why not" * bool(result.unobservable))]
         for name in result.unobservable:
             numbers = [str(place) for place, scaling in enumerate(self._scalings, 1) if name in scaling]
             if name in self._search.unseen:
@@ -105,7 +108,9 @@ class StudyVerdicts:
             else:
                 rows.append((name, "likely not", "trades off with others"))
         rows += [(name, "undecided", "") for name in result.undecided]
-        return (*rows, *((name, "likely" if result.error_bound else "yes", "") for name in result.observable))
+        rows += [(name, "likely" if result.error_bound else "yes", "") for name in result.observable]
+        width = min(_WIDEST_NAME, max(len(name) for name, _, _ in rows))
+        return (*(f"  {name:<{width}}  {answer:<14}{why}".rstrip() for name, answer, why in rows), "")
 
     def _sentences(self, result: StudyResult) -> Iterator[str]:
         if not self._names:
@@ -125,7 +130,7 @@ class StudyVerdicts:
             yield f"The data determine {joined(result.invariants)}."
         if result.error_bound is not None and result.rank == result.likely_rank:
             what = "The rest of the shortfall" if result.verdict == "refuted" else "The shortfall"
-            yield f"{what} is no scaling, and is real {_unless(result.error_bound)}."
+            yield f"{what} is no scaling, and is real {unless_unlucky(result.error_bound)}."
         if result.fix:
             few = f"{counted(len(result.fix), 'unknown')}, such as {joined(result.fix)}"
             yield f"Fixing {few}, would determine the rest."
@@ -135,7 +140,7 @@ class StudyVerdicts:
             names = joined(result.sufficient_experiments, _SHOWN_NAMES)
             yield f"{count} of the {result.experiments} experiments give{'s' * (count == 1)} this rank: {names}."
         if result.saturation_error_bound is not None:
-            unless = _unless(result.saturation_error_bound)
+            unless = unless_unlucky(result.saturation_error_bound)
             yield f"No further experiment with these outputs and other doses helps, {unless}."
 
     def _gap(self, result: StudyResult) -> Iterator[str]:
@@ -143,7 +148,7 @@ class StudyVerdicts:
             yield "The time limit ended the search at these bounds. Allow more time."
             return
         if result.error_bound is not None:
-            yield f"The rank is at most {result.likely_rank}, {_unless(result.error_bound)}."
+            yield f"The rank is at most {result.likely_rank}, {unless_unlucky(result.error_bound)}."
         for cause, why in _WHY_LEFT_OUT.items():
             parts = [
                 f"{name} in {part.experiment}"
@@ -152,7 +157,8 @@ class StudyVerdicts:
                 for name in part.outputs
             ]
             if parts:
-                yield f"Left out, because {why}: {joined(parts, _SHOWN_NAMES)}."
+                place = self._term_at_fault() if cause == "singular" else None
+                yield f"Left out, because {place or why}: {joined(parts, _SHOWN_NAMES)}."
         if self._search.remark:
             yield self._search.remark
         elif self._search.has_borders:
@@ -160,7 +166,9 @@ class StudyVerdicts:
         elif not self._left_out:
             yield f"Series to order {self._longest - 1} found no more, but from a known start a later term may."
 
-
-def _unless(bound: float) -> str:
-    """Rounded up to a power of ten."""
-    return f"unless a chance below 1e{math.ceil(math.log10(bound))} came up"
+    def _term_at_fault(self) -> str | None:
+        for part in self._left_out:
+            if part.cause == "singular" and part.stretch:
+                place = singular_place(part.stretch.program(part.outputs), self._search.posed.study.source)
+                return place and f"there is no series at the start ({place})"
+        return None
