@@ -12,6 +12,9 @@ MAX_ENTRIES = MAX_DIMENSION**2
 MAX_INPUT_VALUES = 4_096
 MAX_VARIABLES = 2_000
 MAX_EXPERIMENTS = 100
+MAX_STUDY_EXPERIMENTS = 10_000
+MAX_STUDY_PERIODS = 100_000
+MAX_STUDY_TERMS = 1_000_000
 MAX_NESTING = 100
 MAX_AXES = 64
 MAX_KEYS = 100_000
@@ -76,6 +79,17 @@ def check_variables(states: int, parameters: int, experiments: int) -> None:
             f"this is past the limit of {MAX_VARIABLES:,} states and parameters, over all experiments. "
             "Check a part of the model, or fewer experiments."
         )
+
+
+def check_study_size(*, experiments: int = 0, periods: int = 0, terms: int = 0) -> None:
+    """Of one that is stated in text or in Python. The `terms` are those that are worked out for each period anew."""
+    for count, limit, noun in (
+        (experiments, MAX_STUDY_EXPERIMENTS, "experiments"),
+        (periods, MAX_STUDY_PERIODS, "periods"),
+        (terms, MAX_STUDY_TERMS, "terms, over all periods"),
+    ):
+        if count > limit:
+            raise PastLimit(f"the study is past the limit of {limit:,} {noun}. State a part of it.")
 
 
 def check_input_count(count: int) -> None:

@@ -1,4 +1,4 @@
-"""`x(t)`, as people write a state, an input or a definition, read as `x`."""
+"""`x(t)`, as people write a state, an input or a definition, read as `x`; and `x(0)` in a formula as a name."""
 
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -8,6 +8,7 @@ from ratreal.formats.grammar import syntax
 from ratreal.formats.grammar.syntax import Node, TextError
 from ratreal.formats.scalar import is_function, name_of
 from ratreal.models.ode_names import TIME_NAMES
+from ratreal.models.plans.plan import start_name
 
 
 def without_time_arguments(statements: list[Node]) -> list[Node]:
@@ -30,6 +31,30 @@ def without_time_arguments(statements: list[Node]) -> list[Node]:
         return syntax.Quoted(node.offset, (), name)
 
     return [_rewritten(statement, plain) for statement in statements]
+
+
+def with_start_names(statements: list[Node]) -> tuple[list[Node], dict[str, int]]:
+    """Also the states whose `start_name` now stands for x(0), each with where that is first used."""
+    lefts = [statement.parts[0] for statement in statements if isinstance(statement, syntax.Equation)]
+    states = {name_of(left.parts[0]) for left in lefts if isinstance(left, syntax.Derivative)}
+    remembered: dict[str, int] = {}
+
+    def named(node: Node) -> Node:
+        match node:
+            case syntax.Call(parts=(syntax.Number(value=0),)) if not is_function(node.function):
+                if (state := unicodedata.normalize("NFC", node.function)) in states:
+                    remembered.setdefault(state, node.offset)
+                    return syntax.Quoted(node.offset, (), start_name(state))
+        return node
+
+    def rewritten(statement: Node) -> Node:
+        left = statement.parts[: isinstance(statement, syntax.Equation)]
+        rest = statement.parts[len(left) :]
+        if all(named(node) is node for part in rest for node in part.walk() if isinstance(node, syntax.Call)):
+            return statement
+        return replace(statement, parts=(*left, *(_rewritten(part, named) for part in rest)))
+
+    return list(map(rewritten, statements)), remembered
 
 
 def _introduced(statement: Node) -> Iterator[tuple[Node, str]]:

@@ -1,4 +1,4 @@
-"""Formulas as SBML and PEtab state them, before their names have values.
+"""Formulas as SBML, PEtab and the author of a study state them, before their names have values.
 
 What a formula means can depend on a value that comes later: x^n is a polynomial once n is 2, and a branch that divides
 by zero is harmless once it is never taken. So expressions get some further operations here, which fold as values come
@@ -101,6 +101,10 @@ class Meanings:
     def __init__(self, define: Callable[[str], Expression | None]) -> None:
         self._define = define
         self._known: dict[Expression, Expression] = {}
+
+    def __len__(self) -> int:
+        """The terms that it has worked out."""
+        return len(self._known)
 
     def __call__(self, root: Expression) -> Expression:
         known, pending = self._known, [root]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ratreal.formats.grammar import terminals
-from ratreal.formats.grammar.syntax import ArrayLiteral, Call, Chain, Node, SetLiteral, TextError
+from ratreal.formats.grammar.syntax import ArrayLiteral, Call, Chain, Header, Node, SetLiteral, TextError
 
 _DECIMAL_COMMA = re.compile(rf"(?<![\w.])(?<![0-9.][eE]{terminals.ADD})[0-9]++,[0-9]++(?![.]|,[0-9])")
 _SPACED_COMMA = re.compile(r",[^\S\n]++[^\s\\]")
@@ -38,21 +38,25 @@ def _check_decimal_commas(statements: list[Node], text: str) -> None:
     plain = re.sub(r'#.*|"[^"\n]*"', lambda match: (" " if match[0][0] == "#" else "_") * len(match[0]), text)
     for node in (node for statement in statements for node in statement.walk()):
         # Every other function that takes a number refuses a second one.
-        is_call = isinstance(node, Call) and node.function == "leaky_relu"
-        if not is_call and not isinstance(node, ArrayLiteral | SetLiteral):
-            continue
-        pieces = list(_outside_inner_brackets(plain, node.offset))
-        own = "_".join(piece for _, piece in pieces)
-        is_suspect = is_call or _SPACED_COMMA.search(own) or _NEGATIVE_ZERO.search(own)
-        # One tight comma that cannot be decimal shows that they all separate.
-        is_unclear = is_suspect and not _TIGHT_COMMA.search(_DECIMAL_COMMA.sub("_", own))
-        for offset, piece in pieces:
-            if found := (_DECIMAL_COMMA if is_unclear else _LEADING_ZERO).search(piece):
-                raise TextError(
-                    offset + piece.index(",", found.start()),
-                    f"{found[0]:.40} could be one number or two. Write decimals with a point and no thousands "
-                    "separator, or put a space after the comma.",
-                )
+        is_call = isinstance(node, Call) and node.function in ("leaky_relu", "min", "max", "piecewise")
+        if isinstance(node, Header) and node.keyword == "at":
+            _check_pieces([(node.offset, plain[node.offset : plain.index(":", node.offset)])], is_suspect=True)
+        elif is_call or (isinstance(node, ArrayLiteral | SetLiteral) and plain[node.offset] in "[{"):
+            _check_pieces(list(_outside_inner_brackets(plain, node.offset)), is_suspect=is_call)
+
+
+def _check_pieces(pieces: list[tuple[int, str]], *, is_suspect: bool) -> None:
+    own = "_".join(piece for _, piece in pieces)
+    is_suspect = is_suspect or bool(_SPACED_COMMA.search(own) or _NEGATIVE_ZERO.search(own))
+    # One tight comma that cannot be decimal shows that they all separate.
+    is_unclear = is_suspect and not _TIGHT_COMMA.search(_DECIMAL_COMMA.sub("_", own))
+    for offset, piece in pieces:
+        if found := (_DECIMAL_COMMA if is_unclear else _LEADING_ZERO).search(piece):
+            raise TextError(
+                offset + piece.index(",", found.start()),
+                f"{found[0]:.40} could be one number or two. Write decimals with a point and no thousands "
+                "separator, or put a space after the comma.",
+            )
 
 
 def _outside_inner_brackets(text: str, opening: int) -> Iterator[tuple[int, str]]:

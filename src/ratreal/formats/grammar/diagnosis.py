@@ -9,6 +9,19 @@ from ratreal.formats.grammar.syntax import QUOTES, TextError
 LEIBNIZ = "For tau dx/dt = f, write x' = (f) / tau."
 _COMMAS = "Put commas between entries and brackets around each row, as in [[1, -2], [3, 4]]."
 
+_BLOCKS = {
+    "experiment": "experiment NAME: with a colon, and indent its lines.",
+    "equilibrate": "equilibrate: u = 0",
+    "at": "at 5: x += dose",
+    "when": "when x > 1: x = 0",
+    "event": "event NAME when x > 1: x = 0",
+}
+_STUDY_WORDS = (
+    "The declarations are 'inputs:', 'outputs:', 'parameters:', 'positive:' and 'real:', and for a study "
+    "'experiment NAME:', 'at TIME:', 'when CONDITION:', 'equilibrate:', 'start:', 'end:', 'steady outputs:', "
+    "'per experiment:', 'bounds:', 'nominal:', 'noise parameters:', 'settings:' and 'measurements:'"
+)
+
 
 def explained(error: UnexpectedInput, text: str, *, is_ode: bool) -> TextError:
     offset = min(error.pos_in_stream or 0, len(text))
@@ -20,6 +33,8 @@ def explained(error: UnexpectedInput, text: str, *, is_ode: bool) -> TextError:
             return TextError(bracket, "this bracket is not closed. Close it, and pass arguments without names.")
     if found == ";" and re.match(r"[^=\]}]*[\]}]", text[offset:]) and _is_in_list(text, offset):
         return TextError(offset, f"unexpected ';'. {_COMMAS}")
+    if is_ode and (remedy := _study_remedy(found, re.split(r"[\n;]", text[:offset])[-1].strip())):
+        return TextError(offset, remedy)
     if found in ("\n", ";", ""):
         return TextError(offset, "the statement ends too early. Write NAME = EXPRESSION; a \\ continues a line.")
     if re.search(r"(?<![\w.])\d+\.$", text[max(0, offset - 40) : offset]):
@@ -44,13 +59,31 @@ def _is_in_list(text: str, offset: int) -> bool:
     return (bracket := _open_bracket(text[:offset])) is not None and text[bracket] != "("
 
 
+def _study_remedy(found: str, statement: str) -> str | None:
+    if re.match(r"(experiment|at|when|event)\s+[^\s=][^:]*$|(experiment|equilibrate)$", statement):
+        if found == "=" and statement.startswith(("when", "event")):
+            return "a condition compares with ==, and a colon follows it. Write when x > 1: x = 0"
+        return f"this opens no block. Write {_BLOCKS.get(statement.split()[0], _BLOCKS['when'])}"
+    if statement == "experiment" or (found and found[0].isalnum() and statement in _BLOCKS):
+        return f"this opens no block. Write {_BLOCKS[statement]}"
+    if re.match(r"[^=]*=.*\bwhen\b", statement) and re.fullmatch("[<>≤≥]=?", found):
+        return "only the values of finite inputs follow when. For another condition, write if(t < T, a, b)"
+    if found in ("&", "|", "!", "~", "?") and "=" in statement:
+        return f"unexpected {found!r}. Join conditions with and, or, not, and choose with if(t < T, a, b)"
+    if found in ("\n", ";") and re.search(r":.*=.*\d,\d+$", statement):
+        return "the statement ends too early. Write decimals with a point."
+    return None
+
+
 def _declaration_remedy(found: str, statement: str, rest: str, *, is_ode: bool) -> str | None:
     if is_ode and (declaration := re.match(r"(parameters|positive|real)\s*:", statement)):
         if declaration[1] == "parameters" and found == "=":
             return "List only the unknown parameters here, and give a known value on a line of its own: k = 0.5"
         return f"List names here, with commas between them: {declaration[1]}: a, b"
-    if is_ode and found in "<>≤≥" and "=" not in statement:
+    if is_ode and found[0] in "<>≤≥" and "=" not in statement:
         return "To state a sign, write positive: a, b"
+    if is_ode and found == ":":
+        return _STUDY_WORDS
     if found == ":" or rest.startswith(("in ", "in{", "∈")):
         others = "'outputs:', 'parameters:', 'positive:' and 'real:'" if is_ode else "and 'weights:'"
         return f"The only declarations are 'inputs:'{',' * is_ode} {others}, as in inputs: u in {{0, 1}}"

@@ -30,7 +30,7 @@ def checked_statements(tokens: Tokens) -> str:
             operand = 1
         elif mark in "nN!":
             operand = 0
-        elif mark in "*+-,)=:;" or (mark == "\n" and not outer):
+        elif mark in "*+-,)=:;<" or (mark == "\n" and not outer):
             if operand < 0:
                 if mark in "+-":
                     signs += mark == "-"
@@ -70,7 +70,7 @@ def checked_statements(tokens: Tokens) -> str:
             elif mark == ",":
                 if (commas := commas + 1) > MAX_DIMENSION:
                     _refuse(tokens, place, TOO_LONG)
-            elif mark != ":":
+            elif mark not in ":<":
                 return marks[:place].decode()
         elif mark in "([":
             outer.append((around, commas, head, items, terms, factors, tower, waiting, signs))

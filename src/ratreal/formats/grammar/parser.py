@@ -1,5 +1,7 @@
 """The one grammar of model text. It builds a tree and never evaluates anything."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
 from string import Template
@@ -25,7 +27,7 @@ directive: KEYWORD item ("," item)* ","?
 ?listed: name | QUOTED -> quoted
     | OPEN_ARRAY _list _CLOSE_ARRAY -> array
 set: OPEN_SET _list _CLOSE_SET
-equation: sum "=" sum (_WHEN sum "=" sum (_AND sum "=" sum)*)?
+equation: sum "=" $VALUE (_WHEN sum "=" sum (_AND sum "=" sum)*)?
 
 ?sum: product (ADD product)*
 ?product: signed (MULTIPLY signed)*
@@ -37,14 +39,14 @@ equation: sum "=" sum (_WHEN sum "=" sum (_AND sum "=" sum)*)?
     | postfix OPEN_ARRAY _index ("," _index)* _CLOSE_ARRAY -> subscript
 _index: sum | slice
 slice: sum? COLON sum? (COLON sum?)?
-?atom: name | _OPEN sum _CLOSE
+?atom: name | _OPEN $VALUE _CLOSE
     | NUMBER -> number
     | ROW -> row
     | QUOTED -> quoted
     | (NAME | QUOTED) _OPEN _list? _CLOSE -> call
     | OPEN_ARRAY _list _CLOSE_ARRAY -> array
 name: NAME
-_list: sum ("," sum)* ","?
+_list: $VALUE ("," $VALUE)* ","?
 
 WEIGHTS.2: /$WEIGHTS/
 KEYWORD.2: /(inputs|outputs)[^\S\n]*:/
@@ -74,13 +76,48 @@ _ODE_GRAMMAR = r"""
 %extend ?listed: (NAME | QUOTED) _OPEN name _CLOSE -> call
 %extend ?postfix: postfix PRIME _OPEN sum _CLOSE -> derivative_at
 DECLARATION.2: /(parameters|positive|real)[^\S\n]*:/
+
+?value: conjunction (_OR conjunction)*
+?conjunction: negation (_AND negation)*
+?negation: comparison | NOT negation
+?comparison: sum (COMPARE sum)*
+
+%extend _statement: increment ","? | _header+ (_change ("," _change)* ","? | directive)?
+_change: equation | increment
+increment: sum INCREMENT value
+_header: experiment | equilibrate | at | event
+experiment: EXPERIMENT
+equilibrate: EQUILIBRATE
+at: AT sum ("," sum)* COLON
+event: EVENT value COLON
+%extend directive: STUDY_LIST item ("," item)* ","? | STUDY_VALUE bound ("," bound)* ","?
+%extend ?item: listed "=" value -> equation
+?bound: value | sum ("in" | "∈") (sum | interval) -> membership
+interval: _OPEN sum "," sum _CLOSE
+
+_OR: /or\b/
+NOT.2: /$NOT/
+COMPARE.2: /$COMPARE/
+INCREMENT.2: /$ADD=/
+EXPERIMENT.2: /$EXPERIMENT/
+EQUILIBRATE.2: /$EQUILIBRATE/
+AT.2: /$AT/
+EVENT.2: /$EVENT/
+STUDY_LIST.2: /$STUDY_LIST/
+STUDY_VALUE.2: /$STUDY_VALUE/
 """
 _BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _PLAIN_SIGNS = dict.fromkeys(MINUS_SIGNS, "-") | dict.fromkeys("×·⋅∗∙", "*") | dict.fromkeys("÷∕", "/")
+_PLAIN_SIGNS |= {"≤": "<=", "≥": ">=", "≠": "!="}
 
 
 def _at(token: Token) -> int:
     return token.start_pos or 0
+
+
+def _title(text: str) -> str:
+    text = unicodedata.normalize("NFC", text.strip())
+    return text[1:-1] if re.fullmatch(terminals.QUOTED, text) else " ".join(text.split())
 
 
 @v_args(inline=True)
@@ -93,7 +130,7 @@ class _TreeBuilder(Transformer[Token, list[Node]]):
         return syntax.Directive(_at(token), (), "weights", path)
 
     def directive(self, keyword: Token, *items: Node) -> Node:
-        return syntax.Directive(_at(keyword), items, keyword[:-1].strip())
+        return syntax.Directive(_at(keyword), items, " ".join(keyword[:-1].replace("_", " ").split()))
 
     def membership(self, name: Node, values: Node) -> Node:
         return syntax.Membership(name.offset, (name, values))
@@ -103,6 +140,38 @@ class _TreeBuilder(Transformer[Token, list[Node]]):
 
     def equation(self, left: Node, right: Node, *conditions: Node) -> Node:
         return syntax.Equation(left.offset, (left, right, *conditions))
+
+    def increment(self, left: Node, sign: Token, right: Node) -> Node:
+        operators = (_PLAIN_SIGNS.get(sign[0], sign[0]),)
+        return syntax.Increment(left.offset, (left, syntax.Chain(right.offset, (left, right), operators, (_at(sign),))))
+
+    def experiment(self, token: Token) -> Node:
+        return syntax.Header(_at(token), (), "experiment", _title(token.removeprefix("experiment")[:-1]))
+
+    def equilibrate(self, token: Token) -> Node:
+        return syntax.Header(_at(token), (), "equilibrate")
+
+    def at(self, token: Token, *items: Any) -> Node:
+        return syntax.Header(_at(token), items[:-1], "at")
+
+    def event(self, token: Token, trigger: Node, _: Token) -> Node:
+        return syntax.Header(_at(token), (trigger,), "when", _title(token.removesuffix("when").removeprefix("event")))
+
+    def interval(self, low: Node, high: Node) -> Node:
+        return syntax.ArrayLiteral(low.offset, (low, high))
+
+    def value(self, *operands: Node) -> Node:
+        return syntax.Condition(operands[0].offset, operands, ("or",))
+
+    def conjunction(self, *operands: Node) -> Node:
+        return syntax.Condition(operands[0].offset, operands, ("and",))
+
+    def negation(self, token: Token, operand: Node) -> Node:
+        return syntax.Condition(_at(token), (operand,), ("not",))
+
+    def comparison(self, *items: Any) -> Node:
+        operators = tuple(_PLAIN_SIGNS.get(token, str(token)) for token in items[1::2])
+        return syntax.Condition(items[0].offset, items[::2], operators)
 
     def sum(self, *items: Any) -> Node:
         operators = tuple(_PLAIN_SIGNS.get(token, str(token)) for token in items[1::2])
@@ -181,12 +250,12 @@ class _JoinedLines(PostLex):
 
 @cache
 def _parser(is_ode: bool) -> Lark:
-    grammar = Template(_GRAMMAR).substitute(vars(terminals)) + _ODE_GRAMMAR * is_ode
+    grammar = Template(_GRAMMAR + _ODE_GRAMMAR * is_ode).substitute(vars(terminals), VALUE="value" if is_ode else "sum")
     return Lark(grammar, parser="lalr", transformer=_TreeBuilder(), postlex=_JoinedLines())
 
 
 def parse(text: str, check: Callable[[Survey], None] = lambda survey: None, *, is_ode: bool = False) -> list[Node]:
-    """The statements of `text`: each an `Equation` or a `Directive`. `check` may refuse it before the slow part."""
+    """The statements of `text`: equations, directives and headers. `check` may refuse it before the slow part."""
     check(Survey(text := syntax.with_plain_breaks(text)))
     try:
         statements: Any = _parser(is_ode).parse(text + "\n")

@@ -49,6 +49,9 @@ class Survey:
             done = stop
         return "".join(parts)[1:]
 
+    def experiment_count(self) -> int:
+        return self._tokens.experiment_count()
+
     def field_terms(self) -> int:
         """The names, numbers and powers in the right sides of derivatives that have no condition."""
         fields = "".join(re.findall(";a'=([^;=]*+)(?=;)", self._marks))

@@ -161,6 +161,25 @@ class Equation(Node):
     """The left side and the right side, then the two sides of each condition after `when`."""
 
 
+class Increment(Equation):
+    """x += a, whose right side is x + a."""
+
+
+@dataclass(frozen=True)
+class Condition(Node):
+    """Operands with a comparison between each two, or all joined by one of "and" and "or", or one after "not"."""
+
+    operators: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Header(Node):
+    """It opens a block: "experiment", "equilibrate", "at" with its times, or "when" with its trigger."""
+
+    keyword: str
+    title: str = ""
+
+
 class Membership(Node):
     """A name and the values that it takes."""
 

@@ -4,8 +4,10 @@
     n      a number                          *        any product or quotient
     N      one too large for an exponent     '        a prime or .T
     !      one that may be past the limits   ( [ )    a round bracket, any other opening one, any closing one
-    r      a list of plain numbers           = , : ;  those signs; = also for `when`, `and` and `in`
+    r      a list of plain numbers           = , : ;  those signs; = also for `when` and `in`
+    <      a comparison, `and` or `or`
 
+The words that open a statement of a study go with the ; before them, and `not` counts as a plus sign.
 A line break is its own mark. The marks end where the text stops making sense, which the parser then explains.
 """
 
@@ -19,20 +21,24 @@ from ratreal.limits import MAX_EXPONENT
 
 _BLANKS = f"(?:{terminals.BLANK})*+"
 _UNLESS_A_PRIME = rf"(?<![\w)\]\"'’”»])(?!{terminals.PRIME}\s*=)"
-_WEIGHTS = rf"[\n;]{_BLANKS}{terminals.WEIGHTS}"
+_STUDY_WORDS = (terminals.EXPERIMENT, terminals.EQUILIBRATE, terminals.AT, terminals.EVENT, terminals.STUDY_LIST)
+_OPENING = rf"[\n;]{_BLANKS}(?:{'|'.join([terminals.WEIGHTS, *_STUDY_WORDS])})"
 # Each token ends with the blanks after it, so their lengths add up to offsets.
 _TOKEN = re.compile(
-    rf"(?:[-+,()\]=/^]|{terminals.NUMBER}|{terminals.NAME}|\*\*?|{terminals.ROW}|{_WEIGHTS}"
+    rf"(?:[-+,()\]/^]|{terminals.COMPARE}|=|{terminals.NUMBER}|{terminals.NAME}|\*\*?|{terminals.ROW}|{_OPENING}"
     rf"|{_UNLESS_A_PRIME}(?:{terminals.QUOTED})|\.T|[\s\S]){_BLANKS}"
 )
-_KEYWORDS = ("when", "and", "in")
+_KEYWORDS = ("when", "in", "and", "or", "not")
 _KINDS = {
     rf"{terminals.MODEST}(?![0-9.eE])": "n",
     terminals.NUMBER: "!",
-    rf"(?:{'|'.join(_KEYWORDS)})(?![\w.])": "k",
+    r"(?:when|in)(?![\w.])": "k",
+    r"(?:and|or)(?![\w.])": "j",
+    r"not(?![\w.])": "~",
     f"{terminals.NAME}|{terminals.QUOTED}": "a",
     r"\[[^#\]]*+\]": "r",
-    f"{_WEIGHTS}|;": ";",
+    rf"\n{_BLANKS}\w[\s\S]*|;": ";",
+    terminals.COMPARE: "<",
     terminals.POWER: "^",
     terminals.MULTIPLY: "*",
     r"\+": "+",
@@ -75,6 +81,8 @@ class Tokens:
         marks = "".join(map(_Marks().__getitem__, self._tokens))
         # A keyword follows an operand. Anywhere else it is a name.
         marks = re.sub("k(?<=[anN!r)']k)", "=", marks).replace("k", "a")
+        marks = re.sub("j(?<=[anN!r)']j)", "<", marks).replace("j", "a")
+        marks = re.sub("~(?=[anN!~])", "+", marks).replace("~", "a")
         stray = re.search(r"[anN!r)'][anN!]", marks := marks.partition("?")[0])
         self.marks = marks[: stray.start()] if stray else marks
 
@@ -89,6 +97,10 @@ class Tokens:
         is_chosen = marks.encode().translate(bytes(code == ord(mark) for code in range(256)))
         tokens = dict.fromkeys(compress(self._tokens, is_chosen))
         return (word if (word := token.rstrip()).isalnum() else _word(token)[0] for token in tokens)
+
+    def experiment_count(self) -> int:
+        openings = (token for token in self._tokens if token[0] in "\n;" and "experiment" in token)
+        return sum(re.match(f".{_BLANKS}{terminals.EXPERIMENT}", token, re.DOTALL) is not None for token in openings)
 
     def place(self, word: str, mark: str) -> int:
         """That of the first such token."""

@@ -1,0 +1,1 @@
+"""A study as `.ode` text: its blocks, its table of measurements, and its reader."""
