@@ -47,7 +47,7 @@ def test_the_survey_finds_the_depth_of_the_syntax_tree():
 def test_the_survey_changes_no_ode_model_and_counts_its_variables():
     rng, models, complete = random.Random(0), 0, 0
     for text in (texts.ode_text(rng) for _ in range(1_500)):
-        expected = outcome(lambda text: ode._Reader(unsurveyed(text, is_ode=True)).model(), text)
+        expected = outcome(lambda text: ode.OdeReader(unsurveyed(text, is_ode=True)).model(), text)
         assert outcome(ode.read_ode, text, 1) == expected, text
         if expected is not None:
             models += 1

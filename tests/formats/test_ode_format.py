@@ -106,7 +106,7 @@ def test_a_syntax_error_shows_the_line_with_a_caret():
         ("dx/dt = -x; y = x", "For tau dx/dt = f, write x' = "),
         ("C dV/dt = -V; y = V", "For tau dx/dt = f, write x' = "),
         ("tau*V' = -V; y = V", "For tau dx/dt = f, write x' = "),
-        ("x' = max(0, x); y = x", r"b \+ relu\(a - b\)"),
+        ("x' = max(x); y = x", "two or more arguments"),
         ("x' = -a*x(t - 1); y = x", "none a delay"),
         ("x' = z'; z' = 1; y = x", "only stand on the left"),
         ("x' = x²; y = x", "a power or a name"),
