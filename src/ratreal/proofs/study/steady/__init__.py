@@ -17,7 +17,6 @@ from flint import nmod
 from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression
 from ratreal.proofs.ode.certificate import MOVES
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.trials import MAX_PRECISION, SPREADS, Singular
 from ratreal.proofs.reading import (
     ASCII,
@@ -41,6 +40,7 @@ from ratreal.proofs.study.steady.component import AffineBlock, Signs, check_bloc
 from ratreal.proofs.study.steady.enclosure import enclosed, with_rest
 from ratreal.proofs.study.steady.systems import RestSystem, RestSystems
 from ratreal.proofs.study.steady.terms import variable_name, variables_of
+from ratreal.watch import Tick
 
 
 @dataclass(frozen=True)

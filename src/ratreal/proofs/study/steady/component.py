@@ -22,12 +22,12 @@ from typing import Any
 from flint import nmod, nmod_mat
 
 from ratreal.expressions.expression import Expression, symbol, symbols_in
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.stand_ins import Monomial, linear_form
 from ratreal.proofs.reading import Rejected
 from ratreal.proofs.study.domain import StudyDomain
 from ratreal.proofs.study.points import ResiduePoint
 from ratreal.proofs.study.steady.terms import Terms, as_formula, determinant_factors, numerator, variables_of
+from ratreal.watch import Tick
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 from flint import arb, arb_mat, nmod_mat
 
 from ratreal.expressions.expression import Expression
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.study.points import Dual, RealPoint, ResiduePoint
+from ratreal.watch import Tick
 
 AnyPoint = TypeVar("AnyPoint", RealPoint, ResiduePoint)
 

@@ -13,7 +13,6 @@ from fractions import Fraction
 
 from ratreal.expressions.expression import Expression, derivative, symbol, symbols_in
 from ratreal.expressions.sums import total
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.study.folding import with_values
 from ratreal.proofs.study.outline import AT_REST, Outlines, Relation
 from ratreal.proofs.study.points import real_point
@@ -22,6 +21,7 @@ from ratreal.proofs.study.scalings import StudyScaling
 from ratreal.proofs.study.sides import STEADY
 from ratreal.proofs.study.steady.systems import RestSystem, RestSystems
 from ratreal.proofs.study.steady.totals import relations_among
+from ratreal.watch import Tick
 
 FORGETS = (
     "Each steady state stays the same if its run starts from slightly other values with the same conserved totals."
@@ -73,7 +73,7 @@ class ForgetfulOutlines(Outlines):
     def trades(self, unknowns: Sequence[str]) -> list[StudyScaling]:
         """A basis of the steps that can be added to unknowns that only enter totals, without changing those.
 
-        Where all unknowns are 1, a step moves them as a scaling with those weights does. So it counts as one in a bound.
+        Where all unknowns are 1, a step moves them as a scaling with those weights does. So a bound counts it as one.
         """
         formulas = dict.fromkeys(relation.formula for relations in self.relations.values() for relation in relations)
         sums = [formula for formula in formulas if formula in self._sums]

@@ -15,7 +15,6 @@ from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression, as_expression, derivative, symbol, symbols_in
 from ratreal.expressions.sums import total
 from ratreal.models.study import Experiment, Formulas, Switch
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.study.folding import ZERO, staying_zero, with_settings, with_switches, with_values
 from ratreal.proofs.study.points import RealPoint
 from ratreal.proofs.study.posed import Phase, PosedStudy, reached
@@ -23,6 +22,7 @@ from ratreal.proofs.study.sides import STEADY, Assumed, Open, Sides
 from ratreal.proofs.study.steady.terms import as_formula, numerator
 from ratreal.proofs.study.steady.totals import Law, conservation_laws, independent_columns
 from ratreal.proofs.study.stretches import UNSETTLED, stretch_from
+from ratreal.watch import Tick
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -60,8 +60,13 @@ class RestSystem:
         """The equations with these values of the guards, and what must then be positive."""
         sums = (total(weight * symbol(name) for name, weight in law.items()) for law in self.laws)
         laws = [own - fixed for own, fixed in zip(sums, self.totals, strict=True)]
-        arguments = with_switches([guard.argument for guard in self.guards], sides)
-        conditions = [a if sides[guard.name] else -a for guard, a in zip(self.guards, arguments, strict=True)]
+        sides, conditions = dict(sides), []
+        for guard in self.guards:
+            (argument,) = with_switches([guard.argument], sides)
+            if argument is ZERO:
+                sides[guard.name] = int(guard.kind == ">=")
+            else:
+                conditions.append(argument if sides[guard.name] else -argument)
         return with_switches(list(self.rates.values()), sides) + laws, conditions
 
 

@@ -155,7 +155,7 @@ def _plan(
     tried = []
     for choice in range(_CHOICES):
         # The longest rates go first. Later choices are random, and alike in all systems.
-        lots, chosen, offset = [rng.random() for _ in found.systems.posed.states], {}, 0
+        lots, chosen, offset = [rng.random() for _ in found.systems.posed.states], dict[int, Terms](), 0
         for system, own in zip(systems, polynomials, strict=True):
             keys = lots if choice else [-len(terms) for terms in own]
             order = [name for _, name in sorted(zip(keys, system.names, strict=False))]

@@ -6,17 +6,18 @@ so blocks are peeled off greedily, from the last to the first. States come befor
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import Any
 
 from flint import nmod_mat
 
 from ratreal.errors import TooLarge
 from ratreal.expressions.expression import Expression, symbols_in
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.study.points import ResiduePoint
 from ratreal.proofs.study.steady.component import AffineBlock, Signs, coefficients, is_regular, point_with
 from ratreal.proofs.study.steady.terms import Terms, variables_of
+from ratreal.watch import Tick
 
 # Of the sets of variables tried from one seed, and of a block whose determinant must be expanded.
 _MOST_SETS, _LARGEST_BLOCK = 60, 12
@@ -51,7 +52,7 @@ class Peeling:
         """If it `trusts_fixed`, it counts on the states that affine blocks fix being solved in just that way."""
         ready = self._fixing_blocks() if trusts_fixed else []
         self._fixed = {variable.detail for block in ready for variable in block.variables}
-        left, found = set(self._polynomials), []
+        left, found = set(self._polynomials), list[AffineBlock]()
         while left:
             self._tick()
             peeled = len(found)
@@ -147,7 +148,7 @@ def _is_growth(variable: Expression) -> bool:
 
 
 def _value(terms: Terms, point: ResiduePoint, value: Any) -> Any:
-    found = point.number(0)  # type: ignore[arg-type]
+    found = point.number(Fraction(0))
     for monomial, coefficient in terms.items():
         term = point.number(coefficient)
         for variable, power in monomial:
@@ -158,14 +159,14 @@ def _value(terms: Terms, point: ResiduePoint, value: Any) -> Any:
 
 def _has_full_rank(rows: Sequence[Sequence[Terms]]) -> bool:
     entries = [_value(entry, _PROBE, lambda v: _PROBE.draw(repr(v))) for row in rows for entry in row[:-1]]
-    return bool(nmod_mat(len(rows), len(rows), entries, _PROBE.prime).det() != 0)
+    return nmod_mat(len(rows), len(rows), entries, _PROBE.prime).rank() == len(rows)
 
 
 def solved_blocks(
     blocks: Sequence[AffineBlock], polynomials: Mapping[int, Terms], signs: Signs, bare: ResiduePoint
 ) -> dict[Expression, Any]:
     """The residues of their variables. Raises `Singular`."""
-    unsolved = {variable: bare.number(1) for block in blocks for variable in block.variables}  # type: ignore[arg-type]
+    unsolved = {variable: bare.number(Fraction(1)) for block in blocks for variable in block.variables}
     point, solved = point_with(bare, unsolved, signs), dict[Expression, Any]()
 
     def value(variable: Expression) -> Any:
@@ -177,7 +178,7 @@ def solved_blocks(
             nmod_mat([row[:-1] for row in rows], bare.prime),
             nmod_mat([row[-1:] for row in rows], bare.prime),
         )
-        if matrix.det() == 0:
+        if matrix.rank() < len(rows):
             raise Singular
         solved.update(zip(block.variables, matrix.solve(-sides).entries(), strict=True))
     return solved
@@ -197,7 +198,9 @@ def _matching(reads: Mapping[int, Sequence[str]]) -> dict[str, int]:
             pending += [matched[name] for name in new]
         while end is not None:
             place = matched[end] = sources[end]
-            end, owned[place] = owned.get(place), end
+            freed = owned.get(place)
+            owned[place] = end
+            end = freed
     return matched
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from ratreal.exact.rings import Array
 from ratreal.expressions.expression import ARITHMETIC, Expression, depending_on, steps, symbol, symbols_in
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.study.points import RealPoint
 from ratreal.proofs.study.steady.systems import RestSystem
+from ratreal.watch import Tick
 
 # A run that needs more steps is taken to oscillate or to grow. Those of published models need about a hundred.
 _MOST_STEPS = 1_500
@@ -79,7 +79,6 @@ def settled(system: RestSystem, point: RealPoint, tick: Tick) -> tuple[Mapping[s
             state = _limit(motion, state.astype(float), tick) if len(state) else state
         except (np.linalg.LinAlgError, ArithmeticError):
             raise Singular from None
-        motion.at(state) if len(state) else None
     values = dict(zip(system.motion, state.tolist(), strict=True))
     return motion.sides, tuple(values[name] for name in system.names)
 
@@ -108,13 +107,16 @@ def _limit(motion: _Motion, state: Array, tick: Tick) -> Array:
             _growth(slopes),
             max(fastest, np.abs(slopes).max()),
         )
-        if not rates.any() and not move.any() or (length * fastest >= _LONGEST_STEP and change < 1e-2):
-            return state
+        if not (rates.any() or move.any()) or (length * fastest >= _LONGEST_STEP and change < 1e-2):
+            return np.asarray(state)
         length *= min(4, _LARGEST_CHANGE / (change or 1e-300))
     raise Singular
 
 
 def _growth(slopes: Array) -> float:
     """The size of the largest eigenvalue that grows. Rounding moves those of conserved totals a little off 0."""
+    noise = 1e-13 * len(slopes) * np.abs(slopes).max()
+    if (np.abs(slopes).sum(axis=0) + 2 * np.minimum(slopes.diagonal(), 0) <= noise).all():  # by Gershgorin's discs
+        return 0
     values = np.linalg.eigvals(slopes)
-    return float(np.abs(values[values.real > 1e-13 * len(slopes) * np.abs(slopes).max()]).max(initial=0))
+    return float(np.abs(values[values.real > noise]).max(initial=0))
