@@ -17,7 +17,7 @@ from ratreal.proofs.ode.observed import RationalProgram
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.symmetries import check_symmetry, is_positive_pair, moves, turned_negative
 from ratreal.proofs.ode.trials import PRIME_BITS, ModularStart, Singular
-from ratreal.proofs.ode.uniqueness import Derivation
+from ratreal.proofs.ode.uniqueness import ExactDerivation
 from ratreal.proofs.reading import (
     ASCII,
     FRACTION,
@@ -93,7 +93,7 @@ def check_solutions(program: Program, functions: Mapping[str, Expression], data:
         if not fmpz(evidence.prime).is_prime():
             raise Rejected(f"{evidence.prime} is not a prime")
         start = ModularStart(evidence.key, True, evidence.prime)
-        derivation = Derivation(RationalProgram(program, functions, tick), start)
+        derivation = ExactDerivation(RationalProgram(program, functions, tick), start)
         for steps in evidence.derivations:
             derivation.clear()
             relations: list[fmpq_mpoly | None] = []
@@ -118,7 +118,7 @@ def check_solutions(program: Program, functions: Mapping[str, Expression], data:
     )
 
 
-def take_step(derivation: Derivation, step: Any, relations: list[fmpq_mpoly | None]) -> fmpq_mpoly | None:
+def take_step(derivation: ExactDerivation, step: Any, relations: list[fmpq_mpoly | None]) -> fmpq_mpoly | None:
     """A step names a relation by the place of the step that gave it, and a determined function by its own place."""
 
     def place(value: Any, count: int = len(derivation.determined)) -> int:

@@ -38,7 +38,7 @@ _MOST_ENTRIES = 250_000
 _SPARE_TERMS = 8
 
 
-class Derivation:
+class ExactDerivation:
     """`determined` functions and `known` variables. Each method raises `Rejected` if its rule does not apply.
 
     Relations are valid until `clear` frees the slots. One past `limit` terms raises `TooLarge`.

@@ -17,7 +17,7 @@ from flint import nmod_mat, nmod_mpoly
 
 from ratreal.errors import TooLarge
 from ratreal.symbolic.elimination.polynomials import Monomial, by_monomial, distinct
-from ratreal.symbolic.elimination.states import Relation, SignalSystem, StateElimination
+from ratreal.symbolic.elimination.states import SignalRelation, SignalSystem, StateElimination
 from ratreal.symbolic.elimination.triangular import echelon_form
 from ratreal.symbolic.elimination.wronskians import Courses, conditions
 
@@ -45,7 +45,7 @@ class NumericRelation:
 
     def __init__(
         self,
-        relation: Relation,
+        relation: SignalRelation,
         run: StateElimination,
         limit: int,
         runs: Runs,

@@ -50,7 +50,7 @@ class SignalSystem:
 
 
 @dataclass(frozen=True)
-class Relation:
+class SignalRelation:
     """An equation without states, and the steps that lead to it."""
 
     polynomial: nmod_mpoly
@@ -106,7 +106,7 @@ class StateElimination:
         for rate in self._rates:
             self._remember(rate.bottom)
 
-    def relations(self, shuffle: int) -> Iterator[Relation]:
+    def relations(self, shuffle: int) -> Iterator[SignalRelation]:
         """`shuffle` seeds a disturbance of the greedy choices, unless it is 0."""
         rng, turns = random.Random(shuffle), count()
         spread = 1 if shuffle else 0
@@ -139,7 +139,7 @@ class StateElimination:
                 heappush(queue, _Waiting(cost, next(turns), derivative, polynomial))
             elif not self._states_in(polynomial := self._cleaned(polynomial)):
                 if len(polynomial):
-                    yield Relation(polynomial, (*_needed(plan, needs, used), (derivative, None)))
+                    yield SignalRelation(polynomial, (*_needed(plan, needs, used), (derivative, None)))
             elif self._solve(pivot := self._best_pivot(polynomial, bias)):
                 plan.append((derivative, pivot.variable))
                 following = (derivative[0], derivative[1] + 1)

@@ -18,7 +18,7 @@ from ratreal.proofs.ode.solutions import (
     check_solutions,
 )
 from ratreal.proofs.ode.symmetries import Images, check_symmetry, turned_negative
-from ratreal.proofs.ode.uniqueness import Derivation
+from ratreal.proofs.ode.uniqueness import ExactDerivation
 from ratreal.proofs.reading import Rejected
 from ratreal.search.ode.solutions import twins
 from ratreal.search.ode.solutions.counting import is_unique, orbit_count, rotated_share
@@ -51,7 +51,7 @@ class Inquiry:
             for target in (*map(symbol, program.unknowns), *functions.values())
         }
         self._invariants = [target for target, is_local in self._is_local.items() if is_local]
-        self._prover = Prover(Derivation(self._rational, self._start), self._uncovered)
+        self._prover = Prover(ExactDerivation(self._rational, self._start), self._uncovered)
         self._sampled: dict[Expression, bool] = {}
         self._count: int | None = None
         self._rotated = Fraction(0)

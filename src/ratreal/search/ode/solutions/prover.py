@@ -8,7 +8,7 @@ from heapq import heappop, heappush
 from typing import Any
 
 from ratreal.proofs.ode.solutions import Step
-from ratreal.proofs.ode.uniqueness import Derivation
+from ratreal.proofs.ode.uniqueness import ExactDerivation
 from ratreal.search.ode.solutions.rounds import ExactPivot, OutOfWork, Round
 from ratreal.search.ode.solutions.switches import Uncovered
 from ratreal.symbolic.elimination.states import waiting_cost
@@ -24,7 +24,7 @@ _WORTH_FINISHING = 60
 class Prover:
     """`derivations` replay to what `derivation` knows. `chain` is the last round's: states first, then constants."""
 
-    def __init__(self, derivation: Derivation, uncovered: Sequence[Uncovered]) -> None:
+    def __init__(self, derivation: ExactDerivation, uncovered: Sequence[Uncovered]) -> None:
         self.derivation, self._rational = derivation, derivation.rational
         self.derivations: list[list[Step]] = []
         self.chain: list[ExactPivot] = []

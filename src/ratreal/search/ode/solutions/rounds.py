@@ -9,7 +9,7 @@ from flint import fmpq_mpoly
 
 from ratreal.errors import RatrealError
 from ratreal.proofs.ode.solutions import Step, take_step
-from ratreal.proofs.ode.uniqueness import Derivation
+from ratreal.proofs.ode.uniqueness import ExactDerivation
 from ratreal.proofs.reading import Rejected
 
 # A step on a relation of no length costs as much as this many terms.
@@ -35,7 +35,7 @@ class ExactPivot:
 class Round:
     """A step is named by its place, and one that failed by None. `work` counts terms, and raises `OutOfWork` at 0."""
 
-    def __init__(self, derivation: Derivation, work: float) -> None:
+    def __init__(self, derivation: ExactDerivation, work: float) -> None:
         derivation.clear()
         self.derivation, self.work = derivation, work
         self.relations: list[Any] = []

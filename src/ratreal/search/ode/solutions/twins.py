@@ -17,7 +17,7 @@ from ratreal.expressions.sums import product, total
 from ratreal.proofs.ode.observed import RationalProgram
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.symmetries import Images, is_positive_pair
-from ratreal.proofs.ode.uniqueness import Derivation
+from ratreal.proofs.ode.uniqueness import ExactDerivation
 from ratreal.search.ode.solutions.rounds import ExactPivot
 from ratreal.search.ode.solutions.sample import Sample
 from ratreal.search.ode.solutions.solver import Solution
@@ -70,14 +70,14 @@ def permutations(sample: Sample, solutions: Sequence[Solution]) -> Iterator[Imag
             yield {name: images[course] for name, course in moved.items()}
 
 
-def other_roots(derivation: Derivation, chain: Sequence[ExactPivot]) -> Iterator[Images]:
+def other_roots(derivation: ExactDerivation, chain: Sequence[ExactPivot]) -> Iterator[Images]:
     """Each rational way to solve a triangular set, with the data written as functions of the true point."""
     found = _RootFinder(derivation).completed({}, list(chain))
     return (images for images in islice(found, 2 * MOST_SYMMETRIES) if images)
 
 
 class _RootFinder:
-    def __init__(self, derivation: Derivation) -> None:
+    def __init__(self, derivation: ExactDerivation) -> None:
         self._derivation, self._rational = derivation, derivation.rational
         self._slots = {place: slot for slot, place in derivation.slots.items()}
         self._derivatives: dict[tuple[int, int], RationalFunction] = {}
