@@ -21,6 +21,7 @@ import yaml
 import ratreal
 from benchmarks.timing import print_table
 from ratreal.formats.biology.documents import open_document
+from ratreal.formats.biology.sbml import is_sizeless_point
 
 OUTCOMES = ("passed", "refused", "wrong", "failed")
 
@@ -70,7 +71,7 @@ def _reported(path, settings):
         formula = name
         if (species := document.getModel().getSpecies(name)) is not None:
             home = document.getModel().getCompartment(species.getCompartment())
-            if home.getSpatialDimensionsAsDouble() != 0:
+            if not is_sizeless_point(home):
                 power = (name in settings["amount"]) - species.getHasOnlySubstanceUnits()
                 formula = f"{name}*{home.getId()}^{power}"
         yield f"column_{place}={formula}"

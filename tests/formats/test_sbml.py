@@ -54,6 +54,13 @@ def test_laws_give_amounts_and_names_mean_concentrations(read):
     assert rates(study, A=1) == {"A": -2 * 35 / 4, "B": 3 * 35}
 
 
+@pytest.mark.parametrize(("size", "start", "rate"), [(4, 0.5, 0.75), (None, 2, 3)])
+def test_a_compartment_of_no_dimension_has_concentrations_only_if_it_has_a_size(read, size, start, rate):
+    point = element("compartment", id="cell", spatialDimensions=0, size=size, constant=True)
+    study = read(point, species("A", None, initialAmount=2), reaction("r", {}, {"A": 1}, "3"))
+    assert (starts(study), rates(study)) == ({"A": start}, {"A": rate})
+
+
 def test_a_local_parameter_shadows_a_global_one_and_is_unknown_too(read):
     study = read(*CONVERSION, reaction("back", {"B": 1}, {"A": 1}, "k*B", {"k": 3}))
     assert study.nominal == {"k": Fraction(1, 2), "u": 1, "back_k": 3}

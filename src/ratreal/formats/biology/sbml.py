@@ -137,11 +137,12 @@ class _SbmlReader:
             compartments[name] = compartment
             result.starts[name] = _value(name, compartment.isSetSize(), compartment.getSize())
         result.compartments += compartments
+        points = {name for name, compartment in compartments.items() if is_sizeless_point(compartment)}
         for species in self._model.getListOfSpecies():
             name, home = species.getId(), species.getCompartment()
             if home not in compartments:
                 raise RatrealError(f"line {species.getLine()}: the compartment of {name} is not defined. Define it.")
-            is_point = compartments[home].getSpatialDimensionsAsDouble() == 0
+            is_point = home in points
             if not (species.getHasOnlySubstanceUnits() or is_point):
                 result.homes[name] = home
             if species.isSetInitialAmount():
@@ -267,6 +268,15 @@ class _SbmlReader:
                 uses_trigger_values=event.getUseValuesFromTriggerTime(),
             )
         )
+
+
+def is_sizeless_point(compartment: Any) -> bool:
+    """Its species are amounts. Level 3 lets a compartment of no dimension have a size, and then concentrations."""
+    model, name = compartment.getModel(), compartment.getId()
+    has_size = (
+        compartment.isSetSize() or model.getInitialAssignment(name) is not None or model.getRule(name) is not None
+    )
+    return compartment.getSpatialDimensionsAsDouble() == 0 and not (has_size and compartment.getLevel() > 2)
 
 
 def _references(reaction: Any) -> list[tuple[str, Any]]:
