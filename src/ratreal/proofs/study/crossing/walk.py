@@ -26,6 +26,8 @@ from ratreal.proofs.study.posed import PosedStudy, reached
 INPUT_RATE = '"input rate'
 # Of one stretch. The enclosures of a longer integration are too wide for a rank.
 _MOST_STEPS = 256
+# A border that is so many steps away is given up at once, although steps may grow.
+_HOPELESS = 16 * _MOST_STEPS
 # No short binary fraction, so that a step with no deadline does not end on a border.
 _FIRST_STEP = 0.7390851332151607
 
@@ -244,6 +246,8 @@ class ExperimentWalk:
                 return
             longest = (elapsed + _FIRST_STEP).mid() if span is None else (span - elapsed).upper()
             step = TaylorStep(flow, terms, (longest / 2).mid() if is_singular else longest, caution)
+            if span is not None and not (watched or is_singular) and span - elapsed > step.length * _HOPELESS:
+                break
             is_last = span is not None and step.length == longest
             if crossing := lookout.first_crossing(step):
                 guard, time = crossing

@@ -48,7 +48,7 @@ _ATTEMPTS = (
     *(_Attempt(_SHORT, 40, octaves=octaves) for octaves in (1, 2, 2, 3, 3, 4, 5, 6)),
     _Attempt(24, 400, slowness=16),
     _Attempt(24, 400, octaves=1),
-    _Attempt(64, 60, slowness=1),
+    _Attempt(64, 250, slowness=1),
 )
 
 
