@@ -99,7 +99,12 @@ _DESCRIBED = {
 _DATA = omitted_if(None, plain(lambda _: True))
 _WEIGHTS = by_name(plain(lambda weight: type(weight) is int))
 _JET = structure(
-    StudyJet, experiment=TEXT, outputs=each(TEXT), length=within(1, LONGEST_JET), is_steady=omitted_if(False, BOOLEAN), rounds=omitted_if(0, within(0, MOST_ROUNDS))
+    StudyJet,
+    experiment=TEXT,
+    outputs=each(TEXT),
+    length=within(1, LONGEST_JET),
+    is_steady=omitted_if(False, BOOLEAN),
+    rounds=omitted_if(0, within(0, MOST_ROUNDS)),
 )
 _TRIAL = structure(
     StudyTrial,

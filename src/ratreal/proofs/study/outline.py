@@ -33,7 +33,7 @@ AT_REST, _AT_ENTRY = '"rest', '"entry'
 _MOMENT = Fraction(1, 2**60)
 
 
-class Relation(NamedTuple):
+class Dependence(NamedTuple):
     """`formula` is the "rate" of `target` or a "value" that it takes; or its "sign", or its "fixed" value, bears on it.
 
     With no target it bears on the data. A rate has a `pace`, a name, if only the limit of its motion matters.
@@ -45,10 +45,10 @@ class Relation(NamedTuple):
     pace: str | None = None
 
 
-class _Stage(NamedTuple):
+class _OutlinedStage(NamedTuple):
     """`ends` has each state's value within the stage: 0, or its symbol."""
 
-    relations: list[Relation]
+    relations: list[Dependence]
     ends: dict[str, Expression]
     triggers: list[Expression]
 
@@ -59,7 +59,7 @@ class Outlines:
     def __init__(self, posed: PosedStudy, tick: Tick) -> None:
         self._posed, self._tick = posed, tick
         self._sides = Sides(posed, real_point("outline", posed.domain), may_assume=False)
-        self._equilibrations: dict[object, _Stage] = {}
+        self._equilibrations: dict[object, _OutlinedStage] = {}
         self.relations = {name: self._seen(list(self._all(each))) for name, each in posed.experiments.items()}
 
     @property
@@ -69,7 +69,7 @@ class Outlines:
         seen = {name for formula in formulas for name in self._posed.reads(formula)}
         return tuple(name for name in self._posed.unknowns if name not in seen)
 
-    def _seen(self, relations: list[Relation]) -> tuple[Relation, ...]:
+    def _seen(self, relations: list[Dependence]) -> tuple[Dependence, ...]:
         self._tick()
         sources: dict[str, list[str]] = defaultdict(list)
         for target, _, formula, _ in relations:
@@ -77,7 +77,7 @@ class Outlines:
         seen = reached([""], sources)
         return tuple(dict.fromkeys(r for r in relations if (r.target or "") in seen and r.formula is not ZERO))
 
-    def _all(self, experiment: Experiment) -> Iterator[Relation]:
+    def _all(self, experiment: Experiment) -> Iterator[Dependence]:
         posed = self._posed
         phases, initial = posed.phases(experiment), posed.initial(experiment)
         first, *later = experiment.periods
@@ -86,7 +86,7 @@ class Outlines:
             before = self._equilibration(phases[0].settings, initial, phases[0].start)
             yield from before.relations
             for event, trigger in zip(posed.events, before.triggers, strict=True):
-                yield from (Relation(state, "fixed", trigger) for state in event.assignments)
+                yield from (Dependence(state, "fixed", trigger) for state in event.assignments)
             initial = {state: symbol(state) for state in posed.states} | dict(first.assignments)
             initial |= {posed.clock: first.start} if posed.clock else {}
         is_endless = experiment.end is None or experiment.steady_outputs
@@ -97,18 +97,20 @@ class Outlines:
             initial | {name: settings[name] for name in changed}, settings, before.ends if before else initial, ""
         )
         yield from relations
-        own = [Relation(None, "fixed", y) for y in (*experiment.outputs.values(), *experiment.steady_outputs.values())]
-        own += [Relation(None, "fixed", first.start)] * bool(own)
+        own = [
+            Dependence(None, "fixed", y) for y in (*experiment.outputs.values(), *experiment.steady_outputs.values())
+        ]
+        own += [Dependence(None, "fixed", first.start)] * bool(own)
         for period in later:
             for name, value in (*period.settings.items(), *period.assignments.items()):
-                own += [Relation(name, "value", value), Relation(name, "fixed", period.start)]
+                own += [Dependence(name, "value", value), Dependence(name, "fixed", period.start)]
         is_limit = not (experiment.outputs or later or posed.inputs)
         kept = {name: value for name, value in settings.items() if name not in changed}
         is_sorted = all(p.start.rational is not None for p in (first, *later))
         times = (min(p.start.detail for p in (first, *later)) if is_sorted else None, end)
         yield from self._stage(own, kept, entry, times, "", is_limit=is_limit).relations
 
-    def _equilibration(self, settings: Formulas, initial: Formulas, start: Expression) -> _Stage:
+    def _equilibration(self, settings: Formulas, initial: Formulas, start: Expression) -> _OutlinedStage:
         key = (start, *settings.items(), *initial.items())
         if key not in self._equilibrations:
             entry, relations = self._entry(initial, settings, initial, AT_REST)
@@ -118,9 +120,9 @@ class Outlines:
 
     def _entry(
         self, values: Formulas, settings: Formulas, before: Formulas, suffix: str
-    ) -> tuple[dict[str, Expression], list[Relation]]:
+    ) -> tuple[dict[str, Expression], list[Dependence]]:
         """The values with which a stage begins, from the states `before`, and the relations that say so."""
-        relations = [Relation(name + suffix, "value", value) for name, value in values.items()]
+        relations = [Dependence(name + suffix, "value", value) for name, value in values.items()]
         names = {name: symbol(name + suffix + _AT_ENTRY) for name in self._posed.switches}
         before = dict(zip(before, with_settings(list(before.values()), settings), strict=True))
         clock = self._posed.clock
@@ -129,15 +131,22 @@ class Outlines:
         return dict(zip(values, (relation.formula for relation in relations), strict=False)), relations
 
     def _stage(
-        self, own: list[Relation], settings: Formulas, entry: Formulas, times: Interval, suffix: str, *, is_limit: bool
-    ) -> _Stage:
+        self,
+        own: list[Dependence],
+        settings: Formulas,
+        entry: Formulas,
+        times: Interval,
+        suffix: str,
+        *,
+        is_limit: bool,
+    ) -> _OutlinedStage:
         posed, pace = self._posed, f'"pace{suffix}' if is_limit else None
-        relations = [Relation('"trigger', "fixed", event.trigger) for event in posed.events]
-        relations += [*own, *(Relation(state, "rate", rate, pace) for state, rate in posed.rates.items())]
+        relations = [Dependence('"trigger', "fixed", event.trigger) for event in posed.events]
+        relations += [*own, *(Dependence(state, "rate", rate, pace) for state, rate in posed.rates.items())]
         for event in posed.events:
             for state, value in event.assignments.items():
-                relations += [Relation(state, "value", value), Relation(state, "fixed", event.trigger)]
-                relations += [Relation(state, "fixed", event.priority or ZERO)]
+                relations += [Dependence(state, "value", value), Dependence(state, "fixed", event.trigger)]
+                relations += [Dependence(state, "fixed", event.priority or ZERO)]
         relations = self._put(relations, settings, {}, {name: symbol(name) for name in posed.switches}, times)
         zeros: set[str] = set()
         while found := staying_zero(
@@ -150,11 +159,11 @@ class Outlines:
             copies = {name: symbol(name + suffix) for name in (*posed.states, *posed.switches)}
             relations = [r._replace(target=f"{r.target}{suffix}") for r in self._with_values(relations, copies)]
         ends = {state: ZERO if state in zeros else symbol(state + suffix) for state in posed.states}
-        return _Stage(relations, ends, [relation.formula for relation in relations[: len(posed.events)]])
+        return _OutlinedStage(relations, ends, [relation.formula for relation in relations[: len(posed.events)]])
 
     def _put(
-        self, relations: list[Relation], settings: Formulas, states: Formulas, names: Formulas, times: Interval
-    ) -> list[Relation]:
+        self, relations: list[Dependence], settings: Formulas, states: Formulas, names: Formulas, times: Interval
+    ) -> list[Dependence]:
         """With the settings and `states` put in. A switch that can change gets one of the `names`, and a relation."""
         posed, decided, guards = self._posed, {}, []
         roots = (*(relation.formula for relation in relations), *states.values(), *settings.values())
@@ -166,7 +175,7 @@ class Outlines:
                 if (value := self._throughout(switch.kind, argument, times)) is not None:
                     decided[name] = value
                 else:
-                    guards.append(Relation(names[name].detail, "sign" if ">" in switch.kind else "fixed", argument))
+                    guards.append(Dependence(names[name].detail, "sign" if ">" in switch.kind else "fixed", argument))
         formulas = self._folded([relation.formula for relation in relations], decided, settings, states)
         formulas = without_idle_choices(formulas) if guards else formulas
         found = [r._replace(formula=formula) for r, formula in zip(relations, formulas, strict=True)] + guards
@@ -192,6 +201,6 @@ class Outlines:
     def _is_positive(self, exponent: Expression) -> bool:
         return self._posed.domain.sign(exponent) > 0
 
-    def _with_values(self, relations: list[Relation], values: Formulas) -> list[Relation]:
+    def _with_values(self, relations: list[Dependence], values: Formulas) -> list[Dependence]:
         formulas = with_values([relation.formula for relation in relations], values, self._is_positive)
         return [r if r.formula is f else r._replace(formula=f) for r, f in zip(relations, formulas, strict=True)]

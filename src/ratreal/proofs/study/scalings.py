@@ -20,7 +20,7 @@ from ratreal.expressions.expression import Expression, call, symbols_in
 from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.stand_ins import Monomial, linear_form
 from ratreal.proofs.study.folding import ZERO
-from ratreal.proofs.study.outline import Relation
+from ratreal.proofs.study.outline import Dependence
 
 # A sum of weights that must be 0: by name, its coefficient.
 Condition = Mapping[str, Fraction | int]
@@ -56,7 +56,7 @@ class Homogeneity:
     def shared(self) -> list[Condition]:
         return [{name: 1} for name, uses in self._uses.items() if len(uses) > 1]
 
-    def conditions(self, relations: Sequence[Relation]) -> Iterator[Condition]:
+    def conditions(self, relations: Sequence[Dependence]) -> Iterator[Condition]:
         scalable = {r.target for r in relations if r.kind in ("rate", "value")} | {r.pace for r in relations}
         roots = [_unlogged(formula) if kind == "fixed" else formula for _, kind, formula, _ in relations]
         for step in self._needed(roots):
@@ -185,7 +185,7 @@ def _split(degree: _Degree) -> Iterable[Condition]:
 
 
 def all_hold(
-    scalings: Sequence[StudyScaling], outlines: Mapping[str, Sequence[Relation]], unknowns: Sequence[str], tick: Tick
+    scalings: Sequence[StudyScaling], outlines: Mapping[str, Sequence[Dependence]], unknowns: Sequence[str], tick: Tick
 ) -> bool:
     homogeneity, columns = Homogeneity(unknowns), set(unknowns)
     if any(not columns >= each.unknowns.keys() for each in scalings):

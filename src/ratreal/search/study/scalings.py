@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from ratreal.expressions.expression import Expression
 from ratreal.expressions.sums import product
-from ratreal.proofs.study.outline import Relation
+from ratreal.proofs.study.outline import Dependence
 from ratreal.proofs.study.scalings import Condition, Homogeneity, StudyScaling
 from ratreal.watch import Watch
 
@@ -49,12 +49,12 @@ class _Solved:
 
 
 def find_scalings(
-    outlines: Mapping[str, Sequence[Relation]], unknowns: Sequence[str], movable: Collection[str], watch: Watch
+    outlines: Mapping[str, Sequence[Dependence]], unknowns: Sequence[str], movable: Collection[str], watch: Watch
 ) -> tuple[list[StudyScaling], dict[str, Expression]]:
     """A basis of those that move only `movable` unknowns, each with a last one of its own; and each κ of exp(κ d)."""
     homogeneity, shared, columns = Homogeneity(unknowns), _Solved(), set(unknowns)
     shared.values = {name: {} for name in unknowns if name not in movable}
-    solved: dict[Sequence[Relation], _Solved] = {}
+    solved: dict[Sequence[Dependence], _Solved] = {}
     for relations in dict.fromkeys(outlines.values()):
         watch.tick()
         if len(shared.values) == len(unknowns):

@@ -37,7 +37,7 @@ class Source(Protocol):
         """Takes in its rows, and returns the places, by order and then by output, of those that were new."""
 
 
-class BallSpan:
+class StudyBallSpan:
     def __init__(self, point: StudyPoint, unknowns: Sequence[str], tick: Tick) -> None:
         self.point, self.span, self.tick = point, Span(point, unknowns), tick
 
@@ -59,7 +59,7 @@ class BallSpan:
 
 
 class _BallSource:
-    def __init__(self, span: BallSpan, program: Program) -> None:
+    def __init__(self, span: StudyBallSpan, program: Program) -> None:
         self._span, self.program = span, program
         with span.point.arithmetic():
             self._rows = PlainRows(program, span.point, span.tick)
@@ -74,7 +74,7 @@ class _BallSource:
             return [place for place, row in enumerate(rows) if self._span.span.add(row)]
 
 
-class ResidueSpan:
+class StudyResidueSpan:
     """Each stretch is differentiated only along the kernel so far, and not at all if none of that touches it."""
 
     def __init__(self, point: ResiduePoint, unknowns: Sequence[str], tick: Tick) -> None:
@@ -128,7 +128,7 @@ class ResidueSpan:
 
 
 class _ResidueSource:
-    def __init__(self, span: ResidueSpan, program: Program, waiting: int) -> None:
+    def __init__(self, span: StudyResidueSpan, program: Program, waiting: int) -> None:
         self._span, self.program, self._waiting = span, program, waiting
         self._tape: Tape | None = None
         self._plain: PlainRows | None = None

@@ -13,7 +13,7 @@ from ratreal.proofs.study.sides import Open
 from ratreal.proofs.study.stretches import Stretch
 from ratreal.proofs.study.trials import Expandable, Footing, StudyJet, StudyTrial
 from ratreal.search.study.singular import SingularSeries
-from ratreal.search.study.spans import BallSpan, ResidueSpan, Source
+from ratreal.search.study.spans import Source, StudyBallSpan, StudyResidueSpan
 from ratreal.watch import Watch
 
 Cause = Literal["open", "functions", "singular", "unrested"]
@@ -60,10 +60,10 @@ class Sweeps:
     def __init__(self, footing: Footing, watch: Watch) -> None:
         self.footing, self._watch = footing, watch
         point, posed = footing.point, footing.posed
-        self._span: ResidueSpan | BallSpan = (
-            ResidueSpan(point, posed.unknowns, watch.tick)
+        self._span: StudyResidueSpan | StudyBallSpan = (
+            StudyResidueSpan(point, posed.unknowns, watch.tick)
             if isinstance(point, ResiduePoint)
-            else BallSpan(point, posed.unknowns, watch.tick)
+            else StudyBallSpan(point, posed.unknowns, watch.tick)
         )
         self._waiting = [
             StudyJet(name, tuple(outputs), 1, is_steady)
@@ -163,7 +163,14 @@ class Sweeps:
         alone = {output: self._tried(replace(jet, outputs=(output,)), stretch) for output in jet.outputs}
         kept = tuple(output for output, found in alone.items() if isinstance(found, _Part))
         for cause in dict.fromkeys(found for found in alone.values() if not isinstance(found, _Part)):
-            self.left_out.append(LeftOut(name, tuple(output for output in alone if alone[output] == cause), cause, None if jet.is_steady else stretch))
+            self.left_out.append(
+                LeftOut(
+                    name,
+                    tuple(output for output in alone if alone[output] == cause),
+                    cause,
+                    None if jet.is_steady else stretch,
+                )
+            )
         part = self._tried(replace(jet, outputs=kept), stretch) if kept else None
         return part if isinstance(part, _Part) else None
 
@@ -213,7 +220,11 @@ class Sweeps:
         for part in (part for part in self._parts if part.useful):
             outputs, expandable = tuple(name for name in part.jet.outputs if name in part.useful), part.expandable
             jets.append(replace(part.jet, outputs=outputs, length=part.needed))
-            if (expandable.assumed or expandable.kinks) and not part.jet.rounds and len(outputs) < len(part.stretch.outputs):
+            if (
+                (expandable.assumed or expandable.kinks)
+                and not part.jet.rounds
+                and len(outputs) < len(part.stretch.outputs)
+            ):
                 stretch = footing.stretch(part.jet.experiment, outputs, is_steady=part.jet.is_steady)
                 expandable = footing.expandable(stretch, outputs)
             used.append(expandable)

@@ -1,6 +1,6 @@
 """From a study's bounds to its verdict, unknown by unknown."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ratreal.analysis.check.ode.singularities import singular_place
@@ -11,7 +11,7 @@ from ratreal.proofs.study.scalings import proved_hidden
 from ratreal.proofs.study.steady.forgetting import FORGETS
 from ratreal.proofs.verdicts import verdict_of
 from ratreal.search.study.ranks import LowerBound, StudySearch
-from ratreal.search.study.sweeps import Cause, LeftOut
+from ratreal.search.study.sweeps import Cause
 from ratreal.text import counted
 
 _SHOWN_SCALINGS, _SHOWN_NAMES = 4, 6
@@ -21,7 +21,7 @@ _WRITTEN_OUT = 6
 _WIDEST_NAME = 40
 _ALL_TIMES = "Outputs count as known at all times, which overstates data from few times."
 _WHY_LEFT_OUT: dict[Cause, str] = {
-    "open": "nothing decides a switch or an event at the start",
+    "open": "nothing decides the time, a switch or an event at the start",
     "functions": "the values of its functions are not proved independent",
     "singular": "at the start a divisor, or the argument of a log or root, is 0 or out of range",
     "unrested": "no steady state was found",
@@ -38,7 +38,9 @@ class StudyVerdicts:
         is_saturated = generic and generic.is_saturated and generic.rank == lower.rank
         self._saturated = generic if generic and is_saturated and (self._likely or not generic.floors) else None
         best = max(search.attempts, key=lambda attempt: (attempt.rank, -len(attempt.left_out)), default=None)
-        self._left_out: Sequence[LeftOut] = best.left_out if best and lower.rank < search.goal else ()
+        left_out = best.left_out if best and lower.rank < len(self._names) else ()
+        # A singular start may be a slip, such as a division by a dose of 0, so it is told even if the rank is settled.
+        self._left_out = [part for part in left_out if lower.rank < search.goal or part.cause == "singular"]
         self._longest = best.longest if best else 0
 
     def result(self) -> StudyResult:
@@ -58,7 +60,7 @@ class StudyVerdicts:
         has_invariants = is_exact and not search.trades
         left_out: dict[str, tuple[str, ...]] = {}
         for part in self._left_out:
-            outputs = (*left_out.get(part.experiment, ()), *(name.partition('"')[0] for name in part.outputs))
+            outputs = (*left_out.get(part.experiment, ()), *map(_spoken, part.outputs))
             left_out[part.experiment] = tuple(dict.fromkeys(outputs))
         result = StudyResult(
             verdict="likely_false" if verdict == "undecided" and likely else verdict,
@@ -134,6 +136,7 @@ class StudyVerdicts:
         if result.fix:
             few = f"{counted(len(result.fix), 'unknown')}, such as {joined(result.fix)}"
             yield f"Fixing {few}, would determine the rest."
+        yield from self._omissions() if self._is_finished else ()
         if result.must_fix is None:
             yield from self._gap(result)
         elif 0 < (count := len(result.sufficient_experiments)) < result.experiments:
@@ -149,22 +152,21 @@ class StudyVerdicts:
             return
         if result.error_bound is not None:
             yield f"The rank is at most {result.likely_rank}, {unless_unlucky(result.error_bound)}."
-        for cause, why in _WHY_LEFT_OUT.items():
-            parts = [
-                f"{name} in {part.experiment}"
-                for part in self._left_out
-                if part.cause == cause
-                for name in part.outputs
-            ]
-            if parts:
-                place = self._term_at_fault() if cause == "singular" else None
-                yield f"Left out, because {place or why}: {joined(parts, _SHOWN_NAMES)}."
         if self._search.remark:
             yield self._search.remark
         elif self._search.has_borders:
             yield "No more was proved, but the data after a switch, a dose or a kink may show more."
+        elif self._longest <= 1 and not self._left_out:
+            yield "No more was found, and no scaling explains the shortfall."
         elif not self._left_out:
             yield f"Series to order {self._longest - 1} found no more, but from a known start a later term may."
+
+    def _omissions(self) -> Iterator[str]:
+        for cause, why in _WHY_LEFT_OUT.items():
+            parts = (part for part in self._left_out if part.cause == cause)
+            if names := [f"{_spoken(name)} in {part.experiment}" for part in parts for name in part.outputs]:
+                place = self._term_at_fault() if cause == "singular" else None
+                yield f"Left out, because {place or why}: {joined([*dict.fromkeys(names)], _SHOWN_NAMES)}."
 
     def _term_at_fault(self) -> str | None:
         for part in self._left_out:
@@ -172,3 +174,8 @@ class StudyVerdicts:
                 place = singular_place(part.stretch.program(part.outputs), self._search.posed.study.source)
                 return place and f"there is no series at the start ({place})"
         return None
+
+
+def _spoken(output: str) -> str:
+    """Without the mark of a finite input's value."""
+    return output.partition('"')[0]

@@ -14,7 +14,7 @@ from fractions import Fraction
 from ratreal.expressions.expression import Expression, derivative, symbol, symbols_in
 from ratreal.expressions.sums import total
 from ratreal.proofs.study.folding import with_values
-from ratreal.proofs.study.outline import AT_REST, Outlines, Relation
+from ratreal.proofs.study.outline import AT_REST, Outlines, Dependence
 from ratreal.proofs.study.points import real_point
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.scalings import StudyScaling
@@ -56,19 +56,19 @@ class ForgetfulOutlines(Outlines):
                 relations = self._forgotten(relations, systems.after[name], "")
             self.relations[name] = relations
 
-    def _forgotten(self, relations: tuple[Relation, ...], system: RestSystem, suffix: str) -> tuple[Relation, ...]:
+    def _forgotten(self, relations: tuple[Dependence, ...], system: RestSystem, suffix: str) -> tuple[Dependence, ...]:
         targets = {state + suffix for state in system.followed}
         kept = [r for r in relations if r.kind != "value" or r.target not in targets]
         if len(kept) == len(relations) or system.assumed or (system.before and system.before.assumed):
             return relations
         return self._seen([*kept, *self._totals(system, suffix)])
 
-    def _totals(self, system: RestSystem, suffix: str) -> Iterator[Relation]:
+    def _totals(self, system: RestSystem, suffix: str) -> Iterator[Dependence]:
         earlier = {n: symbol(n.partition(STEADY)[0] + AT_REST) for n in (system.before.names if system.before else ())}
         for law, fixed in zip(system.conserved, with_values(system.totals, earlier), strict=True):
             difference = total(weight * symbol(state + suffix) for state, weight in law.items()) - fixed
             self._sums.add(difference)
-            yield from (Relation(state + suffix, "sign", difference) for state in law)
+            yield from (Dependence(state + suffix, "sign", difference) for state in law)
 
     def trades(self, unknowns: Sequence[str]) -> list[StudyScaling]:
         """A basis of the steps that can be added to unknowns that only enter totals, without changing those.
