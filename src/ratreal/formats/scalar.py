@@ -92,6 +92,10 @@ def _term(node: Node, operands: list[Expression]) -> Expression | None:
     return None
 
 
+def is_study_function(name: str) -> bool:
+    return name in JUMPING or name in _EXTREMES
+
+
 def is_function(name: str) -> bool:
     return name in FUNCTIONS or name in _SPELLED_OUT or find_activation(name) is not None
 

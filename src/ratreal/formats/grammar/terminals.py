@@ -25,7 +25,8 @@ EXPERIMENT = rf"experiment{_GAP}++{_TITLE}{_GAP}*+:"
 EQUILIBRATE = rf"equilibrate{_GAP}*+:"
 AT = rf"at{_BEFORE_COLON}(?:{_GAP}+(?:t|time){_GAP}*==?)?"
 EVENT = rf"""(?:event{_GAP}++(?:"[^"\n]*+"|{NAME}){_GAP}++)?when{_BEFORE_COLON}"""
-STUDY_LIST = rf"(?:steady(?:_|{_GAP}+)outputs|per(?:_|{_GAP}+)experiment|noise(?:_|{_GAP}+)parameters|settings|nominal|options){_GAP}*:"
+_TWO_WORDS = "steady outputs|per experiment|noise parameters".replace(" ", f"(?:_|{_GAP}+)")
+STUDY_LIST = rf"(?:{_TWO_WORDS}|settings|nominal|options){_GAP}*:"
 STUDY_VALUE = rf"(?:start|end|priority|bounds){_GAP}*:"
 # No name is followed by another or by a bracket, but in not(t) and not(0), and before these keywords.
 NOT = rf"""not(?=\s*\((?!\s*(?:t|time|0)\s*\))|{_GAP}+(?!(?:when|and|or|in){_NAME_ENDS})[\w."])"""

@@ -209,9 +209,9 @@ class _StudyReader(OdeReader):
         named = set(self._named)
         shared = plan.model.outputs = outputs(plan.model.lines)
         for experiment in plan.experiments.values():
-            if experiment.outputs is None and experiment.steady_outputs is None:
-                if (own := outputs(experiment.lines)).keys() - shared.keys():
-                    experiment.outputs = shared | own
+            lists_none = experiment.outputs is None and experiment.steady_outputs is None
+            if lists_none and (own := outputs(experiment.lines)).keys() - shared.keys():
+                experiment.outputs = shared | own
 
     def _equations(self, block: TextBlock) -> Iterator[tuple[str, str, Stated, int]]:
         for item in (item for item in block.items if isinstance(item, syntax.Equation)):

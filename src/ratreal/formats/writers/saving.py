@@ -22,6 +22,7 @@ from ratreal.models.activations import PiecewiseLinear, find_activation
 from ratreal.models.model import ByKind, Model, for_kind
 from ratreal.models.network import ARRAY_NAMES, Network, has_unit_W
 from ratreal.models.ode import OdeModel
+from ratreal.models.study import Study
 
 SUFFIXES = (".json", ".npz", ".mat")
 
@@ -32,23 +33,30 @@ def save(model: Model, path: str | os.PathLike[str], *, floats: bool = False) ->
     Nothing is, unless `floats` asks for a network's arrays in float64. JSON holds any network exactly; the other
     two refuse a weight that is not a float64. Only a file that ratreal wrote for the same kind of model is replaced.
     """
-    table: ByKind[bool] = {"network": _save_network, "ode": _save_ode}
+    table: ByKind[bool] = {"network": _save_network, "ode": _save_ode, "study": _save_ode}
     write = for_kind("save", model, table)
     with located(Path(path)):
         return write(Path(path), floats)
 
 
-def _save_ode(model: OdeModel, path: Path, floats: bool) -> bool:
+def ode_text(model: OdeModel | Study) -> str:
     from ratreal.formats.writers.ode_writer import write_ode  # which loads FLINT, as a network need not
+    from ratreal.formats.writers.study_writer import write_study
 
-    if path.suffix.lower() != ".ode":
-        raise RatrealError(f"an ODE model cannot be written as {path.suffix!r}. Use .ode.")
+    # Without the first line, a file could not be told from a model of the user's, and would never be replaced.
+    if isinstance(model, Study):
+        return write_study(model, "# A study, written by ratreal.")
     if not model.outputs:
         raise RatrealError("an .ode file needs an output, and this model has none. Add one.")
+    return f"# An ODE model, written by ratreal.\n{write_ode(model)}"
+
+
+def _save_ode(model: OdeModel | Study, path: Path, floats: bool) -> bool:
+    if path.suffix.lower() != ".ode":
+        raise RatrealError(f"{model.noun} cannot be written as {path.suffix!r}. Use .ode.")
     if floats:
-        raise RatrealError("floats rounds a network's weights, and an ODE model is written exactly. Leave it out.")
-    # Without this line, the file could not be told from a model of the user's, and would never be replaced.
-    write_whole(path, f"# An ODE model, written by ratreal.\n{write_ode(model)}".encode())
+        raise RatrealError(f"floats rounds a network's weights, and {model.noun} is written exactly. Leave it out.")
+    write_whole(path, ode_text(model).encode())
     return False
 
 

@@ -1,8 +1,8 @@
 """The names that experiments change, and what each of them is at each time.
 
 Such a name becomes one of three things. If only the experiment's own outputs, doses and times read it, it is `local`,
-and is replaced there. If it is constant whatever line holds, it is a setting. Otherwise each formula that it ever has is
-one of its `cases`, and settings of 0 and 1 choose among these.
+and is replaced there. If it is constant whatever line holds, it is a setting. Otherwise each formula that it ever has
+is one of its `cases`, and settings of 0 and 1 choose among these.
 """
 
 from collections import defaultdict
