@@ -293,6 +293,14 @@ def test_choices_are_for_sbml_alone_and_check_asks_for_outputs(run):
         ratreal.load("receptor", observe="C")
 
 
+def test_a_certificate_holds_for_the_chosen_outputs_alone(run, tmp_path):
+    proof = tmp_path / "proof.json"
+    answer = run("check", "receptor_model", "--observe", "C", "--observe", "R", "--certificate", proof, "--json").json
+    assert (answer["observability"]["verdict"], answer["observability"]["rank"]) == ("proved", 4)
+    assert run("verify", "receptor_model", proof, "--observe", "C,R").status == 0
+    assert run("verify", "receptor_model", proof, "--observe", "L").status == 1
+
+
 def test_a_stream_and_a_file_from_windows_read_the_same(read):
     saved = b"\xef\xbb\xbf" + sbml(*CONVERSION).replace("UTF-8", "utf-8").replace("\n", "\r\n").encode()
     assert load_stream(io.BytesIO(saved)).model == read(*CONVERSION, observe="A,B")
