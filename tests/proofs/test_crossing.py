@@ -30,14 +30,19 @@ def formula(text):
 
 
 def sightings(study, values, count):
-    point = CrossingPlan("key", values, LENGTH, {}).point(study)
+    point = CrossingPlan("key", values, LENGTH).point(study)
     with point.arithmetic():
         walk = ExperimentWalk(study, point, study.experiments["run"], None, lambda _: None)
         return list(islice(walk.sightings(LENGTH), count))
 
 
 def evidence(values, count=2, **changes):
-    return {"key": "key", "moves": values, "length": LENGTH, "sightings": {"run": count}} | changes
+    return {
+        "key": "key",
+        "moves": values,
+        "length": LENGTH,
+        "legs": [{"experiment": "run", "sightings": count}],
+    } | changes
 
 
 # The study, its point, the borders crossed, the time of the last, and the output after it.
@@ -192,7 +197,8 @@ def test_the_result_names_the_crossing_only_if_it_was_used():
     [
         ({"moves": {"H": -1.0}}, "outside the domain of H"),
         ({"moves": {"H": float("nan")}}, "malformed"),
-        ({"sightings": {"other": 1}}, "does not have"),
+        ({"legs": [{"experiment": "other", "sightings": 1}]}, "does not have"),
+        ({"legs": [{"experiment": "run", "sightings": 1, "outputs": ["h"]}]}, "does not have"),
         ({"length": 10**6}, "malformed"),
         ({"rank": 3}, "exactly the fields"),
     ],

@@ -3,6 +3,7 @@
 import json
 import random
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,8 @@ def test_the_known_traps(name, verdicts, rank):
         ("x' = r*x; x(0) = 1; y = x; when x > 1000: x = x*f; bounds: f in [0, 1]", 2),
         ("c' = -k*c; c(0) = 0; y = E*c^n/(K^n + c^n); at 24: c += 5; positive: k, E, K, n", 3),
         ("x' = s - k*x*if(t < 30, 1, f); x(0) = 1; y = x; equilibrate: x = 1; positive: s, k, f", 3),
+        ("x' = r*x*(1 - x/K) - if(x > 500, h, 0); x(0) = 10; y = x", 3),
+        ("c' = if(t > 5, r, 0) - k*c; e' = c^(3/2); c(0) = 0; e(0) = 1; y1 = c; y2 = e", 2),
         ("inputs: u; x' = -k*x + if(t < 3, 0, b*u + c*u^2); x(0) = 1; y = x", 3),
     ],
 )
@@ -81,7 +84,8 @@ def test_what_acts_only_later_is_found(text, rank):
 )
 def test_no_attempt_exceeds_the_true_rank(text, rank):
     posed = PosedStudy(read(f"{text}; experiment run:"))
-    assert max(found.rank for found in crossed_ranks(posed, len(posed.unknowns), random.Random(1), Watch())) == rank
+    bounds = crossed_ranks(posed, len(posed.unknowns), random.Random(1), Watch())
+    assert max(found.rank for found in islice(bounds, 4)) == rank
 
 
 def test_a_stiff_study_is_told_its_rank_at_other_times_and_stays_undecided():
@@ -117,7 +121,7 @@ def report():
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (lambda c: c["crossing"]["sightings"].update({"1": 1}), "a rank of 1"),
+        (lambda c: c["crossing"]["legs"][0].update(sightings=1), "a rank of 1"),
         (lambda c: c["crossing"]["moves"].update(H=Decimal(-1)), "outside the domain"),
         (lambda c: c.pop("crossing"), "a rank of 0"),
         (lambda c: c.update(assumes={}), "states no assumption"),

@@ -10,16 +10,17 @@ set around θ where all that stays true. Times that the study gives are taken as
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 from flint import arb, arb_poly
 
+from ratreal.errors import RatrealError
 from ratreal.expressions.expression import number, symbol
 from ratreal.proofs.ode.certificate import MOVES
 from ratreal.proofs.ode.trials import Singular
-from ratreal.proofs.reading import ASCII, Rejected, by_name, omitted_if, plain, structure, within
+from ratreal.proofs.reading import ASCII, TEXT, Rejected, each, omitted_if, plain, structure, within
 from ratreal.proofs.study.crossing.flow import BITS_A_TERM, Spend, Stuck
 from ratreal.proofs.study.crossing.instant import sign_of
 from ratreal.proofs.study.crossing.walk import Border, ExperimentWalk, Sighting
@@ -36,16 +37,22 @@ _JUMPS = "An output's jump shows its time. Isolated samples would not."
 
 
 @dataclass(frozen=True)
-class CrossingPlan:
-    """A point, the `length` of every series, and how many `sightings` of each experiment to take.
+class Leg:
+    """The first so many `sightings` of an experiment: of some of its `outputs`, or else of all."""
 
-    `rest` is the evidence for the steady states at that point.
-    """
+    experiment: str
+    sightings: int = 0
+    outputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CrossingPlan:
+    """A point, the `length` of every series, and what to follow. `rest` is the evidence for the steady states there."""
 
     key: str
     moves: Mapping[str, float]
     length: int
-    sightings: Mapping[str, int]
+    legs: tuple[Leg, ...] = ()
     rest: Any = None
 
     def point(self, posed: PosedStudy) -> RealPoint:
@@ -58,7 +65,7 @@ PLAN = structure(
     key=ASCII,
     moves=MOVES,
     length=within(8, 128),
-    sightings=by_name(within(0, 10_000)),
+    legs=each(structure(Leg, experiment=TEXT, sightings=within(1, 10_000), outputs=omitted_if((), each(TEXT)))),
     rest=omitted_if(None, plain(lambda _: True)),
 )
 
@@ -69,20 +76,21 @@ def checked_crossed_rank(posed: PosedStudy, evidence: Any, tick: Tick) -> Crosse
     point, rest = plan.point(posed), None
     if names := point.outside([*posed.unknowns, *posed.study.model.free_inputs]):
         raise Rejected(f"its point lies outside the domain of {names[0]}")
-    if plan.sightings.keys() - posed.experiments.keys():
-        raise Rejected("it names an experiment that the study does not have")
+    for leg in plan.legs:
+        if leg.experiment not in posed.experiments or set(leg.outputs) - set(posed.experiments[leg.experiment].outputs):
+            raise Rejected("it names an experiment or an output that the study does not have")
     if plan.rest is not None:
         from ratreal.proofs.study.steady import checked_rest_at
 
         rest = checked_rest_at(posed, point, plan.rest, tick)
     with point.arithmetic():
         tally = SightingTally(posed, plan, rest)
-        for name, count in plan.sightings.items():
+        for leg in plan.legs:
             try:
-                for sighting in islice(tally.sightings(name, lambda _: tick()), count):
-                    tally.add(name, sighting)
+                for sighting in islice(tally.sightings(leg, lambda _: tick()), leg.sightings):
+                    tally.add(leg, sighting)
             except Stuck as reason:
-                raise Rejected(f"{name} cannot be followed from its point: {reason}") from None
+                raise Rejected(f"{leg.experiment} cannot be followed from its point: {reason}") from None
         return tally.result(evidence)
 
 
@@ -94,12 +102,13 @@ class SightingTally:
         self._point: Any = rest.point if rest else plan.point(posed)
         self._rows: list[list[arb]] = []
         self._jumps: list[list[arb]] = []
-        self._last: dict[str, Sighting] = {}
+        self._last: dict[tuple[str, tuple[str, ...]], Sighting] = {}
         self.rank, self.moved = 0, frozenset(posed.unknowns)
 
-    def sightings(self, name: str, spend: Spend) -> Iterator[Sighting]:
+    def sightings(self, leg: Leg, spend: Spend) -> Iterator[Sighting]:
         """The steady outputs first, if the steady state is known. Raises `Stuck`."""
-        experiment, rest = self._posed.experiments[name], self._rest
+        name, rest, whole = leg.experiment, self._rest, self._posed.experiments[leg.experiment]
+        experiment = replace(whole, outputs={output: whole.outputs[output] for output in leg.outputs or whole.outputs})
         try:
             if rest and rest.outputs.get(name):
                 duals = self._point.duals(list(rest.outputs[name].values()))
@@ -107,10 +116,10 @@ class SightingTally:
             if experiment.outputs:
                 start = rest.starts.get(name) if rest else None
                 yield from ExperimentWalk(self._posed, self._point, experiment, start, spend).sightings(self._length)
-        except Singular:
+        except (Singular, RatrealError):  # a division by zero, or a number too long to write down
             raise Stuck("a formula is not defined") from None
 
-    def add(self, name: str, sighting: Sighting) -> bool:
+    def add(self, leg: Leg, sighting: Sighting) -> bool:
         """Whether the rank rises. If not, nothing changes."""
         rows, jumps = [*self._rows, *sighting.rows], [*self._jumps, *sighting.jumps]
         places, moved = eliminated(rows)
@@ -118,7 +127,7 @@ class SightingTally:
         places, moved = eliminated([*rows, *jumps]) if jumps else (places, moved)
         if len(places) <= self.rank:
             return False
-        self._rows, self._jumps, self._last[name] = rows, jumps, sighting
+        self._rows, self._jumps, self._last[leg.experiment, leg.outputs] = rows, jumps, sighting
         self.rank, self.moved = len(places), frozenset(self._posed.unknowns[column] for column in moved)
         return True
 
@@ -126,8 +135,9 @@ class SightingTally:
         assumes = [*(self._rest.assumes if self._rest else ())]
         assumes += _region(self._posed, self._last, has_rest=self._rest is not None)
         assumes += [_JUMPS] * (self.rank > len(self._rows))
+        experiments = tuple(dict.fromkeys(name for name, _ in self._last))
         return CrossedRank(
-            rank=self.rank, assumes=tuple(assumes), experiments=tuple(self._last), moved=self.moved, evidence=evidence
+            rank=self.rank, assumes=tuple(assumes), experiments=experiments, moved=self.moved, evidence=evidence
         )
 
 
@@ -152,10 +162,10 @@ def eliminated(rows: Sequence[Sequence[arb]]) -> tuple[list[int], set[int]]:
     return list(pivots.values()), free | tied
 
 
-def _region(posed: PosedStudy, last: Mapping[str, Sighting], *, has_rest: bool) -> Iterator[str]:
+def _region(posed: PosedStudy, last: Mapping[tuple[str, Any], Sighting], *, has_rest: bool) -> Iterator[str]:
     """Where the bound holds, given the last sighting used of each experiment."""
     groups = defaultdict(list)
-    for name, sighting in last.items():
+    for (name, _), sighting in last.items():
         if sighting.conditions:
             groups[f"at the start, {listed([*map(condition_text, sighting.conditions)], _SHOWN, 'and')}"].append(name)
         if any(border.time.rational is None for border in sighting.borders):
@@ -164,7 +174,8 @@ def _region(posed: PosedStudy, last: Mapping[str, Sighting], *, has_rest: bool) 
             ending = "in time" if posed.experiments[name].end is None else "before the end"
             groups[f"{ending}, {', then '.join(course)}"].append(name)
     for text, names in groups.items():
-        text = f"In {listed(names, _SHOWN_EXPERIMENTS, 'and')}, {text}" if len(posed.experiments) > 1 else text
+        if len(posed.experiments) > 1:
+            text = f"In {listed([*dict.fromkeys(names)], _SHOWN_EXPERIMENTS, 'and')}, {text}"
         yield f"{text[0].upper()}{text[1:]}."
     parts = ["the formulas are defined", *["the steady states stay regular"] * has_rest]
     if any(sighting.borders for sighting in last.values()):

@@ -162,9 +162,10 @@ class TaylorStep:
             rests = [_term(own, order) for own in flow.series(box, order + 1)[0]]
             if (error := _size(rests) * self.length**order) < margin:
                 self._terms = [([*a, b], [*da, db]) for (a, da), (b, db) in zip(terms, rests, strict=True)]
+                self.caution = min(arb(1), (self.caution * 17 / 16).mid())
                 return
             factor = max(arb(1) / 8, ((margin / error).root(order) * 7 / 8).mid()) if error.is_finite() else arb(1) / 8
-            self.length, self.caution = (self.length * factor).mid(), self.caution * factor
+            self.length, self.caution = (self.length * factor).mid(), (self.caution * factor).mid()
         raise Stuck("no step could be enclosed")
 
     def values_at(self, time: arb) -> list[arb]:

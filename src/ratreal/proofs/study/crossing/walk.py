@@ -56,6 +56,13 @@ class Sighting:
     conditions: tuple[Expression, ...] = ()
 
 
+def reaching(posed: PosedStudy, experiment: Experiment, outputs: Sequence[Expression]) -> set[str]:
+    """The states, inputs and switches that these outputs can depend on, and some other names."""
+    tables = [period.assignments for period in experiment.periods]
+    reads = [{name: symbols_in([value]) for name, value in table.items()} for table in tables]
+    return reached(symbols_in(outputs), posed.sources, *reads)
+
+
 class ExperimentWalk:
     """`rest` has the states after the equilibration, if there is one. Use it within the point's `arithmetic`."""
 
@@ -69,9 +76,7 @@ class ExperimentWalk:
         self._held = dict(zip(model.finite_inputs, map(number, model.modes[0].values), strict=False))
         self._held |= dict.fromkeys(posed.weights, ZERO)
         self._outputs = [y for name, y in experiment.outputs.items() if '"' not in name or name.endswith('"0')]
-        tables = [table for phase in self._phases for table in (phase.settings, phase.assignments)]
-        reads = [{name: symbols_in([value]) for name, value in table.items()} for table in tables]
-        seen = reached(symbols_in(self._outputs), posed.sources, *reads)
+        seen = reaching(posed, experiment, self._outputs)
         self._rates = {x: rate for x, rate in posed.rates.items() if x in seen} | {self._clock: number(1)}
         self._inputs = [name for name in model.free_inputs if name in seen]
         self._rates |= {u: symbol(INPUT_RATE) ** 2 * (number(point.drawn(u)) - symbol(u)) for u in self._inputs}

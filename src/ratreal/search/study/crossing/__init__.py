@@ -4,16 +4,18 @@ The search only chooses. Every bound that it yields is what the checker's own wa
 """
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from ratreal.errors import RatrealError
 from ratreal.expressions.expression import steps, symbols_in
 from ratreal.proofs.ode.trials import random_key
-from ratreal.proofs.study.crossing import PLAN, CrossingPlan, SightingTally
+from ratreal.proofs.study.crossing import PLAN, CrossingPlan, Leg, SightingTally
 from ratreal.proofs.study.crossing.flow import Stuck
+from ratreal.proofs.study.crossing.walk import reaching
 from ratreal.proofs.study.hooks import AtRest, CrossedRank
 from ratreal.proofs.study.outline import Outlines
 from ratreal.proofs.study.posed import PosedStudy
@@ -45,7 +47,7 @@ _SHORT = 16
 _ATTEMPTS = (
     _Attempt(_SHORT, 100, slowness=1),
     _Attempt(32, 100, slowness=2),
-    *(_Attempt(_SHORT, 40, octaves=octaves) for octaves in (1, 2, 2, 3, 3, 4, 5, 6)),
+    *(_Attempt(_SHORT, 100, octaves=octaves) for octaves in (1, 2, 1, 3, 2, 6) * 2),
     _Attempt(24, 400, slowness=16),
     _Attempt(24, 400, octaves=1),
     _Attempt(64, 250, slowness=1),
@@ -64,7 +66,10 @@ def find_crossed_rank(
         if found.rank > least:
             least = found.rank
             yield found
-    if least >= most or (stretched := stretched_rank(posed, most, rng, watch)) <= least:
+    stretched = 0
+    with suppress(RatrealError):  # a guard divides by zero under some settings
+        stretched = stretched_rank(posed, most, rng, watch) if least < most else 0
+    if stretched <= least:
         return ""
     return (
         f"The rank is {'at least ' * (stretched < most)}{stretched} if the gaps between the switch times are stretched "
@@ -112,19 +117,31 @@ class _CrossingSearch:
         """A bound after each experiment that raises it."""
         posed = self._posed
         moves = self._points.slow(attempt.slowness) if attempt.slowness else self._points.scattered(attempt.octaves)
-        plan = CrossingPlan(random_key(self._rng), moves, attempt.length, {})
+        plan = CrossingPlan(random_key(self._rng), moves, attempt.length)
         point = plan.point(posed)
         if point.outside([*posed.unknowns, *posed.study.model.free_inputs]):
             return
         rest = self._rest(plan)
         plan, tally = replace(plan, rest=rest and rest.evidence), SightingTally(posed, plan, rest)
         for name in self._promising(tally):
-            self._watch.update(f"rank {tally.rank} of at most {self._most}")
-            with point.arithmetic():
-                count = self._follow(tally, name, attempt)
-            if count:
-                plan = replace(plan, sightings={**plan.sightings, name: count})
-                yield tally.result(PLAN.write(plan))
+            legs = [Leg(name)]
+            while legs and tally.rank < self._most:
+                self._watch.update(f"rank {tally.rank} of at most {self._most}")
+                with point.arithmetic():
+                    leg, is_stuck = self._follow(tally, legs.pop(), attempt)
+                if leg.sightings:
+                    plan = replace(plan, legs=(*plan.legs, leg))
+                    yield tally.result(PLAN.write(plan))
+                legs += self._parts(name) if is_stuck and not leg.outputs else ()
+
+    def _parts(self, name: str) -> list[Leg]:
+        """Outputs that need fewer states or switches than all do, so that a bad one costs only its own rows."""
+        posed, experiment, groups = self._posed, self._posed.experiments[name], defaultdict(list)
+        moving = {*posed.states, *posed.switches}
+        for output, formula in experiment.outputs.items():
+            groups[frozenset(reaching(posed, experiment, [formula]) & moving)].append(output)
+        whole = frozenset[str]().union(*groups)
+        return [Leg(name, outputs=tuple(outputs)) for needed, outputs in groups.items() if needed != whole]
 
     def _rest(self, plan: CrossingPlan) -> AtRest | None:
         if not any(each.equilibration or each.steady_outputs for each in self._posed.experiments.values()):
@@ -152,18 +169,20 @@ class _CrossingSearch:
             seen |= waiting[name]
             tried[waiting.pop(name)] += 1
 
-    def _follow(self, tally: SightingTally, name: str, attempt: _Attempt) -> int:
-        """How many of its sightings it takes to reach the last that raised the rank."""
-        count, self._series_left = 0, attempt.series
-        with suppress(Stuck):
-            for place, sighting in enumerate(tally.sightings(name, lambda work: self._spend(work, attempt)), 1):
+    def _follow(self, tally: SightingTally, leg: Leg, attempt: _Attempt) -> tuple[Leg, bool]:
+        """The leg up to the last sighting that raised the rank, and whether the walk got stuck."""
+        self._series_left = attempt.series
+        try:
+            for place, sighting in enumerate(tally.sightings(leg, lambda work: self._spend(work, attempt)), 1):
                 self._has_later_data |= bool(sighting.borders)
                 self._is_sided = self._is_sided or sighting.is_sided
-                if tally.add(name, sighting):
-                    count, self._series_left = place, attempt.series
-                if tally.rank >= self._most or not self._touched[name] & tally.moved:
+                if tally.add(leg, sighting):
+                    leg, self._series_left = replace(leg, sightings=place), attempt.series
+                if tally.rank >= self._most or not self._touched[leg.experiment] & tally.moved:
                     break
-        return count
+        except Stuck:
+            return leg, True
+        return leg, False
 
     def _spend(self, work: int, attempt: _Attempt) -> None:
         self._watch.tick()

@@ -11,7 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ratreal.expressions.expression import ARITHMETIC, Expression, derivative, evaluate, number, symbol
+from ratreal.expressions.expression import (
+    ARITHMETIC,
+    Expression,
+    derivative,
+    evaluate,
+    number,
+    steps,
+    symbol,
+    symbols_in,
+)
 from ratreal.models.study import Experiment
 from ratreal.proofs.study.crossing.walk import INPUT_RATE
 from ratreal.proofs.study.folding import with_values
@@ -44,6 +53,11 @@ class SlowPoints:
             for each in posed.experiments.values()
             for phase in posed.phases(each)
         }
+        # An unknown that is no rate is often of the size of a known threshold or initial value.
+        guards = [switch.argument for switch in posed.switches.values()]
+        guards = [guard for guard in guards if posed.clock not in symbols_in([guard])]
+        known = steps([*guards, *filter(None, posed.study.model.initial)]) if guards else ()
+        self._levels = [abs(_float(step.rational)) for step in known if step.rational]
         self._ways = self._best_ways()
         self._pace = self._sufficient_pace()
 
@@ -54,10 +68,12 @@ class SlowPoints:
 
     def scattered(self, octaves: float) -> dict[str, float]:
         """For thresholds that a slow solution does not reach, and for other orders of the times."""
-        values = {}
+        values, has_levels = {}, self._levels and self._rng.random() < 0.6
         for name in self._names:
-            sign = self._rng.choice((1, 1, -1)) if self._allows_negative(name) else 1
-            values[name] = self._inside(name, sign * 2 ** self._rng.uniform(-octaves, octaves))
+            is_level = has_levels and (self._ways.get(name) != 1 or self._rng.random() < 0.25)
+            size = self._rng.choice(self._levels) if is_level else 1
+            size *= self._rng.choice((1, 1, -1)) if self._allows_negative(name) else 1
+            values[name] = self._inside(name, size * 2 ** self._rng.uniform(-octaves, octaves))
         times = self._ordered_times()
         if self._rng.random() < 0.5:
             times = {name: self._inside(name, self._rng.uniform(0, 2 * time)) for name, time in times.items()}
