@@ -30,6 +30,7 @@ from ratreal.proofs.reading import (
 from ratreal.proofs.study.expansion import LONGEST_JET
 from ratreal.proofs.study.points import is_safe_prime
 from ratreal.proofs.study.scalings import StudyScaling
+from ratreal.proofs.study.steady.cuts import RestCut
 from ratreal.proofs.study.steady.forgetting import Forgetting
 from ratreal.proofs.study.trials import StudyJet, StudyTrial
 
@@ -39,6 +40,7 @@ class StudyEvidence:
     """The lower bound comes from the `trial` or from `crossing`, whose checker reads its own data.
 
     With `forgetting`, the upper bound takes some steady states to keep only the conserved totals of their starts.
+    A `cut` at the steady states gives a second upper bound.
     `plain` is the certificate of an ODE model, for the other questions on a study that is one plain experiment.
     """
 
@@ -49,6 +51,7 @@ class StudyEvidence:
     crossing: Any = None
     plain: Any = None
     forgetting: Forgetting | None = None
+    cut: RestCut | None = None
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         claims = claims_of(report)
@@ -117,10 +120,12 @@ _TRIAL = structure(
     rest=_DATA,
     jets=each(_JET),
 )
+_SCALINGS = each(structure(StudyScaling, unknowns=_WEIGHTS, states=by_name(_WEIGHTS)))
 _EVIDENCE = {
     "assumes": each(TEXT),
     "trial": nullable(_TRIAL),
-    "scalings": each(structure(StudyScaling, unknowns=_WEIGHTS, states=by_name(_WEIGHTS))),
+    "scalings": _SCALINGS,
+    "cut": omitted_if(None, structure(RestCut, starts=BOOLEAN, outputs=BOOLEAN, scalings=_SCALINGS)),
     "forgetting": omitted_if(None, structure(Forgetting, starts=each(TEXT), outputs=each(TEXT))),
     "crossing": _DATA,
     "plain": _DATA,

@@ -106,7 +106,7 @@ class Footing:
         found = joined(each.assumed for each in used).sentences(self.posed.unknowns)
         if kinks := list(dict.fromkeys(kink for each in used for kink in each.kinks)):
             found.append(region_sentence(kinks, self.real))
-        return (*found, *(self.rest.assumes if self.rest and used else ()))
+        return tuple(dict.fromkeys((*found, *(self.rest.assumes if self.rest and used else ()))))
 
 
 def series_of(program: Program, rounds: int, tick: Tick) -> RegularStart | None:

@@ -24,6 +24,7 @@ from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.scalings import all_hold, proved_hidden, upper_bound
 from ratreal.proofs.study.sides import Open
 from ratreal.proofs.study.steady import checked_rest
+from ratreal.proofs.study.steady.cuts import CutOutlines
 from ratreal.proofs.study.steady.forgetting import FORGETS, ForgetfulOutlines
 from ratreal.proofs.study.trials import Expandable, Footing, StudyJet, StudyTrial, series_of
 from ratreal.watch import Watch
@@ -59,6 +60,12 @@ def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: Stu
             raise Rejected("a scaling that it gives is none")
         most = upper_bound(unknowns, outlines.unseen, [*scalings, *trades])
         hidden = set(proved_hidden(unknowns, outlines.unseen, [*scalings, *trades]))
+    if (cut := evidence.cut) is not None:
+        after = CutOutlines(posed, cut, watch.tick)
+        columns = after.columns
+        if len(cut.scalings) > len(columns) or not all_hold(cut.scalings, after.relations, columns, watch.tick):
+            raise Rejected("a scaling that it gives for the time after a steady state is none")
+        most = min(most, after.bound(cut.scalings))
     if not set(claim["unobservable"]) <= hidden:
         raise Rejected("it calls an unknown unobservable that the evidence does not")
     watch.begin("observability")

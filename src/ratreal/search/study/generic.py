@@ -1,7 +1,7 @@
 """An upper bound on a study's rank that holds up to a stated chance, from starts that are made generic.
 
 Add a known random offset to each initial value. The rank cannot fall, and from a generic start an output whose next
-derivative adds nothing is finished. A start that is no formula in the unknowns (after an equilibration, a switch or a
+derivative adds nothing is finished. A start that is no formula in the unknowns (after most equilibrations, a switch or a
 dose, or where there is no series) becomes a further unknown, which cannot lower the rank either.
 
 With doses random too, the rank is concave in the number of experiments: if one more adds nothing, none will.
@@ -28,6 +28,7 @@ from ratreal.proofs.study.posed import Phase, PosedStudy
 from ratreal.proofs.study.sides import Open, Sides
 from ratreal.proofs.study.stretches import first_stretch, stretch_from
 from ratreal.search.ode.repeats import USABLE_CHANCE, GenericRuns, error_bound
+from ratreal.search.study.steady.formulas import RestFormulas, rest_formulas
 from ratreal.watch import Watch
 
 # FLINT multiplies series of this length in about the time that Python takes to call it.
@@ -52,7 +53,14 @@ class GenericBound:
 
 def generic_bound(posed: PosedStudy, most: int, effort: float, rng: random.Random, watch: Watch) -> GenericBound | None:
     """None if it would exceed `most`, or take more than `effort` products of series, or cannot cover the study."""
-    pieces = _Pieces(posed, effort, watch)
+    rests = rest_formulas(posed, watch)
+    found = _from(posed, _Pieces(posed, rests, effort, watch), most, rng, watch)
+    if found is None and (rests.starts or rests.outputs):  # their formulas may be too long
+        return _from(posed, _Pieces(posed, RestFormulas(), effort, watch), most, rng, watch)
+    return found
+
+
+def _from(posed: PosedStudy, pieces: "_Pieces", most: int, rng: random.Random, watch: Watch) -> GenericBound | None:
     try:
         own = list(pieces.of(list(posed.experiments.values())))
         found = _bound(posed, own, [], most, rng, watch)
@@ -67,8 +75,8 @@ def generic_bound(posed: PosedStudy, most: int, effort: float, rng: random.Rando
 class _Pieces:
     """Programs that together cover an experiment at all times. Raises `Open` where there are none."""
 
-    def __init__(self, posed: PosedStudy, effort: float, watch: Watch) -> None:
-        self._posed, self._left, self._watch = posed, effort, watch
+    def __init__(self, posed: PosedStudy, rests: RestFormulas, effort: float, watch: Watch) -> None:
+        self._posed, self._rests, self._left, self._watch = posed, rests, effort, watch
         self._sides = Sides(posed, real_point("generic", posed.domain), may_assume=False)
         self._equilibrations: dict[object, int] = {}
 
@@ -91,6 +99,7 @@ class _Pieces:
         if experiment.steady_outputs:
             formulas = with_settings(list(experiment.steady_outputs.values()), phases[-1].settings)
             formulas = with_values(formulas, self._fresh(f"{label} steady"))
+            formulas = list(self._rests.outputs.get(experiment.name, {}).values()) or formulas
             if not set(names := symbols_in(formulas)).isdisjoint((*posed.switches, *posed.inputs, posed.clock)):
                 raise Open
             yield Program((), tuple(names), (), (), tuple(formulas), {}, positive=posed.domain.positive)
@@ -98,7 +107,7 @@ class _Pieces:
             return
         times = self._borders(experiment, phases)
         rest = self._fresh(f"rest {self._equilibration(experiment)}") if experiment.equilibration else None
-        program = first_stretch(self._sides, experiment, outputs, rest).program(outputs)
+        program = first_stretch(self._sides, experiment, outputs, self._rests.starts.get(experiment.name, rest)).program(outputs)
         if has_regular_start(program, self._watch.tick):
             yield program
             times = times[1:]

@@ -21,6 +21,7 @@ from ratreal.search.study.generic import GenericBound, generic_bound
 from ratreal.search.study.scalings import find_scalings
 from ratreal.search.study.singular import SingularSeries
 from ratreal.search.study.steady import find_rest
+from ratreal.search.study.steady.cuts import CutBound, find_cut
 from ratreal.search.study.sweeps import Cause, Sweeps
 from ratreal.watch import Watch
 
@@ -57,6 +58,8 @@ class StudySearch:
         self.shifted: dict[str, Expression] = {}
         self.trades: list[StudyScaling] = []
         self.forgetting: Forgetting | None = None
+        self.forgotten: frozenset[str] = frozenset()
+        self.cut: CutBound | None = None
         self.most = len(posed.unknowns)
         self.generic: GenericBound | None = None
         self.attempts: list[Sweeps] = []
@@ -90,6 +93,8 @@ class StudySearch:
         self._bound_above()
         self._go_on(_SHORT_SECONDS)
         self._forget_starts()
+        if self.rank < self.most and (cut := find_cut(self.posed, self.most, self._watch)):
+            self.cut, self.most = cut, cut.most
         if not self.has_borders:
             self._go_on(_SHORT_SECONDS, is_thorough=True)
         if self.rank < len(self.posed.unknowns):
@@ -146,6 +151,7 @@ class StudySearch:
         if outlines.relations != self._outlines.relations:
             (scalings, shifted), trades = self._scalings_of(outlines), outlines.trades(posed.unknowns)
             if self.rank <= (most := upper_bound(posed.unknowns, outlines.unseen, [*scalings, *trades])) < self.most:
+                self.forgotten = frozenset(outlines.unseen).difference(self.unseen)
                 self.unseen, self.scalings, self.shifted, self.trades = outlines.unseen, scalings, shifted, trades
                 self.most, self.forgetting = most, forgetting
 

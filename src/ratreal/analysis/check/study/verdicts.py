@@ -24,7 +24,7 @@ _WHY_LEFT_OUT: dict[Cause, str] = {
     "open": "nothing decides the time, a switch or an event at the start",
     "functions": "the values of its functions are not proved independent",
     "singular": "at the start a divisor, or the argument of a log or root, is 0 or out of range",
-    "unrested": "no steady state was found",
+    "unrested": "no isolated steady state was found",
 }
 
 
@@ -35,6 +35,10 @@ class StudyVerdicts:
         self._scalings = [scaling.unknowns for scaling in search.scalings]
         generic = search.generic
         self._likely = generic if generic and lower.rank <= generic.rank < search.most else None
+        self._is_counted = search.cut is not None and lower.rank == search.most
+        self._unsure = set(self._names).difference(search.cut.determined, lower.moved or ()) if search.cut else set()
+        if self._is_counted and self._unsure and generic and generic.rank == lower.rank:
+            self._likely = generic
         is_saturated = generic and generic.is_saturated and generic.rank == lower.rank
         self._saturated = generic if generic and is_saturated and (self._likely or not generic.floors) else None
         best = max(search.attempts, key=lambda attempt: (attempt.rank, -len(attempt.left_out)), default=None)
@@ -46,10 +50,11 @@ class StudyVerdicts:
     def result(self) -> StudyResult:
         search, lower, likely, names = self._search, self._lower, self._likely, self._names
         proved = proved_hidden(names, search.unseen, [*search.scalings, *search.trades])
-        is_exact = lower.rank == search.most
-        is_settled = is_exact or (likely is not None and lower.rank == likely.rank)
+        is_exact = lower.rank == search.most and not self._is_counted  # by scalings, which name all that is hidden
+        is_settled = lower.rank == search.most or (likely is not None and lower.rank == likely.rank)
         hidden = {*proved, *(lower.moved or () if is_settled and not is_exact else ())}
         doubtful = set(names) if not is_settled else set() if is_exact or likely is None else likely.moved
+        doubtful = self._unsure.intersection(likely.moved if likely else names) if self._is_counted else doubtful
         fix = {*search.unseen, *(list(scaling)[-1] for scaling in self._scalings)} if is_exact else lower.free
         fix = lower.free if search.trades else fix
         verdict = verdict_of(lower.rank, search.most, len(names))
@@ -101,14 +106,16 @@ class StudyVerdicts:
         rows = [("Unknown", "Identifiable", "Why not" * bool(result.unobservable))]
         for name in result.unobservable:
             numbers = [str(place) for place, scaling in enumerate(self._scalings, 1) if name in scaling]
-            if name in self._search.unseen:
+            if name in self._search.forgotten:
+                rows.append((name, "no", "the steady state forgets it"))
+            elif name in self._search.unseen:
                 rows.append((name, "no", "reaches no output"))
             elif any(name in trade.unknowns for trade in self._search.trades):
                 rows.append((name, "no", "counts only in a conserved total"))
             elif numbers:
                 rows.append((name, "no", f"scaling{'s' * (len(numbers) > 1)} {', '.join(numbers)}"))
             else:
-                rows.append((name, "likely not", "trades off with others"))
+                rows.append((name, "no" if self._is_counted else "likely not", "trades off with others"))
         rows += [(name, "undecided", "") for name in result.undecided]
         rows += [(name, "likely" if result.error_bound else "yes", "") for name in result.observable]
         width = min(_WIDEST_NAME, max(len(name) for name, _, _ in rows))
@@ -130,7 +137,11 @@ class StudyVerdicts:
             yield f"There are {len(self._scalings)} scalings in all, which --json gives."
         if result.invariants and len(result.invariants) <= _SHOWN_NAMES:
             yield f"The data determine {joined(result.invariants)}."
-        if result.error_bound is not None and result.rank == result.likely_rank:
+        if self._search.cut is not None:
+            yield f"What the steady states pass on leaves at most {counted(result.upper_bound, 'number')} to be measured."
+        if result.error_bound is not None and self._is_counted:
+            yield f"Those marked likely are determined, unless a chance below {_chance(result.error_bound)} came up."
+        elif result.error_bound is not None and result.rank == result.likely_rank:
             what = "The rest of the shortfall" if result.verdict == "refuted" else "The shortfall"
             yield f"{what} is no scaling, and is real {unless_unlucky(result.error_bound)}."
         if result.fix:

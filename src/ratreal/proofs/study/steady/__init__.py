@@ -36,6 +36,7 @@ from ratreal.proofs.study.points import RealPoint, ResiduePoint, StudyPoint, is_
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.sides import Assumed, Sides, joined
 from ratreal.proofs.study.steady import wording
+from ratreal.proofs.study.steady.affine import affine_blocks, meromorphic_where
 from ratreal.proofs.study.steady.component import AffineBlock, Signs, check_blocks, check_point, point_with
 from ratreal.proofs.study.steady.enclosure import enclosed, with_rest
 from ratreal.proofs.study.steady.systems import RestSystem, RestSystems
@@ -96,15 +97,15 @@ def checked_rest(posed: PosedStudy, data: Any, tick: Tick) -> AtRest:
 
 
 def checked_rest_at(posed: PosedStudy, point: RealPoint, data: Any, tick: Tick) -> AtRest:
-    """In balls, at a point of the caller's. Raises `Rejected`."""
+    """In balls, at a point of the caller's, who names the region around it. Raises `Rejected`."""
     evidence = REST.read(data, "the steady state")
     if evidence.prime is not None:
         raise Rejected("its steady state is not real")
-    return accepted(RestSystems(posed, point, tick), evidence, tick)
+    return accepted(RestSystems(posed, point, tick), evidence, tick, is_continued=True)
 
 
-def accepted(systems: RestSystems, evidence: RestEvidence, tick: Tick) -> AtRest:
-    """At the real point of the `systems`. Raises `Rejected`."""
+def accepted(systems: RestSystems, evidence: RestEvidence, tick: Tick, *, is_continued: bool = False) -> AtRest:
+    """At the real point of the `systems`. If it `is_continued`, balls stand for their branch. Raises `Rejected`."""
     posed, real, used = systems.posed, systems.real, _used(systems, evidence.systems)
     if names := real.outside(posed.unknowns):
         raise Rejected(f"its point lies outside the domain of {names[0]}")
@@ -112,8 +113,14 @@ def accepted(systems: RestSystems, evidence: RestEvidence, tick: Tick) -> AtRest
     with _rejecting():
         if evidence.prime is None:
             real = point = _in_balls(real, used, tick)
-            places = {system: wording.near_state(system, real) for system in used}
-            sentences, sides = wording.near_unknowns(used, real, posed.unknowns), Sides(posed, real, may_assume=True)
+            sides, places = Sides(posed, real, may_assume=True), dict.fromkeys(used, "a steady state")
+            if is_continued:
+                places |= {s: wording.continued(s, real, s.on(used[s].sides)[1]) for s in used if not affine_blocks(s)}
+            elif (defaults := meromorphic_where(posed, used, tick)) is not None:
+                assumed |= Assumed(defaults)
+            else:
+                places |= {system: wording.near_state(system, real) for system in used if not affine_blocks(system)}
+                sentences = wording.near_unknowns(used, real, posed.unknowns)
         else:
             point, places, defaults = _modulo_prime(posed, evidence, used, tick)
             assumed |= Assumed(defaults)

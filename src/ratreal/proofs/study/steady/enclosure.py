@@ -27,12 +27,12 @@ def enclosed(
 ) -> list[arb]:
     """The zero to which Newton's method leads from `near`. Raises `Singular` if the test fails."""
     with point.arithmetic():
-        centre, unit = arb_mat(len(names), 1, list(near)), arb(2) ** -(point.precision // 2)
+        centre = arb_mat(len(names), 1, list(near))
+        radius = (arb(max(map(abs, near)) or 1) / 2 ** (point.precision // 2)).upper()
         for _ in range(_MOST_STEPS):
             tick()
             values, slopes = _linearised(point, names, equations, centre.entries())
             inverse = _solution(slopes.mid(), _identity(len(names)), algorithm="approx").mid()
-            radius = (unit * (max(abs(entry).upper() for entry in centre.entries()) or 1)).upper()
             if all(abs(entry) * 2**16 < radius for entry in (inverse * values).entries()):
                 break
             centre = (centre - inverse * values).mid()

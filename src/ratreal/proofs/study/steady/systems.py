@@ -82,8 +82,9 @@ class RestSystems:
         self.systems: list[RestSystem] = []
         self.before: dict[str, RestSystem] = {}
         self.after: dict[str, RestSystem] = {}
-        self._sides, self._known = Sides(posed, real, may_assume=True), dict[object, RestSystem | None]()
-        self._seen = _seen_names(posed)
+        self._sides = Sides(posed, real, may_assume=True, hidden=[UNSETTLED])
+        self._known: dict[object, RestSystem | None] = {}
+        self._seen, self._powers = _seen_names(posed), Assumed()
         self._states = [state for state in posed.states if state in self._seen and state != posed.clock]
         self._read = reached(self._states, posed.sources)
         model = posed.study.model
@@ -109,7 +110,7 @@ class RestSystems:
         """In the symbols at rest. A switch that `sides` cannot decide stays in its formula."""
         posed = self.posed
         experiment, values = posed.experiments[name], self.after[name].values
-        phase = posed.phases(experiment)[-1]
+        phase, self._powers = posed.phases(experiment)[-1], Assumed()
         roots, guards, final, assumed = self._in_phase(list(experiment.steady_outputs.values()), phase)
         roots, decided = with_switches(roots, final), dict[str, int]()
         for guard in guards:
@@ -120,7 +121,7 @@ class RestSystems:
             posed.inputs, symbol(UNSETTLED)
         )
         roots = with_values(with_switches(roots, decided), values, self._is_positive)
-        return dict(zip(experiment.steady_outputs, roots, strict=True)), assumed
+        return dict(zip(experiment.steady_outputs, roots, strict=True)), assumed | self._powers
 
     def _system(self, experiment: Experiment, phases: Sequence[Phase], before: RestSystem | None) -> RestSystem | None:
         start = dict(before.values) if before else self.posed.initial(experiment)
@@ -139,7 +140,7 @@ class RestSystems:
         return self._known[key]
 
     def _built(self, phases: Sequence[Phase], start: Formulas, before: RestSystem | None) -> RestSystem:
-        posed, states = self.posed, self._states
+        posed, states, self._powers = self.posed, self._states, Assumed()
         hidden = before.names if before else ()
         unclear = {UNSETTLED, *posed.switches, *posed.inputs}
         for may_assume in (False, True):
@@ -185,7 +186,8 @@ class RestSystems:
             before=before,
             assumed=assumed,
         )
-        return self._drained(system)
+        system = self._drained(system)
+        return replace(system, assumed=assumed | self._powers)
 
     def _unchanged(
         self, history: list[list[Expression]], start: Formulas, sides: Sides
@@ -266,7 +268,12 @@ class RestSystems:
         return put(roots), guards, final, assumed
 
     def _is_positive(self, exponent: Expression) -> bool:
-        return self.posed.domain.sign(exponent) > 0
+        """So that its power of 0 is 0. What that assumes joins `_powers`."""
+        with suppress(Open):
+            sign, assumed = self._sides.sign(exponent)
+            self._powers |= assumed if sign > 0 else Assumed()
+            return sign > 0
+        return False
 
 
 def _seen_names(posed: PosedStudy) -> Collection[str]:

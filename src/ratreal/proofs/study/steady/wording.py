@@ -14,17 +14,19 @@ _SHOWN_EXPERIMENTS, _SHOWN_VALUES = 3, 6
 def convergence(systems: RestSystems, places: Mapping[RestSystem, str]) -> list[str]:
     """`places` has, for each system in use, the words that follow "converges to"."""
     sentences = []
-    for table, kind in ((systems.before, "equilibration"), (systems.after, "run to a steady state")):
+    for table, kind in ((systems.before, "equilibration"), (systems.after, "run with steady outputs")):
         groups: dict[str, list[str]] = {}
         for experiment, system in table.items():
             if system in places:
                 groups.setdefault(places[system], []).append(experiment)
+        if len(groups) > _SHOWN_EXPERIMENTS and all(" near " in place for place in groups):
+            groups = {"the steady state that the certificate encloses": [n for names in groups.values() for n in names]}
         for place, names in groups.items():
             if len(names) < len(table):
-                subject = f"The {kind} of {listed(names, _SHOWN_EXPERIMENTS, 'and')}"
+                subject = f"The {kind.split()[0]} of {listed(names, _SHOWN_EXPERIMENTS, 'and')}"
             else:
                 subject = f"{'The' if len(set(table.values())) == 1 else 'Each'} {kind}"
-            sentences.append(f"{subject.replace(' to a steady state', '')} converges to {place}.")
+            sentences.append(f"{subject} converges to {place}.")
     return sentences
 
 
@@ -37,6 +39,13 @@ def where_positive(system: RestSystem, positive: Collection[str], conditions: Se
 
 def near_state(system: RestSystem, point: RealPoint) -> str:
     return f"the steady state near {_values(point, system.names)}" if system.names else "a steady state"
+
+
+def continued(system: RestSystem, point: RealPoint, conditions: Sequence[Expression]) -> str:
+    if not system.names:
+        return "a steady state"
+    where = where_positive(system, (), conditions).removeprefix("a steady state")
+    return f"the steady state{where} that is near {_values(point, system.names)} at the certificate's point"
 
 
 def near_unknowns(systems: Collection[RestSystem], point: RealPoint, unknowns: Sequence[str]) -> list[str]:

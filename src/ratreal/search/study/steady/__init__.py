@@ -79,12 +79,12 @@ def rest_at(posed: PosedStudy, point: RealPoint, watch: Watch) -> AtRest | None:
     """In balls, at this point and its precision."""
     systems = RestSystems(posed, point, watch.tick)
     found = _settle(systems.at_precision(_SIGN_PRECISION), watch)
-    return _enclosed(replace(found, systems=systems), watch) if found.used else None
+    return _enclosed(replace(found, systems=systems), watch, is_continued=True) if found.used else None
 
 
-def _enclosed(found: _Settled, watch: Watch) -> AtRest | None:
+def _enclosed(found: _Settled, watch: Watch, *, is_continued: bool = False) -> AtRest | None:
     with suppress(Rejected):
-        return accepted(found.systems, found.evidence(found.used), watch.tick)
+        return accepted(found.systems, found.evidence(found.used), watch.tick, is_continued=is_continued)
     return None
 
 
@@ -172,6 +172,9 @@ def _plan(
                 flat = [equation for own in equations for equation in own]
                 needed = Signs(domain, states, signs.positive)
                 check_blocks(blocks, {place: needed.polynomial(flat[place]) for place in chosen}, needed, watch.tick)
+                for system in systems:  # a side that positive states decide need not be assumed
+                    for condition in system.on(found.used[system].sides)[1]:
+                        needed.of(condition)
                 hidden = signs.states_in([step for step in steps(flat) if is_atom(step)]).union(sheltered)
                 positive = found.positive.intersection(states) & (needed.used | hidden)
                 return _Plan(systems, blocks, chosen, Signs(domain, states, positive))

@@ -20,6 +20,10 @@ _LARGEST_CHANGE = 0.25
 _FLOOR = 1e-4
 # Steps longer than this, in units of the fastest time scale, would let rounding errors move the conserved totals.
 _LONGEST_STEP = 1e12
+# A run that gets here has no steady state in sight.
+_LARGEST_STATE = 1e60
+# An oscillation that loses less than this share in a radian does not die out: only the method has damped it.
+_LEAST_DAMPING = 1e-8
 # The imaginary step that gives derivatives.
 _NUDGE = 1e-100
 
@@ -108,9 +112,19 @@ def _limit(motion: _Motion, state: Array, tick: Tick) -> Array:
             max(fastest, np.abs(slopes).max()),
         )
         if not (rates.any() or move.any()) or (length * fastest >= _LONGEST_STEP and change < 1e-2):
-            return np.asarray(state)
+            return _attracting(state, slopes)
+        if largest > _LARGEST_STATE:
+            break
         length *= min(4, _LARGEST_CHANGE / (change or 1e-300))
     raise Singular
+
+
+def _attracting(state: Array, slopes: Array) -> Array:
+    values = np.linalg.eigvals(slopes)
+    swings = np.abs(values.imag)
+    if ((swings > _LEAST_DAMPING * np.abs(values).max()) & (-values.real < _LEAST_DAMPING * swings)).any():
+        raise Singular
+    return state
 
 
 def _growth(slopes: Array) -> float:
