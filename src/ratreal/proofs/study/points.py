@@ -19,7 +19,18 @@ from flint import arb, fmpz, nmod
 from ratreal.errors import RatrealError
 from ratreal.exact.primes import safe_primes
 from ratreal.expressions.enclosures import ball, enclose, raised
-from ratreal.expressions.expression import ARITHMETIC, Expression, evaluate, is_atom, slope, substitute, symbol
+from ratreal.expressions.expression import (
+    ARITHMETIC,
+    Expression,
+    call,
+    evaluate,
+    is_atom,
+    rebuilt,
+    slope,
+    substitute,
+    symbol,
+)
+from ratreal.expressions.sums import total
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.stand_ins import Monomial, linear_form
 from ratreal.proofs.ode.trials import BallStart, ModularStart, Singular, Start, random_key
@@ -137,7 +148,7 @@ class ResiduePoint(StudyPoint, ModularStart):
             return self._constant("pi")
         if step.operation not in ("exp", "log"):
             raise NotIndependent
-        form = linear_form(step.operands[0])
+        form = linear_form(evaluate(step.operands, _split_logarithm)[0])
         if step.operation == "exp":
             return math.prod((self._growth(*term) for term in form.items()), start=nmod(1, self.prime))
         if len(form) != 1:
@@ -146,8 +157,8 @@ class ResiduePoint(StudyPoint, ModularStart):
         if coefficient < 0:
             raise NotIndependent
         base, exponent = _as_power(coefficient)
-        total = exponent * self._constant(base) if exponent else nmod(0, self.prime)
-        return total + sum(power * self.draw(f'"log {self._unknown(factor)}') for factor, power in monomial)
+        constant = exponent * self._constant(base) if exponent else nmod(0, self.prime)
+        return constant + sum(power * self.draw(f'"log {self._unknown(factor)}') for factor, power in monomial)
 
     def growth_name(self, monomial: Monomial) -> str:
         """Of exp(monomial)."""
@@ -190,6 +201,14 @@ class ResiduePoint(StudyPoint, ModularStart):
             raise NotIndependent
         self._constants.add(name)
         return self.draw('"constant')
+
+
+def _split_logarithm(step: Expression, operands: list[Expression]) -> Expression:
+    """log(x / K) as log|x| - log|K|, for the stand-ins of (x / K)^n."""
+    form = linear_form(step.operands[0]) if step.operation == "log" else {}
+    if list(form.values()) == [1]:
+        return total(power * call("log", factor) for factor, power in next(iter(form)))
+    return rebuilt(step, operands)
 
 
 def _as_power(value: Fraction) -> tuple[Fraction, int]:

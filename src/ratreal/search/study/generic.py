@@ -1,8 +1,8 @@
 """An upper bound on a study's rank that holds up to a stated chance, from starts that are made generic.
 
 Add a known random offset to each initial value. The rank cannot fall, and from a generic start an output whose next
-derivative adds nothing is finished. A start that is no formula in the unknowns (after most equilibrations, a switch or a
-dose, or where there is no series) becomes a further unknown, which cannot lower the rank either.
+derivative adds nothing is finished. A start that is no formula in the unknowns (after most equilibrations, a switch or
+a dose, or where there is no series) becomes a further unknown, which cannot lower the rank either.
 
 With doses random too, the rank is concave in the number of experiments: if one more adds nothing, none will.
 """
@@ -107,7 +107,9 @@ class _Pieces:
             return
         times = self._borders(experiment, phases)
         rest = self._fresh(f"rest {self._equilibration(experiment)}") if experiment.equilibration else None
-        program = first_stretch(self._sides, experiment, outputs, self._rests.starts.get(experiment.name, rest)).program(outputs)
+        program = first_stretch(
+            self._sides, experiment, outputs, self._rests.starts.get(experiment.name, rest)
+        ).program(outputs)
         if has_regular_start(program, self._watch.tick):
             yield program
             times = times[1:]

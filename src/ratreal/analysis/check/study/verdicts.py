@@ -138,9 +138,9 @@ class StudyVerdicts:
         if result.invariants and len(result.invariants) <= _SHOWN_NAMES:
             yield f"The data determine {joined(result.invariants)}."
         if self._search.cut is not None:
-            yield f"What the steady states pass on leaves at most {counted(result.upper_bound, 'number')} to be measured."
+            yield f"Through the steady states, the data depend on at most {counted(result.upper_bound, 'number')}."
         if result.error_bound is not None and self._is_counted:
-            yield f"Those marked likely are determined, unless a chance below {_chance(result.error_bound)} came up."
+            yield f"Those marked likely are determined, {unless_unlucky(result.error_bound)}."
         elif result.error_bound is not None and result.rank == result.likely_rank:
             what = "The rest of the shortfall" if result.verdict == "refuted" else "The shortfall"
             yield f"{what} is no scaling, and is real {unless_unlucky(result.error_bound)}."

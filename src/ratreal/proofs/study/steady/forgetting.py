@@ -14,7 +14,7 @@ from fractions import Fraction
 from ratreal.expressions.expression import Expression, derivative, symbol, symbols_in
 from ratreal.expressions.sums import total
 from ratreal.proofs.study.folding import with_values
-from ratreal.proofs.study.outline import AT_REST, Outlines, Dependence
+from ratreal.proofs.study.outline import AT_REST, Dependence, Outlines
 from ratreal.proofs.study.points import real_point
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.scalings import StudyScaling

@@ -50,7 +50,9 @@ def rest_formulas(posed: PosedStudy, watch: Watch) -> RestFormulas:
             found.starts[name] = _put(system.values, solved[system])
     for name, system in systems.after.items():
         if system in solved:
-            outputs, assumed = systems.steady_outputs(name, Sides(posed, systems.real, may_assume=False, hidden=solved[system]))
+            outputs, assumed = systems.steady_outputs(
+                name, Sides(posed, systems.real, may_assume=False, hidden=solved[system])
+            )
             outputs = _put(outputs, solved[system])
             if not assumed and set(symbols_in(outputs.values())) <= set(posed.unknowns):
                 found.outputs[name] = outputs

@@ -92,31 +92,29 @@ def _limit(motion: _Motion, state: Array, tick: Tick) -> Array:
     rates, slopes = motion.at(state)
     if not np.isfinite(slopes).all() or not np.isfinite(rates).all():  # as for a power of a state that starts at 0
         rates, slopes = motion.at(state := state + 1e-9 * (state == 0))
-    largest, fastest = np.abs(state).max(), np.abs(slopes).max()
+    largest, fastest, growth = np.abs(state).max(), np.abs(slopes).max(), _growth(slopes)
     length = 1e-3 / (fastest or 1)
-    largest = largest or np.abs(rates).max() / (fastest or 1) or 1
-    growth = _growth(slopes)
     for _ in range(_MOST_STEPS):
         tick()
+        if not rates.any() or largest > _LARGEST_STATE:
+            break
         length = min(length, 0.5 / growth if growth else length)
-        move = np.linalg.solve(np.eye(len(state)) / length - slopes, rates)
-        change = np.max(np.abs(move) / (np.abs(state) + _FLOOR * largest))
-        after = motion.at(state + move) if change <= 2 * _LARGEST_CHANGE else None
-        if after is None or not all(np.isfinite(part).all() for part in after):
+        inverse = np.linalg.inv(np.eye(len(state)) / length - slopes)
+        move = inverse @ rates
+        after, scale = motion.at(state + move), np.abs(state) + _FLOOR * largest if largest else 8 * np.abs(move).max()
+        # The second is what one more of Newton's steps would add. It is large where the Jacobian misleads.
+        change = np.max(np.abs([move, inverse @ (after[0] - move / length)]) / scale)
+        if not (change <= 2 * _LARGEST_CHANGE and np.isfinite(after[1]).all()):
             length /= 4
             continue
         state, (rates, slopes) = state + move, after
-        largest, growth, fastest = (
-            max(largest, np.abs(state).max()),
-            _growth(slopes),
-            max(fastest, np.abs(slopes).max()),
-        )
-        if not (rates.any() or move.any()) or (length * fastest >= _LONGEST_STEP and change < 1e-2):
+        largest, fastest = max(largest, np.abs(state).max()), max(fastest, np.abs(slopes).max())
+        if length * fastest >= _LONGEST_STEP and change < 1e-2:
             return _attracting(state, slopes)
-        if largest > _LARGEST_STATE:
-            break
-        length *= min(4, _LARGEST_CHANGE / (change or 1e-300))
-    raise Singular
+        length, growth = length * min(4, _LARGEST_CHANGE / (change or 1e-300)), _growth(slopes)
+    if rates.any():
+        raise Singular
+    return _attracting(state, slopes)
 
 
 def _attracting(state: Array, slopes: Array) -> Array:
