@@ -116,6 +116,20 @@ def test_combinations_are_short_and_the_reduced_model_has_them(text, expected):
     assert_reduces(model, result)
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("S' = -b*S*I; I' = b*S*I - g*I; S(0) = N; y = r*I", {"g", "N*b", "N*r", "I/N"}),
+        ("z' = k*x - m*z; x' = -k*x; z(0) = 0; y = z/V", {"k", "m", "x/V"}),
+    ],
+)
+def test_a_state_with_a_known_start_is_in_no_combination(text, expected):
+    result = identified(model := read_ode(text))
+    assert set(result.combinations) == expected
+    assert all(own.keys() <= {*result.parameters, *result.states} for own in result.vector_fields)
+    assert_reduces(model, result)
+
+
 @pytest.mark.usefixtures("local_only")
 @pytest.mark.parametrize("start", ["", "; x(0) = 1", "; x(0) = d; z(0) = 0"])
 @pytest.mark.parametrize("inputs", ["u", "u in {0, 1}"])

@@ -103,8 +103,11 @@ class _Stages:
         # What the time limit has left is worth its quick verdicts, so this proof does not tick.
         self._proof = LocalProof(self._problems, report._evidence, self._rank.rank, lambda: None)
         fields = report._evidence.vector_fields.get(_QUESTION)
-        self._directions: list[VectorField] = list(fields.directions) if fields else scaling_fields(self._rank.scalings)
-        functions = [*map(symbol, self._problems[_QUESTION].names), *self._functions.values()]
+        names = self._problems[_QUESTION].names
+        # A scaling also moves the states whose start is known, which only follow the unknowns.
+        scalings = [{name: weight for name, weight in own.items() if name in names} for own in self._rank.scalings]
+        self._directions: list[VectorField] = list(fields.directions) if fields else scaling_fields(scalings)
+        functions = [*map(symbol, names), *self._functions.values()]
         self._local = {function: self._local_verdict(function) for function in functions}
 
     def _local_verdict(self, function: Expression) -> Identifiability:

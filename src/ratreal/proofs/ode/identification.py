@@ -130,7 +130,11 @@ def asked_globally(functions: Iterable[Expression], combinations: Iterable[Expre
 
 
 def combinations_hold(combinations: Sequence[Expression], proof: LocalProof) -> bool:
-    return all(proof.verdict(own) == AT_LEAST_LOCALLY for own in combinations) and proof.are_independent(combinations)
+    return (
+        set(symbols_in(combinations)) <= set(proof.problems["observability"].names)
+        and all(proof.verdict(own) == AT_LEAST_LOCALLY for own in combinations)
+        and proof.are_independent(combinations)
+    )
 
 
 _VERDICT = plain(lambda data: data in _CLAIMABLE)
