@@ -217,7 +217,7 @@ def test_what_is_left_out_is_named():
     found = answer(f"{DECAY}y1 = x\ny2 = q*exp(-1/(1 - x))\nexperiment A:")
     assert (found.verdict, found.rank, found.left_out) == ("undecided", 1, {"A": ("y2",)})
     assert "the divisor 1 - x on line 5" in found.reason
-    assert "the divisor 0" in answer("x' = -k*x/d\nx(0) = 1\ny = x\nsettings: d\nexperiment A: d = 0").reason
+    assert answer("x' = -k*x/d\nx(0) = 1\ny = x\nsettings: d\nexperiment A: d = 0").left_out
 
 
 def test_other_questions_are_answered_of_one_plain_experiment_only():
@@ -258,3 +258,13 @@ def test_the_command_checks_and_verifies(run, tmp_path):
     assert "known at all times" in " ".join(run("verify", path, proof).out.split())
     assert json.loads(run("check", path, "--json").out)["observability"]["sufficient_experiments"]
     assert "one experiment" in run("check", path, "--require", "minimality").err
+
+
+def test_an_output_at_one_instant_is_never_called_hidden():
+    for condition in ("t == 1", "t <= 0"):
+        assert answer(f"{DECAY}y = x + if({condition}, a, 0)").unobservable == ()
+
+
+def test_an_unlucky_prime_is_drawn_again():
+    prime = certified(f"{DECAY}y = x\nexperiment A:")[2]["trial"]["prime"]
+    assert answer(f"x' = -{prime}*k*x\nx(0) = 1\ny = x\nexperiment A:").verdict == "proved"

@@ -92,7 +92,7 @@ class Report:
     _summary: str
     _footnote: str = ""
     _counts_time: bool = False
-    _table: tuple[str, ...] = ()
+    _table: tuple[str, ...] | None = None
     _evidence: Evidence = field(compare=False)
 
     def to_json(self) -> dict[str, Any]:
@@ -115,7 +115,7 @@ class Report:
         if self.parameter_names and not self._table:
             lines += wrapped(f"Unknown parameters: {', '.join(self.parameter_names)}", 2, hanging=2)
         lines += [*(line for warning in self.warnings for line in wrapped(f"Warning: {warning}", 2, hanging=2)), ""]
-        lines += self._table
+        lines += self._table or ()
         for question in QUESTIONS:
             if (result := getattr(self, question)) is not None:
                 lines.append(f"{spaced(question).capitalize():<21}{spaced(result.verdict):<14}{result.figures(self)}")

@@ -16,12 +16,12 @@ import numpy as np
 from ratreal.exact.rings import Array, Residues
 from ratreal.expressions.enclosures import raised
 from ratreal.expressions.expression import Expression, number, symbol
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.replay import TaylorTerms, independent_rows
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.residues import modulo, reduced_rows
 from ratreal.proofs.study.points import ResiduePoint, StudyPoint
+from ratreal.watch import Tick
 
 # Float64 holds a sum of twice this many products of residues exactly.
 LONGEST_JET = 4096

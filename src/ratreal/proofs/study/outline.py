@@ -13,7 +13,6 @@ from typing import Literal, NamedTuple
 
 from ratreal.expressions.expression import Expression, number, symbol
 from ratreal.models.study import Experiment, Formulas
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.study.domain import Interval
 from ratreal.proofs.study.folding import (
     ZERO,
@@ -26,6 +25,7 @@ from ratreal.proofs.study.folding import (
 from ratreal.proofs.study.points import real_point
 from ratreal.proofs.study.posed import PosedStudy, reached
 from ratreal.proofs.study.sides import Sides
+from ratreal.watch import Tick
 
 # Suffixes of names. No model's name has a quote.
 AT_REST, _AT_ENTRY = '"rest', '"entry'
@@ -165,7 +165,7 @@ class Outlines:
         self, relations: list[Dependence], settings: Formulas, states: Formulas, names: Formulas, times: Interval
     ) -> list[Dependence]:
         """With the settings and `states` put in. A switch that can change gets one of the `names`, and a relation."""
-        posed, decided, guards = self._posed, {}, []
+        posed, decided, guards = self._posed, dict[str, int](), []
         roots = (*(relation.formula for relation in relations), *states.values(), *settings.values())
         used = {name for root in roots for name in posed.reads(root)} if posed.switches else ()
         needed = reached(used, {name: posed.sources[name] for name in posed.switches})

@@ -141,7 +141,8 @@ class ResiduePoint(StudyPoint, ModularStart):
     """
 
     free: frozenset[str] = field(default=frozenset(), kw_only=True)
-    _constants: set[Any] = field(default_factory=set, init=False, compare=False, repr=False)
+    # Shared with every point that is made from this one.
+    _constants: set[Any] = field(default_factory=set, kw_only=True, compare=False, repr=False)
 
     def _function(self, step: Expression, operands: list[Any]) -> Any:
         if step.operation == "pi":

@@ -17,10 +17,10 @@ from fractions import Fraction
 from flint import fmpz_mat
 
 from ratreal.expressions.expression import Expression, call, symbols_in
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.stand_ins import Monomial, linear_form
 from ratreal.proofs.study.folding import ZERO
 from ratreal.proofs.study.outline import Dependence
+from ratreal.watch import Tick
 
 # A sum of weights that must be 0: by name, its coefficient.
 Condition = Mapping[str, Fraction | int]

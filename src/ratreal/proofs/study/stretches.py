@@ -91,7 +91,7 @@ def stretch_from(sides: Sides, phases: Sequence[Phase], start: Formulas, outputs
 
     The start may use the first phase's settings. If it `is_fresh`, triggers have their `was_triggered` before it.
     """
-    posed, used = sides.posed, []
+    posed, used = sides.posed, list[Assumed]()
     formulas = [start, *(table for phase in phases for table in (phase.settings, phase.assignments))]
     relevant = posed.reaching(outputs, *formulas)
     events = [event for event in posed.events if not relevant.isdisjoint(event.assignments)]
@@ -126,7 +126,8 @@ def stretch_from(sides: Sides, phases: Sequence[Phase], start: Formulas, outputs
         states |= instantly(assigned, phase.settings, states)
     settings = instantly({n: v for n, v in phases[-1].settings.items() if n in relevant}, {}, states)
     is_quiet = is_fresh and len(phases) == 1
-    due = [event for event in events if not _is_idle(sides, event, settings, states, is_quiet, used)]
+    # Between two phases an event might fire unseen.
+    due = [event for event in events if phases[1:] or not _is_idle(sides, event, settings, states, is_quiet, used)]
     if len(due) == 1 and is_quiet and not due[0].was_triggered and _fires_alone(sides, due[0], settings, states, used):
         fired = states | instantly(due[0].assignments, settings, states)
         others = (replace(event, was_triggered=event is due[0]) for event in events)
@@ -137,7 +138,7 @@ def stretch_from(sides: Sides, phases: Sequence[Phase], start: Formulas, outputs
     rates = {state: rate for state, rate in posed.rates.items() if state in states}
     roots = [*rates.values(), *outputs.values()]
     switches = decided(settings, states, _switches_under(sides, roots, {}), is_after=True)
-    roots, zeros = with_settings(with_switches(roots, switches), settings, is_positive), set()
+    roots, zeros = with_settings(with_switches(roots, switches), settings, is_positive), set[str]()
     while found := staying_zero(
         zip(rates, roots, strict=False),
         {state for state in rates if states[state] is ZERO} - zeros,

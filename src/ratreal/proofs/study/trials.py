@@ -22,7 +22,7 @@ from ratreal.watch import Tick
 class StudyJet:
     """The first `length` coefficients of some outputs of an experiment. If it `is_steady`, of its steady outputs.
 
-    From a start with no Taylor series, the terms that so many `rounds` of Picard's iteration give stand for the outputs.
+    From a start with no Taylor series, the terms from so many `rounds` of Picard's iteration stand for the outputs.
     """
 
     experiment: str

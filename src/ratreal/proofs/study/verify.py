@@ -10,7 +10,6 @@ from typing import Any
 
 from ratreal.models.study import Study
 from ratreal.proofs.claims import Claims, check_claim
-from ratreal.proofs.ode.placement import Tick
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.ode.verify import verify_ode
 from ratreal.proofs.reading import Rejected
@@ -27,7 +26,7 @@ from ratreal.proofs.study.steady import checked_rest
 from ratreal.proofs.study.steady.cuts import CutOutlines
 from ratreal.proofs.study.steady.forgetting import FORGETS, ForgetfulOutlines
 from ratreal.proofs.study.trials import Expandable, Footing, StudyJet, StudyTrial, series_of
-from ratreal.watch import Watch
+from ratreal.watch import Tick, Watch
 
 
 def verify_study(study: Study, certificate: Mapping[str, Any], watch: Watch | None = None) -> tuple[Claims, str]:

@@ -91,7 +91,7 @@ class GenericRuns:
         )
 
     def measured(self, place: int, point: ModularStart, watch: Watch, whole: int | None = None) -> Measured:
-        """Over the run's unknowns: until its rows close, have that `whole` rank, or have as many orders as may count."""
+        """Over its unknowns: until its rows close, have that `whole` rank, or have all the orders that count."""
         program = self._programs[place]
         jet, width = Jet(program, self._start(place, point), watch.tick), len(program.variables)
         length = min(width + 1, 3 * width // (2 * len(program.outputs)) + 2)
@@ -111,9 +111,9 @@ def error_bound(chance: float) -> float:
 
 
 class EnoughRuns(NamedTuple):
-    """Up to `error_bound`, the rank on the parameters is `rank` after `count` runs, less before and no more after."""
+    """Up to `error_bound`, the rank on the parameters is `rank` after so many `runs`, less before and no more after."""
 
-    count: int
+    runs: int
     rank: int
     error_bound: float
 

@@ -134,6 +134,8 @@ class _Pieces:
         relevant = posed.reaching(experiment.outputs, *tables)
         if times != sorted(times) or None in starts or any(relevant & e.assignments.keys() for e in posed.events):
             raise Open
+        shown = {name for output in experiment.outputs.values() for name in posed.reads(output)}
+        instants = {(time, "") for time in times}
         for phase in phases:
             for switch in (switch for name, switch in posed.switches.items() if name in relevant):
                 (argument,) = with_settings([switch.argument], phase.settings)
@@ -147,6 +149,10 @@ class _Pieces:
                 if not rise.rational or height.rational is None:
                     raise Open
                 times.append(-height.rational / rise.rational)
+                instants |= {(times[-1], switch.name)} if switch.name in shown else set()
+        # Where two borders meet, an output may have a formula for that instant alone.
+        if any(name and sum(time == other for other, _ in instants) > 1 for time, name in instants):
+            raise Open
         first = phases[0].start.detail
         kept = sorted(
             {t for t in times if t == first or (t > first and (experiment.end is None or t <= experiment.end))}

@@ -104,6 +104,10 @@ class StudySearch:
         if self.rank < self.goal and self.has_borders:
             self._cross()
         self._go_on(_LONG_SECONDS, is_thorough=True)
+        if self.rank < self.goal and not (self.attempts[1:] or self.has_borders):
+            # A small prime is unlucky up to once in a thousand times.
+            self.attempts.append(Sweeps(self._footing(), self._watch))
+            self._sweep(self.attempts[-1], _SHORT_SECONDS)
 
     def _sweep(self, attempt: Sweeps, seconds: float, *, is_thorough: bool = False) -> None:
         def progress() -> None:

@@ -1,7 +1,7 @@
 """The rows found so far at one point, and how a stretch adds to them: modulo a prime, or in balls."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -13,11 +13,11 @@ from ratreal.jets.ode.span import Span
 from ratreal.jets.study.rows import PlainRows
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.study.points import ResiduePoint, StudyPoint
+from ratreal.watch import Tick
 
 if TYPE_CHECKING:
     from ratreal.jets.study.tape import Tape
 
-Tick = Callable[[], None]
 # Estimates of time steer the search, and decide nothing. Loading numba and the cached kernel takes about this long.
 _LOADING_SECONDS = 0.5
 _SECONDS_A_MULTIPLICATION = 4e-10
@@ -94,7 +94,7 @@ class StudyResidueSpan:
         return not self._moved.isdisjoint(names)
 
     def kernel(self) -> tuple[frozenset[str], tuple[str, ...]]:
-        return self._moved, tuple(self.unknowns[place] for place in self.echelon.free)
+        return self._moved, tuple(self.unknowns[place] for place in self.echelon.free.tolist())
 
     def source(self, program: Program, waiting: int) -> Source:
         """`waiting` more like it are to come."""

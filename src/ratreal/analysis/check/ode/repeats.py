@@ -33,12 +33,12 @@ def with_enough_experiments(report: Report, model: OdeModel, watch: Watch) -> Re
         problems = Problems(model, 1)
         problems.prepare(watch.tick)
         if enough := enough_runs(problems["observability"].program, random.Random(report.seed), watch):
-            found = replace(found, enough_experiments=enough.count, saturation_error_bound=enough.error_bound)
+            found = replace(found, enough_experiments=enough.runs, saturation_error_bound=enough.error_bound)
             unless = unless_unlucky(enough.error_bound)
-            if enough.count <= found.experiments:
+            if enough.runs <= found.experiments:
                 return _advised(report, found, f"{_NO_MORE}." if is_final else f"{_NO_MORE}, {unless}.")
             rank = f"rank {enough.rank} of {len(model.parameters)}"
-            sentence = f"With {enough.count} experiments the parameters have {rank}, and more add nothing, {unless}."
+            sentence = f"With {enough.runs} experiments the parameters have {rank}, and more add nothing, {unless}."
             return _advised(report, found, sentence)
     return _advised(report, found, f"{_NO_MORE}.") if is_final else report
 

@@ -41,7 +41,7 @@ class StudyVerdicts:
             self._likely = generic
         is_saturated = generic and generic.is_saturated and generic.rank == lower.rank
         self._saturated = generic if generic and is_saturated and (self._likely or not generic.floors) else None
-        best = max(search.attempts, key=lambda attempt: (attempt.rank, -len(attempt.left_out)), default=None)
+        best = max(search.attempts, key=lambda each: (each.rank, -len(each.left_out), each.longest), default=None)
         left_out = best.left_out if best and lower.rank < len(self._names) else ()
         # A singular start may be a slip, such as a division by a dose of 0, so it is told even if the rank is settled.
         self._left_out = [part for part in left_out if lower.rank < search.goal or part.cause == "singular"]
