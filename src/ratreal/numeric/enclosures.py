@@ -21,8 +21,8 @@ from ratreal.numeric.functions import MOST_VALUES, FloatProgram, Operation
 
 Interval = tuple[Array, Array]
 # Even a solver that sees only the ends of a step then sees a seventh of any peak inside it.
-_RESOLVED = 2.0
-_LOW_POWER = 8  # the solvers are exact on polynomials of about this degree
+RESOLVED = 2.0
+LOW_POWER = 8  # the solvers are exact on polynomials of about this degree
 _NUDGE = 2.0**-46  # large beside rounding, and small beside any curvature
 _XI_SAMPLES = np.linspace(0, 1, 33)[:, None, None]
 
@@ -32,7 +32,7 @@ class Enclosure(FloatProgram):
         """Whether nothing could be unresolved, if only the first so many names change."""
         variable = np.arange(self._size) < moving
         for made, (name, detail), _, columns in self._calls:
-            is_plain = name in ("+", "-", "*") or (name == "^" and detail <= _LOW_POWER)
+            is_plain = name in ("+", "-", "*") or (name == "^" and detail <= LOW_POWER)
             if not is_plain and variable[columns[-1]].any():
                 return False
             variable[made] = np.any([variable[column] for column in columns], axis=0)
@@ -101,12 +101,12 @@ def _is_resolved(operation: Operation, low: Array, high: Array) -> Any:
     if name in ("abs", "ramp"):
         return (low >= 0) | (high <= 0)
     if name == "^":
-        return (detail <= _LOW_POWER) | (detail * width <= _RESOLVED * nearest)
+        return (detail <= LOW_POWER) | (detail * width <= RESOLVED * nearest)
     if name in ("/", "log", "sqrt"):
-        return width <= _RESOLVED * nearest
+        return width <= RESOLVED * nearest
     if name in ("atan", "softplus"):  # far from 0 they are smooth on the scale of their argument
-        return width <= np.maximum(_RESOLVED, nearest if name == "atan" else low)
-    return width <= _RESOLVED
+        return width <= np.maximum(RESOLVED, nearest if name == "atan" else low)
+    return width <= RESOLVED
 
 
 def _applied(operation: Operation, call: Callable[..., Any], *operands: Interval) -> Interval:

@@ -182,10 +182,13 @@ class Walk:
             self._filled, self._peak = rows.stop, self.peaks[rows.stop - 1]
         self._peak = np.maximum(self._peak, np.abs(self._state))
 
-    def _survey(self) -> None:
+    def _slopes(self) -> Array:
         nudges = _NUDGE * np.maximum(np.abs(self._state), np.where(self._state == 0, self._peak + self.seeds, 0))
         rates = self._field(0, self._state + np.vstack([0 * nudges, np.diag(nudges)]))
-        self._jacobian = np.nan_to_num((rates[1:] - rates[0]).T / nudges, posinf=0, neginf=0)
+        return np.asarray(np.nan_to_num((rates[1:] - rates[0]).T / nudges, posinf=0, neginf=0))
+
+    def _survey(self) -> None:
+        self._jacobian = self._slopes()
         # For how long each state adds up its rate: its own time constant, or the whole run.
         self._memory = np.minimum(self._end - self._begin, 1 / np.abs(self._jacobian.diagonal()))
         self._rate_terms = self._program.terms(joined(self._state, self._others))

@@ -9,11 +9,13 @@ import numpy as np
 from ratreal.errors import RatrealError
 from ratreal.exact.rings import Array
 from ratreal.numeric.borders import BorderSearch
+from ratreal.numeric.enclosures import Enclosure
 from ratreal.numeric.events import fire
 from ratreal.numeric.functions import joined
 from ratreal.numeric.ode_steps import MOST_STEPS, StepSettings, Walk
 from ratreal.numeric.scales import ROUNDING
 from ratreal.numeric.studies import Assignments, FloatStudy
+from ratreal.numeric.tapes import Tape
 from ratreal.watch import Watch
 
 # A state this near to a border, as a share of a step's tolerance, is on it. So x >= 1 holds at t = 1 if x' = 1.
@@ -22,7 +24,6 @@ _INSTANT = 16  # in least steps: a stretch that is too short for a solver, and t
 _STEPS_FOR_A_RESTART = 100
 # A switch chatters if it turns this often within this share of the time so far, or of a hundredth of the run.
 _TURNS, _BRIEF = 5, 1e-8
-_NEAR_ZERO = 1e3  # in errors of one step
 
 
 class StudyWalk(Walk):
@@ -111,11 +112,20 @@ class StudyWalk(Walk):
         self._glide(min(stop, self._time + step))
         return step
 
+    def _follow(self, program: Enclosure, others: Array) -> None:
+        super()._follow(program, others)
+        self._compiled = program.with_others(others) if isinstance(program, Tape) else None
+
     def _field(self, _: float, x: Array) -> Array:
-        rates = super()._field(_, x)
-        if np.isnan(rates).any():  # x^1.5 or sqrt(x) has a value if x is below 0 only by the solver's error
-            return super()._field(_, np.where((x < 0) & (x > -_NEAR_ZERO * self._floors), 0, x))
-        return rates
+        return super()._field(_, x) if self._compiled is None else self._compiled.rates(x, self._floors)
+
+    def _slopes(self) -> Array:
+        return super()._slopes() if self._compiled is None else self._compiled.jacobian(self._state)
+
+    def _solver(self, span: float, step: float, **options: Any) -> Any:
+        if (compiled := self._compiled) is not None and self._settings.method != "DOP853":
+            options["jac"] = lambda _, x: compiled.jacobian(x)
+        return super()._solver(span, step, **options)
 
     def _record(self, state: Array, path: Callable[[Array], Array]) -> None:
         since, until = float(self._state[-1]), self._time

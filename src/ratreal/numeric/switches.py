@@ -13,6 +13,7 @@ from ratreal.expressions.expression import Expression, depending_on, evaluate, n
 from ratreal.models.study import Switch
 from ratreal.numeric.enclosures import Enclosure
 from ratreal.numeric.scales import ROUNDING
+from ratreal.numeric.tapes import program_of
 
 # An argument within this share of its terms from a border is on it, so that 3 * 0.1 >= 0.3 and not 3 * 0.1 > 0.3.
 ON_BORDER = 2 * ROUNDING
@@ -37,7 +38,7 @@ class Branches:
         self._columns = np.array([names.index(name) for name in self._gates], dtype=np.intp)
         varying = depending_on(moving, roots)
         self._powers = {step: parts for step in steps(roots) if (parts := _as_power(step)) and parts[1] not in varying}
-        self._exponents = Enclosure([exponent for _, exponent in self._powers.values()], names)
+        self._exponents = program_of([exponent for _, exponent in self._powers.values()], names)
         self._program = lru_cache(_KEPT_PROGRAMS)(self._folded)
 
     def at(self, row: Array) -> Enclosure:
@@ -83,7 +84,7 @@ class Branches:
                 made[step] = Expression(step.operation, tuple(operands), step.detail)
             return made[step]
 
-        return Enclosure(evaluate(self.roots, rule), self._names)
+        return program_of(evaluate(self.roots, rule), self._names)
 
 
 def _as_power(step: Expression) -> tuple[Expression, Expression] | None:
