@@ -1,7 +1,7 @@
 """Meeting a tolerance for an ODE model: each trajectory is run more and more tightly, until two runs agree."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, Protocol, TypeVar
+from collections.abc import Iterable
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from ratreal.numeric.scales import ROUNDING, SMALLEST, Estimate, Grid, Readout, 
 from ratreal.numeric.schedules import Schedule
 from ratreal.watch import Watch
 
-Found = TypeVar("Found")
 SOLVERS = ("DOP853", "LSODA", "Radau", "BDF")
 _TIGHTEST = 3e-14  # SciPy's solvers take no less
 _LOOSEST = 1e-5  # beyond this their own estimates are unreliable
@@ -63,6 +62,7 @@ class _OdeCourse:
 def solve(
     ode: FloatOde, schedule: Schedule, times: Array, starts: Array, tolerance: float, solver: Any, watch: Watch
 ) -> tuple[str, Estimate]:
+    """By DOP853, or by LSODA if the model is stiff."""
     checked = with_checkpoints(times, 0.0)
     grid = Grid(checked, schedule.at(checked), checked.searchsorted(times))
 
@@ -71,23 +71,22 @@ def solve(
         found = (tightened(course, method, may_give_up, tolerance) for course in courses)
         return stacked(found, (len(starts), len(times), starts.shape[1]))
 
-    return by_solver(solver, run)
+    if solver is not None:
+        return (method := named_solver(solver, SOLVERS, "an ODE model")), run(method, False)
+    try:
+        return "DOP853", run("DOP853", True)
+    except TooStiff:
+        return "LSODA", run("LSODA", False)
 
 
-def by_solver(solver: Any, run: Callable[[str, bool], Found]) -> tuple[str, Found]:
-    """`run(method, may_give_up)` by the solver named, or by DOP853, or by LSODA if the model is stiff."""
-    if solver is None:
-        try:
-            return "DOP853", run("DOP853", True)
-        except TooStiff:
-            return "LSODA", run("LSODA", False)
-    names = {name.lower(): name for name in SOLVERS}
-    if (method := names.get(str(solver).lower())) is None:
-        raise RatrealError(
-            f"scheme: {solver!r:.40} does not apply to an ODE model, which has no neurons to compose. "
-            f"Leave it out, or choose among {', '.join(SOLVERS)}."
-        )
-    return method, run(method, False)
+def named_solver(name: Any, choices: tuple[str, ...], noun: str) -> str:
+    for choice in choices:
+        if choice.lower() == str(name).lower():
+            return choice
+    raise RatrealError(
+        f"scheme: {name!r:.40} does not apply to {noun}, which has no neurons to compose. "
+        f"Leave it out, or choose among {', '.join(choices)}."
+    )
 
 
 def stacked(estimates: Iterable[Estimate], shape: tuple[int, int, int]) -> Estimate:

@@ -6,6 +6,7 @@ from ratreal.errors import RatrealError
 from ratreal.exact.rings import Array
 from ratreal.numeric.functions import joined
 from ratreal.numeric.ode_steps import StepSettings
+from ratreal.numeric.radau import RADAU
 from ratreal.numeric.scales import ROUNDING
 from ratreal.numeric.studies import FloatStudy
 from ratreal.numeric.study_steps import StudyWalk
@@ -26,7 +27,7 @@ class RestWalk(StudyWalk):
     def __init__(
         self, study: FloatStudy, row: Array, triggered: Array, peaks: Array, settings: StepSettings, watch: Watch
     ) -> None:
-        method = "LSODA" if settings.method == "DOP853" else settings.method  # near rest, every model is stiff
+        method = RADAU if settings.method == "DOP853" else settings.method  # near rest, every model is stiff
         settings = settings._replace(method=method, tolerance=min(settings.tolerance, _LOOSEST), may_give_up=False)
         super().__init__(study, row, triggered, row[study.size - 1 : study.size], settings, watch)
         self._peak = np.maximum(self._peak, peaks)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ratreal.numeric.enclosures import Enclosure
 from ratreal.numeric.events import fire
 from ratreal.numeric.functions import joined
 from ratreal.numeric.ode_steps import MOST_STEPS, StepSettings, Walk
+from ratreal.numeric.radau import RADAU, RadauSolver
 from ratreal.numeric.scales import ROUNDING
 from ratreal.numeric.studies import Assignments, FloatStudy
 from ratreal.numeric.tapes import Tape
@@ -117,12 +119,17 @@ class StudyWalk(Walk):
         self._compiled = program.with_others(others) if isinstance(program, Tape) else None
 
     def _field(self, _: float, x: Array) -> Array:
-        return super()._field(_, x) if self._compiled is None else self._compiled.rates(x, self._floors)
+        if self._compiled is None:
+            return super()._field(_, x)
+        return self._compiled.rates(x, self._floors) if x.ndim == 2 else self._compiled.rates(x[None], self._floors)[0]
 
     def _slopes(self) -> Array:
         return super()._slopes() if self._compiled is None else self._compiled.jacobian(self._state)
 
     def _solver(self, span: float, step: float, **options: Any) -> Any:
+        if self._settings.method == RADAU:
+            field, tolerance = partial(self._field, 0), self._settings.tolerance
+            return RadauSolver(field, self._slopes, self._state, span, min(step, span), tolerance, self._floors)
         if (compiled := self._compiled) is not None and self._settings.method != "DOP853":
             options["jac"] = lambda _, x: compiled.jacobian(x)
         return super()._solver(span, step, **options)

@@ -115,18 +115,20 @@ def _slopes(code: Array, values: Array) -> Array:
 
 
 @compiled()
-def field(code: Array, leaves: Array, roots: Array, state: Array, floors: Array) -> Array:
+def field(code: Array, leaves: Array, roots: Array, states: Array, floors: Array) -> Array:
     """x^1.5 and sqrt(x) have a value if x is below 0 only by the solver's error, of which `floors` is the scale."""
-    values, rates, is_defined = _loaded(code, leaves, state), np.empty(len(roots)), True
-    for root in roots:
-        is_defined &= not math.isnan(values[root])
-    if not is_defined:
-        for place in range(len(state)):
-            if -_NEAR_ZERO * floors[place] < state[place] < 0:
-                values[place] = 0.0
-        _run(code, values)
-    for place in range(len(roots)):
-        rates[place] = values[roots[place]]
+    rates = np.empty((len(states), len(roots)))
+    for row in range(len(states)):
+        values, is_defined = _loaded(code, leaves, states[row]), True
+        for root in roots:
+            is_defined &= not math.isnan(values[root])
+        if not is_defined:
+            for place in range(len(floors)):
+                if -_NEAR_ZERO * floors[place] < values[place] < 0:
+                    values[place] = 0.0
+            _run(code, values)
+        for place in range(len(roots)):
+            rates[row, place] = values[roots[place]]
     return rates
 
 

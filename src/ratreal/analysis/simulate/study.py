@@ -1,8 +1,8 @@
 """Simulating a study: its table of measurements, or the time courses of its experiments."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -18,8 +18,9 @@ from ratreal.exact.rings import Array
 from ratreal.expressions.expression import symbols_in
 from ratreal.models.study import Experiment, Measurement, Study
 from ratreal.numeric.experiments import ExperimentCourse, Rests, period_starts
-from ratreal.numeric.ode_accuracy import by_solver, stacked, tightened
+from ratreal.numeric.ode_accuracy import SOLVERS, named_solver, stacked, tightened
 from ratreal.numeric.odes import named_values
+from ratreal.numeric.radau import RADAU
 from ratreal.numeric.scales import Estimate
 from ratreal.numeric.schedules import Schedule
 from ratreal.numeric.studies import FloatStudy
@@ -80,18 +81,17 @@ class _Runs:
         self._study, self._request = study, request
         self._floats = FloatStudy(study, _values(study, experiments, request.parameters))
         self._rests: Rests = {}
-        self._is_stiff = False
+        self._scheme = RADAU if request.scheme is None else named_solver(request.scheme, (RADAU, *SOLVERS), "a study")
 
-    def _solved(self, experiment: Experiment, run: Callable[[str, bool], Estimate]) -> tuple[str, Estimate]:
-        """Once one experiment has proved stiff, the others start out as that."""
-        several = len(self._study.experiments) > 1
-        self._request.watch.stage = f"integrating {experiment.name}" if several else "integrating"
-        scheme, found = by_solver("LSODA" if self._is_stiff else self._request.scheme, run)
-        self._is_stiff = scheme == "LSODA"
-        return scheme, found
+    def _solved(self, course: ExperimentCourse) -> Estimate:
+        return tightened(course, self._scheme, False, self._request.aim)
 
-    def _within(self, experiment: Experiment) -> Any:
-        return located(f"experiment {experiment.name}") if len(self._study.experiments) > 1 else nullcontext()
+    def _within(self, experiment: Experiment) -> AbstractContextManager[None]:
+        """Errors and progress name the experiment, if there are several."""
+        if len(self._study.experiments) == 1:
+            return nullcontext()
+        self._request.watch.stage = f"integrating {experiment.name}"
+        return located(f"experiment {experiment.name}")
 
     def _starts(self) -> tuple[list[dict[str, float]], bool]:
         """The initial values that were given for each trajectory, and whether they are a batch."""
@@ -118,16 +118,11 @@ class _Runs:
             wanted = np.ones((len(times), len(outputs)), dtype=bool)
             course = partial(ExperimentCourse, floats, experiment, schedule, times, list(outputs.values()), wanted)
             first = course(starts[0], self._rests, request.watch)
-
-            def run(method: str, may_give_up: bool) -> Estimate:
-                others = (course(start, self._rests, request.watch) for start in starts[1:])
-                found = (tightened(each, method, may_give_up, request.aim) for each in chain([first], others))
-                return stacked(found, (len(starts), len(times), floats.size))
-
-            scheme, found = self._solved(experiment, run)
+            others = (course(start, self._rests, request.watch) for start in starts[1:])
+            found = stacked(map(self._solved, chain([first], others)), (len(starts), len(times), floats.size))
             shape = np.empty((len(starts), len(floats.states)) if is_batch else len(floats.states))
             names = (floats.states, self._study.input_names, tuple(outputs))
-            return request.result(found, scheme, shape, schedule, lambda states, _: first.read(states), names)
+            return request.result(found, self._scheme, shape, schedule, lambda states, _: first.read(states), names)
 
     def measurements(self, experiments: Sequence[Experiment]) -> SimulatedMeasurements:
         places: dict[str, list[int]] = {experiment.name: [] for experiment in experiments}
@@ -146,7 +141,7 @@ class _Runs:
         for experiment in experiments:
             if own := places[experiment.name]:
                 with self._within(experiment):
-                    values[own], scheme, estimate, names = self._measured(
+                    values[own], estimate, names = self._measured(
                         experiment, [rows[i] for i in own], schedule, x0
                     )
                 found.append(estimate)
@@ -155,7 +150,7 @@ class _Runs:
         return SimulatedMeasurements(
             measurements=tuple(rows),
             values=values,
-            scheme=scheme,
+            scheme=self._scheme,
             steps=sum(each.steps for each in found),
             tolerance=request.aim,
             error_estimate=error,
@@ -165,8 +160,8 @@ class _Runs:
 
     def _measured(
         self, experiment: Experiment, rows: Sequence[Measurement], schedule: Schedule, x0: Mapping[str, float]
-    ) -> tuple[Array, str, Estimate, list[str]]:
-        """The rows' values, the scheme, the estimate, and the outputs that vanish."""
+    ) -> tuple[Array, Estimate, list[str]]:
+        """The rows' values, the estimate, and the outputs that vanish."""
         times, at = np.unique([float(row.time) for row in rows], return_inverse=True)
         if times[0] < (begin := period_starts(self._floats, experiment)[0]):
             raise RatrealError(f"it starts at t = {begin:g}, after the measurement at {times[0]:g}. Start it earlier.")
@@ -180,7 +175,7 @@ class _Runs:
         course = ExperimentCourse(
             self._floats, experiment, schedule, times, list(names), wanted, x0, self._rests, self._request.watch
         )
-        scheme, found = self._solved(experiment, partial(tightened, course, aim=self._request.aim))
+        found = self._solved(course)
         values = course.read(found.states)[at, which]
         if not (is_finite := np.isfinite(values)).all():
             row = rows[is_finite.argmin()]
@@ -188,4 +183,4 @@ class _Runs:
                 f"{row.output} overflows or is undefined at t = {float(row.time):.6g}. Leave out that measurement."
             )
         vanishing = [name for name, is_zero in zip(names.values(), found.vanishing, strict=True) if is_zero]
-        return values, scheme, found, vanishing
+        return values, found, vanishing
