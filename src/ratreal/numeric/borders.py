@@ -9,6 +9,7 @@ from ratreal.numeric.enclosures import sampled_range
 from ratreal.numeric.switches import Guards
 
 _SHARES = np.linspace(0, 1, 17)
+_OFFSETS = np.outer([-1, 1], [*range(6), *16.0 ** np.arange(1, 13)]).ravel()  # in the spacing of floats
 
 
 class BorderSearch:
@@ -26,17 +27,22 @@ class BorderSearch:
         values = self._guards.values(arguments, margins)
         return np.asarray((values != self._held) & ~(np.isnan(values) & np.isnan(self._held)))
 
-    def narrowed(self, early: float, late: float, row: Array) -> tuple[float, float, Array]:
-        """Neighbouring times between which a switch turns, and the later one's row. One has turned in `row`, at `late`."""
-        while late - early > self._least and np.nextafter(early, late) < late:
-            times = early + (late - early) * _SHARES[1:-1]
-            rows = self._path(times := times[(early < times) & (times < late)])
-            first = int(np.append(self.turned(rows).any(axis=1), True).argmax())
-            if first < len(times):
-                late, row = float(times[first]), rows[first]
-            if first > 0:
-                early = float(times[first - 1])
-        return early, late, row
+    def narrowed(self, times: Array, rows: Array) -> tuple[float, float, Array]:
+        """From two times between which a switch turns, and their rows: two such neighbours, and the later one's row."""
+        while (width := times[1] - times[0]) > self._least and np.nextafter(*times) < times[1]:
+            first, last = self._program(rows)
+            margins = self._guards.margins(self._program.terms(rows).mean(axis=0), self._blur)
+            shares = (self._guards.borders(self._held, last > first, margins) - first) / (last - first)
+            # The secant's root is surrounded at every scale, so the next interval is about as wide as its error.
+            guess = times[0] + width * shares.min(initial=1, where=shares >= 0)
+            grain = max(np.spacing(abs(guess)), self._least / 2)
+            inner = np.unique(np.concatenate([times[0] + width * _SHARES, guess + grain * _OFFSETS]))
+            inner = inner[(times[0] < inner) & (inner < times[1])]
+            between = self._path(inner)
+            place = int(np.append(self.turned(between).any(axis=1), True).argmax())
+            times = np.concatenate([times[:1], inner, times[1:]])[place : place + 2]
+            rows = np.concatenate([rows[:1], between, rows[1:]])[place : place + 2]
+        return float(times[0]), float(times[1]), rows[1]
 
     def first(self, early: float, late: float, count: Callable[[], None]) -> tuple[float, Array] | None:
         """The time and the row just past the first border, however briefly it is crossed. `count` limits the work."""
@@ -50,7 +56,7 @@ class BorderSearch:
             is_grainy = late - early < len(_SHARES) * max(self._least, np.spacing(abs(late)))
             if has_turned.any():
                 first = int(has_turned.argmax())
-                before, time, row = self.narrowed(float(times[first - 1]), float(times[first]), rows[first])
+                before, time, row = self.narrowed(times[first - 1 : first + 1], rows[first - 1 : first + 1])
                 pending, found = [] if is_grainy or before == early else [(early, before)], (time, row)
             elif not is_grainy and self._may_turn(rows, arguments, margins):
                 count()

@@ -5,6 +5,7 @@ of its polynomial between the nodes, so the bound holds for the values inside a 
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -18,7 +19,7 @@ _MOST_ITERATIONS = 12
 _CONVERGED, _STALLED = 0.01, 0.3  # in tolerances: what Newton's method may leave, and may if rounding stops it
 _QUICK = 1e-2  # a Jacobian that shrinks the corrections by this factor is kept
 _LEAST_CHANGE, _MOST_CHANGE = 1.2, 8.0  # of the step. A smaller gain is not worth new factors
-_DENSE = 48  # states, up to which dense inverses are faster than sparse factors
+_DENSE = 80  # states, up to which dense factors are faster than sparse ones
 
 
 def _nodes() -> Array:
@@ -72,7 +73,13 @@ class RadauSolver:
         floors: Array,
     ) -> None:
         self.t, self.t_old, self.y, self.status = 0.0, 0.0, start, "running"
-        self._field, self._jacobian, self._span, self._tolerance, self._floors = field, jacobian, span, tolerance, floors
+        self._field, self._jacobian, self._span, self._tolerance, self._floors = (
+            field,
+            jacobian,
+            span,
+            tolerance,
+            floors,
+        )
         self._next, self._slopes, self._is_fresh = first_step, jacobian(), True
         self._start, self._moves = start, np.zeros((_STAGES, len(start)))
         self._factored: tuple[float, Callable[[Array], Array]] | None = None
@@ -114,8 +121,8 @@ class RadauSolver:
         """The moves from the start to each stage, or None if Newton's method fails."""
         if self._factored is None or abs(self._factored[0] - step) > 1e-6 * step:
             try:
-                self._factored = step, _inverses(step * self._slopes)
-            except (np.linalg.LinAlgError, RuntimeError):  # singular
+                self._factored = step, _factors(step * self._slopes)
+            except RuntimeError:  # singular
                 return None
         solve, moves, last = self._factored[1], np.zeros_like(self._moves), np.inf
         if 0 < step < 2 * (self.t - self.t_old):  # further on, a polynomial of this degree is a poor guess
@@ -144,11 +151,16 @@ class RadauSolver:
         return error if error < np.inf else np.inf
 
 
-def _inverses(matrix: Array) -> Callable[[Array], Array]:
-    """Solves (shift - matrix) x = row, for each of some rows and as many of the first shifts."""
+def _factors(matrix: Array) -> Callable[[Array], Array]:
+    """Solves (shift - matrix) x = row, for each of some rows and as many of the first shifts.
+
+    The pivots stay on the diagonal. Exchanging rows would spill the rounding errors of large states into small ones,
+    and into those that are exactly 0. A poor pivot only makes Newton's method fail, and a shorter step has good ones.
+    """
     if len(matrix) <= _DENSE:
-        inverses = np.linalg.inv(_SHIFTS[:, None, None] * np.eye(len(matrix)) - matrix)
-        return lambda rows: (inverses[: len(rows)] @ rows[:, :, None])[:, :, 0]
+        from ratreal.numeric.radau_kernels import factored, solved
+
+        return partial(solved, factored(np.ascontiguousarray(matrix), _SHIFTS))
     from scipy.sparse import csc_array
     from scipy.sparse.linalg import splu
 
@@ -160,5 +172,5 @@ def _inverses(matrix: Array) -> Callable[[Array], Array]:
     factors = []
     for shift in _SHIFTS:
         shifted.data = shift * (places == columns) - entries
-        factors.append(splu(shifted, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01, relax=1, panel_size=1))
+        factors.append(splu(shifted, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=1))
     return lambda rows: np.array([factor.solve(row) for factor, row in zip(factors, rows, strict=False)])

@@ -69,7 +69,10 @@ class RestWalk(StudyWalk):
         moves = np.abs(state - before) / (_STILL * tolerance * size + noise + 1e-300)
         # What dies away has a rate as large as its terms, so those count at the largest that they have been.
         balance = _BALANCED * np.maximum(
-            terms, program.terms(joined(np.where(is_gone, self._peak, state), self._others))
+            terms,
+            program.terms(
+                joined(np.where(is_gone, np.maximum(self._peak, self._floors / ROUNDING), state), self._others)
+            ),
         )
         excess = np.where(is_state, np.maximum(np.where(is_gone, 0, moves), rates / (balance + 1e-300)), 0)
         self._restless = int(excess.argmax())

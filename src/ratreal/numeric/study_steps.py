@@ -67,7 +67,8 @@ class StudyWalk(Walk):
         self._has_turned = border is not None
         if border is None or stop - border < _INSTANT * 4 * ROUNDING * abs(stop):  # the same time, but for rounding
             border = stop
-        if border - since > _INSTANT * self._least_step():
+        is_still = not (self._study.uses_time or self._field(0, self._state)[:-1].any())
+        if border - since > _INSTANT * self._least_step() and not is_still:
             self._cross(border)
         else:
             self._glide(border)
@@ -89,9 +90,9 @@ class StudyWalk(Walk):
         if not self._study.timed.switches:
             return None
         search = self._search(self._study.timed, lambda times: np.outer(self._state, np.ones_like(times)))
-        last = self.row
-        last[len(self._state) - 1] = stop
-        return search.narrowed(self._time, stop, last)[1] if search.turned(last[None]).any() else None
+        times, rows = np.array([self._time, stop]), np.array([self.row] * 2)
+        rows[:, len(self._state) - 1] = times
+        return search.narrowed(times, rows)[1] if search.turned(rows[1]).any() else None
 
     def _glide(self, stop: float) -> None:
         """One Euler step."""

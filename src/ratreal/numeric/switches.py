@@ -42,7 +42,9 @@ class Branches:
         self._program = lru_cache(_KEPT_PROGRAMS)(self._folded)
 
     def at(self, row: Array) -> Enclosure:
-        return self._program(tuple(self._keys(row[None])[0].tolist()))
+        if self._powers:
+            return self._program(tuple(self._keys(row[None])[0].tolist()))
+        return self._program(tuple(gate if gate in (0, 1) else math.inf for gate in row[self._columns].tolist()))
 
     def __call__(self, rows: Array) -> Array:
         return self._read(lambda program, some: program(some), rows)
@@ -51,6 +53,8 @@ class Branches:
         return self._read(lambda program, some: program.terms(some), rows)
 
     def _read(self, method: Callable[[Enclosure, Array], Array], rows: Array) -> Array:
+        if rows.ndim == 1:
+            return method(self.at(rows), rows)
         flat = rows.reshape(-1, rows.shape[-1])
         values = np.empty((len(flat), len(self.roots)))
         for key, places in _groups(self._keys(flat)) if self.roots else ():
@@ -129,6 +133,10 @@ class Guards:
             values = np.where(self._is_floor, floors, values)
             values = np.where(self._is_factorial, np.where(floors < 0, np.nan, factorials), values)
         return np.where(np.isnan(arguments), np.nan, values)
+
+    def borders(self, held: Array, rises: Array, margins: Array) -> Array:
+        """About where arguments that rise, or fall, take their switches off these values."""
+        return np.where(self._is_floor, held + rises, 0) + np.where(self._is_strict, margins, -margins)
 
     def at(self, rows: Array, blur: float) -> Array:
         return self.values(self.arguments(rows), self.margins(self.arguments.terms(rows), blur))

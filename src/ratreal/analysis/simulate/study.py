@@ -141,9 +141,7 @@ class _Runs:
         for experiment in experiments:
             if own := places[experiment.name]:
                 with self._within(experiment):
-                    values[own], estimate, names = self._measured(
-                        experiment, [rows[i] for i in own], schedule, x0
-                    )
+                    values[own], estimate, names = self._measured(experiment, [rows[i] for i in own], schedule, x0)
                 found.append(estimate)
                 vanishing |= dict.fromkeys(names)
         error = request.judged(max(each.error for each in found), schedule.blur, list(vanishing))
