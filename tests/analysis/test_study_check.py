@@ -268,3 +268,18 @@ def test_an_output_at_one_instant_is_never_called_hidden():
 def test_an_unlucky_prime_is_drawn_again():
     prime = certified(f"{DECAY}y = x\nexperiment A:")[2]["trial"]["prime"]
     assert answer(f"x' = -{prime}*k*x\nx(0) = 1\ny = x\nexperiment A:").verdict == "proved"
+
+
+@pytest.mark.parametrize(("output", "rank"), [("x5", 4), ("s*x5", 4), ("(a + b)*x5 + x0", 5)])
+def test_an_ode_model_gets_the_same_answer_along_its_unknowns_alone(output, rank, monkeypatch):
+    lines = [f"x{place}' = x{place - 1} - k{place % 2}*x{place}\nx{place}(0) = 0" for place in range(1, 6)]
+    text = "\n".join(["x0' = -c*x0", *lines, f"y = {output}"])
+    expected = certified(text, only="observability")[1].observability
+    monkeypatch.setattr("ratreal.analysis.check.ode._MANY_KNOWN_STATES", 1)
+    model, report, certificate = certified(text, only="observability")
+    found, trial = report.observability, certificate["trials"]["observability"]
+    assert (found.verdict, found.rank, found.unobservable) == (expected.verdict, rank, expected.unobservable)
+    assert ratreal.verify(model, certificate)
+    assert (trial["prime"] < 2**20) == ("a" not in output)
+    trial["length"] = 7
+    assert not ratreal.verify(model, certificate) or "a" in output

@@ -56,7 +56,8 @@ class Tape:
         self._is_fixed[self._signals : self._leaves] = True
         code = np.array(self._lines, dtype=np.int64).reshape(-1, 3)
         self._code = np.column_stack([code, self._is_fixed[code[:, 2]], self._is_fixed[code[:, 1]]])
-        self._begin([program.initial[name] for name in program.states] + leaves[len(program.states) :], calls, columns)
+        starts = [program.initial.get(name, symbol(name)) for name in program.states]
+        self._begin(starts + leaves[len(starts) :], calls, columns)
 
     def _line(self, kind: int, left: int, right: int) -> int:
         self._lines.append([kind, left, right])

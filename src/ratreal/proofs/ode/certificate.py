@@ -36,6 +36,7 @@ from ratreal.proofs.reading import (
     write_certificate,
     write_fields,
 )
+from ratreal.proofs.study.points import ResiduePoint, is_safe_prime
 from ratreal.proofs.verdicts import QUESTIONS
 
 
@@ -89,7 +90,9 @@ def read_certificate(data: Mapping[str, Any], model: OdeModel) -> tuple[Claims, 
 
 
 def _read_trial(data: Any, what: str) -> OdeTrial:
-    kind = ModularStart if has_field(data, "prime") else BallStart
+    kind: Any = BallStart
+    if has_field(data, "prime"):
+        kind = ResiduePoint if type(data["prime"]) is int and is_safe_prime(data["prime"]) else ModularStart
     values = read_fields(data, "a trial", _TRIALS[kind])
     if kind is ModularStart and not fmpz(values["prime"]).is_prime():
         raise Rejected(f"{values['prime']} is not a prime")
@@ -117,6 +120,7 @@ _START = {"key": ASCII, "at_x0": BOOLEAN}
 _LENGTH = within(1, 2**20)
 _TRIALS: dict[type, dict[str, Codec]] = {
     ModularStart: _START | {"prime": within(2 ** (PRIME_BITS - 1), 2**PRIME_BITS), "length": _LENGTH},
+    ResiduePoint: _START | {"prime": plain(is_safe_prime), "length": _LENGTH},
     BallStart: {
         **_START,
         "precision": within(2, MAX_PRECISION),

@@ -14,6 +14,8 @@ from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.replay import replayed_rank
 from ratreal.proofs.ode.trials import BallStart, ModularStart, OdeTrial, Singular, longest_jet
 from ratreal.proofs.reading import Rejected
+from ratreal.proofs.study.expansion import LONGEST_JET, output_rows, rank_of
+from ratreal.proofs.study.points import ResiduePoint
 from ratreal.watch import Tick
 
 
@@ -30,9 +32,18 @@ def lower_bound(question: str, problems: Problems, trial: OdeTrial, tick: Tick) 
     if not program.initial:  # each experiment's rows are complete by then, however many there are
         trial = replace(trial, length=min(trial.length, len(problems.model.states + problems.model.parameters) + 1))
     try:
+        if isinstance(trial.point, ResiduePoint):
+            return _forward_rank(question, program, trial.point, trial.length, tick)
         return replayed_rank(question, program, trial, tick)
     except Singular:
         raise Rejected(f"the jet for {question} starts where the model is not defined") from None
+
+
+def _forward_rank(question: str, program: Program, point: ResiduePoint, length: int, tick: Tick) -> int:
+    """Along the unknowns alone, as for a study."""
+    if question != "observability" or program.exponents or length > LONGEST_JET:
+        raise Rejected(f"for {question} its prime is too small")
+    return rank_of(point, [output_rows(program, point, length, program.unknowns, tick)], tick)
 
 
 def _check_domain(question: str, program: Program, point: BallStart) -> None:

@@ -1,7 +1,7 @@
 """Is this ODE model observable and identifiable, accessible, minimal?"""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ratreal.analysis.check.ode.crossing import ranks_across_kinks
@@ -20,7 +20,7 @@ from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.proofs.verdicts import QUESTIONS
 from ratreal.search.ode.detours import better_ranks
 from ratreal.search.ode.fields import find_fields
-from ratreal.search.ode.ranks import OdeRankSearch, Outcome, modular_jet
+from ratreal.search.ode.ranks import OdeRankSearch, Outcome, Rank, modular_jet
 from ratreal.search.ode.scalings import find_witnesses
 from ratreal.text import counted
 from ratreal.watch import TimeUp, Watch
@@ -28,6 +28,8 @@ from ratreal.watch import TimeUp, Watch
 MEASURES = dict(zip(QUESTIONS, (ranks.unknown_rows, ranks.start_rows, ranks.columns, ranks.pairing), strict=True))
 # For vector fields, in steps × terms over all jets: a few tenths of a second. `identify` has no such limit.
 _ALLOWANCE = 100_000
+# From here on, rows over all the states cost several times as much as rows over the unknowns alone.
+_MANY_KNOWN_STATES = 24
 
 
 def check_ode(
@@ -53,7 +55,7 @@ def check_ode(
     witnesses: dict[str, list[Weights]] = {}
     fields: dict[str, FieldWitness] = {}
     outcomes, finished = {question: Outcome() for question in asked}, set()
-    detour = None
+    detour, forward = None, Rank()
     with suppress(TimeUp):
         watch.begin("the start")
         problems.prepare(watch.tick)
@@ -67,7 +69,10 @@ def check_ode(
         for question in asked:
             watch.begin(question.replace("_", " "))
             most = upper_bound(question, problems, witnesses, fields)
-            if most and (program := problems.for_jets(question)) is not None:
+            if question == "observability":
+                for forward in _forward_ranks(problems, most, rng, watch):
+                    outcomes[question] = Outcome(forward)
+            if outcomes[question].proved.value < most and (program := problems.for_jets(question)) is not None:
                 search = OdeRankSearch(program, MEASURES[question], most, rng, watch)
                 outcomes[question] = search.outcome
                 with suppress(Singular):
@@ -89,6 +94,8 @@ def check_ode(
                     detour = None
             finished.add(question)
 
+    if forward.value and forward.value > (outcome := outcomes["observability"]).proved.value:  # time ran out
+        outcome.proved = forward
     findings = OdeVerdicts(problems, witnesses, fields, outcomes, finished)
     trials = {question: trial for question in asked if (trial := outcomes[question].proved.trial) is not None}
     assumes = {question: findings.proof_assumes(question) for question in asked}
@@ -108,6 +115,15 @@ def check_ode(
         _counts_time=bool(model.clock),
         _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes, fields, detour, crossing),
     )
+
+
+def _forward_ranks(problems: Problems, most: int, rng: random.Random, watch: Watch) -> Iterator[Rank]:
+    program = problems["observability"].program
+    is_large = len(program.initial) >= _MANY_KNOWN_STATES and problems.is_analytic("observability")
+    if is_large and program.seeds_at(True).are_independent:
+        from ratreal.search.study.models import forward_ranks
+
+        yield from forward_ranks(program, most, rng, watch)
 
 
 def _refuse_if_undefined(problems: Problems, watch: Watch) -> None:
