@@ -66,6 +66,7 @@ def test_the_known_traps(name, verdicts, rank):
         ("x' = s - k*x*if(t < 30, 1, f); x(0) = 1; y = x; equilibrate: x = 1; positive: s, k, f", 3),
         ("x' = r*x*(1 - x/K) - if(x > 500, h, 0); x(0) = 10; y = x", 3),
         ("c' = if(t > 5, r, 0) - k*c; e' = c^(3/2); c(0) = 0; e(0) = 1; y1 = c; y2 = e", 2),
+        ("x' = log(x - 5); x(0) = 1; y = x; experiment A:;     x' = if(t < 1, a, b)*x", 2),
         ("inputs: u; x' = -k*x + if(t < 3, 0, b*u + c*u^2); x(0) = 1; y = x", 3),
     ],
 )

@@ -22,7 +22,7 @@ from ratreal.expressions.expression import Expression, depending_on, derivative,
 from ratreal.models.study import Formulas, Switch
 from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.proofs.study.crossing.flow import Graded, Stuck
-from ratreal.proofs.study.folding import ZERO, staying_zero, with_switches, with_values
+from ratreal.proofs.study.folding import ZERO, staying_zero, with_settings, with_switches, with_values
 
 # A guard that is still 0 after so many derivatives, or whose derivatives grow so long, is given up.
 _HIGHEST_ORDER, _MOST_STEPS = 6, 20_000
@@ -120,7 +120,7 @@ class Instant:
         """With the switches and settings put in. Switches go first, and settings may hold more."""
         for settings in (self.settings, {}):
             values = {name: self._value(name) for name in symbols_in(roots) if name in self.switches}
-            roots = with_values(with_switches(roots, values), settings, self.signs.is_positive)
+            roots = with_settings(with_switches(roots, values), settings, self.signs.is_positive)
         return list(roots)
 
     def at(self, roots: Sequence[Expression]) -> list[Expression]:

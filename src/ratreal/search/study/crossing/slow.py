@@ -40,13 +40,13 @@ class SlowPoints:
         self._speeds = derivative(list(posed.rates.values()), dict.fromkeys((*posed.states, *posed.inputs), 1))
         self._times = [(each, list(self._listed_times(each))) for each in posed.experiments.values()]
         spans = (
-            float(time.rational - (each.periods[0].start.rational or 0))
+            _float(time.rational - (each.periods[0].start.rational or 0))
             for each, lists in self._times
             for times in lists
             for time in times
             if time.rational is not None and (each.end is None or time.rational < each.end)
         )
-        self._span = max(spans, default=0) or 1.0
+        self._span = max([0, *spans]) or 1.0
         # Of experiments whose settings differ only in numbers, one tells which way each unknown acts.
         self._kinds = {
             tuple((n, v if v.rational is None else bool(v.rational)) for n, v in phase.settings.items()): (each, phase)
@@ -64,6 +64,8 @@ class SlowPoints:
     def slow(self, slowness: float = 1) -> dict[str, float]:
         """With a `slowness` above 1 it is slower than seems needed."""
         values = self._paced(self._pace / slowness, lambda: self._rng.uniform(0.5, 1.5))
+        for name in (name for name, way in self._ways.items() if way == 2):  # a capacity must exceed the thresholds
+            values[name] = self._inside(name, max(values[name], max(self._levels, default=0) * self._rng.uniform(2, 6)))
         return values | self._ordered_times() | {INPUT_RATE: 1 / math.sqrt(self._span)}
 
     def scattered(self, octaves: float) -> dict[str, float]:
@@ -79,14 +81,16 @@ class SlowPoints:
             times = {name: self._inside(name, self._rng.uniform(0, 2 * time)) for name, time in times.items()}
         return values | times | {INPUT_RATE: 1 / math.sqrt(self._span)}
 
+    def _ends(self, name: str) -> tuple[float, float]:
+        low, high = self._posed.domain.interval(name)
+        return -math.inf if low is None else _float(low), math.inf if high is None else _float(high)
+
     def _allows_negative(self, name: str) -> bool:
-        low = self._posed.domain.interval(name)[0]
-        return low is None or low < 0
+        return self._ends(name)[0] < 0
 
     def _inside(self, name: str, value: float) -> float:
         """The value, or one near the end of the interval that it lies beyond."""
-        low, high = self._posed.domain.interval(name)
-        least, most = -math.inf if low is None else _float(low), math.inf if high is None else _float(high)
+        least, most = self._ends(name)
         if least < value < most:
             return value
         end, inward = (least, 1) if value <= least else (most, -1)
@@ -101,9 +105,8 @@ class SlowPoints:
         trials = [(name, way) for name in self._posed.unknowns for way in (1, 2, 3)]
         values = {name: np.full(len(trials) + 1, value) for name, value in base.items()}
         for place, (name, way) in enumerate(trials):
-            wanted, (low, high) = base[name] * _way(way, 1 / 16), self._posed.domain.interval(name)
             if way < 3 or self._allows_negative(name):
-                values[name][place] = min(max(wanted, _float(low or -1e300)), _float(high or 1e300))
+                values[name][place] = np.clip(base[name] * _way(way, 1 / 16), *self._ends(name))
         with np.errstate(all="ignore"):
             total = sum(np.nan_to_num(np.log(size + 1e-300)) for size in self._sizes(values, is_from_start=False))
         changes = (total + np.zeros(len(trials) + 1))[:-1].reshape(-1, 3) - np.ravel(total)[-1]

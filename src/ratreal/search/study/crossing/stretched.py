@@ -13,7 +13,7 @@ from fractions import Fraction
 
 from ratreal.expressions.expression import derivative, number, symbols_in
 from ratreal.models.study import Experiment
-from ratreal.proofs.study.folding import ZERO, with_values
+from ratreal.proofs.study.folding import ZERO, with_settings, with_values
 from ratreal.proofs.study.points import residue_point
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.stretches import Stretch, stretch_from
@@ -72,7 +72,7 @@ def _known_times(posed: PosedStudy, experiment: Experiment) -> list[Fraction]:
         return []
     times = {phase.start.detail for phase in phases}
     for phase in phases if posed.clock else ():
-        guards = with_values([s.argument for s in posed.switches.values() if ">" in s.kind], phase.settings)
+        guards = with_settings([s.argument for s in posed.switches.values() if ">" in s.kind], phase.settings)
         values, speeds = with_values(guards, {posed.clock or "": ZERO}), derivative(guards, {posed.clock or "": 1})
         pairs = zip(values, speeds, strict=True)
         times |= {
