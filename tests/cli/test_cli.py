@@ -85,7 +85,8 @@ def test_bad_input_exits_with_2_and_json_stays_json(run, words):
 def test_every_example_can_be_checked(run):
     examples = run("examples", "--json").json["examples"]
     assert "flipflop" in run("examples").out
-    assert [run("check", example["name"]).status for example in examples] == [0] * len(examples)
+    needs = {"receptor_model": ["--observe", "C"]}
+    assert {run("check", each["name"], *needs.get(each["name"], [])).status for each in examples} == {0}
 
 
 def test_ctrl_c_inside_a_callback_from_c_is_not_lost(run, monkeypatch):

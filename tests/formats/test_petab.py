@@ -227,6 +227,12 @@ def test_a_fault_in_the_yaml_is_named(tmp_path, old, new, message):
         ratreal.load(path)
 
 
+def test_a_saved_problem_reads_back_the_same(read, tmp_path):
+    study = read(condition="conditionId|u|A / c|3|k / d|0|", measurement=f"{ROWS} / y|d|c|1 / y||d|inf")
+    ratreal.save(study, tmp_path / "problem.ode")
+    assert ratreal.load(tmp_path / "problem.ode") == study
+
+
 def test_no_output_replaces_a_file_of_the_problem(run, tmp_path):
     problem = write_problem(tmp_path)
     for path in list(tmp_path.iterdir()):

@@ -156,6 +156,12 @@ def test_both_sides_of_a_border_share_a_switch_and_a_gap_is_named(read):
     assert "the rule for x" in study.warnings[0]
 
 
+def test_a_choice_between_truths_needs_no_further_switch(read):
+    study = read(*parameters(x=0), rate_rule("x", "piecewise(5, xor(x > 1, time > 1), 7)"))
+    assert len(study.switches) == 2
+    assert [rates(study, x=2, t=time)["x"] for time in (0, 2)] == [5, 7]
+
+
 def test_a_parameter_called_t_is_not_the_time(read):
     study = read(*parameters(x=0, t=5), rate_rule("x", "t*time"), observe="t,time")
     assert (study.model.clock, study.parameters) == ("time_", ("t",))

@@ -84,7 +84,7 @@ def _folded(operation: str, operands: tuple[Expression, ...], detail: object) ->
         return term("not", term(">", operands[1]))
     if operation == "pow" and (exponent := operands[1].rational) is not None:
         return first if first is ONE or (first is ZERO and exponent > 0) else power(*operands)
-    if operation == "truth" and first.operation in _LOGICAL:
+    if operation == "truth" and _is_logical(first):
         return first
     if operation == "not" and first.operation == "not":
         return first.operands[0]
@@ -93,6 +93,18 @@ def _folded(operation: str, operands: tuple[Expression, ...], detail: object) ->
     if operation == "if" and operands[1] is operands[2]:
         return operands[1]
     return rebuilt(Expression(operation, operands, detail), operands)
+
+
+def _is_logical(value: Expression) -> bool:
+    """Whether its form shows that it is 0 or 1."""
+    pending, seen = [value], {ZERO, ONE}
+    while pending:
+        if (step := pending.pop()) not in seen and step.operation not in _LOGICAL:
+            if step.operation != "if":
+                return False
+            seen.add(step)
+            pending += step.operands[1:]
+    return True
 
 
 class Meanings:
