@@ -21,11 +21,14 @@ from ratreal.proofs.study.steady.systems import RestSystem, RestSystems
 from ratreal.proofs.study.steady.terms import Terms, variable_name
 from ratreal.proofs.study.trials import unwrapped
 from ratreal.search.study.steady.blocks import Peeling, solved_blocks
+from ratreal.search.study.steady.effort import RestEffort
 from ratreal.search.study.steady.settling import settled
 from ratreal.watch import Watch
 
 # Real points, in search of one where every run settles with all its states positive.
 _POINTS = 12
+# Units of effort, a second or two each: for the points after the first two, and for finding blocks.
+_EFFORT_FOR_POINTS, _EFFORT_FOR_BLOCKS = 4e5, 1e6
 # Choices of the rates that the conserved totals replace.
 _CHOICES = 8
 # Primes for one solved system. At about one in a thousand, some divisor is 0.
@@ -61,15 +64,17 @@ class _Plan:
 
 def find_rest(posed: PosedStudy, rng: random.Random, watch: Watch) -> Iterator[AtRest]:
     """Those that hold for almost all values come first."""
-    best = None
-    for real in _real_points(posed, rng):
-        found = _settle(RestSystems(posed, real, watch.tick), watch)
+    best, effort = None, RestEffort(_EFFORT_FOR_POINTS, watch.tick)
+    for draw, real in enumerate(_real_points(posed, rng)):
+        if draw > 1 and effort.left < 0:
+            break
+        found = _settle(RestSystems(posed, real, watch.tick), effort)
         best = found if best is None or found.merit > best.merit else best
         if best.merit == (len(found.systems.systems), sum(len(system.names) for system in found.systems.systems)):
             break
     if best is None or not best.used:
         return
-    for plan in _plans(best, rng, watch):
+    if plan := _largest_plan(best, rng, RestEffort(_EFFORT_FOR_BLOCKS, watch.tick)):
         yield from _on_component(best, plan, rng, watch)
     if rest := _enclosed(replace(best, systems=best.systems.at_precision(_RANK_PRECISION)), watch):
         yield rest
@@ -78,7 +83,7 @@ def find_rest(posed: PosedStudy, rng: random.Random, watch: Watch) -> Iterator[A
 def rest_at(posed: PosedStudy, point: RealPoint, watch: Watch) -> AtRest | None:
     """In balls, at this point and its precision."""
     systems = RestSystems(posed, point, watch.tick)
-    found = _settle(systems.at_precision(_SIGN_PRECISION), watch)
+    found = _settle(systems.at_precision(_SIGN_PRECISION), RestEffort(0, watch.tick))
     return _enclosed(replace(found, systems=systems), watch, is_continued=True) if found.used else None
 
 
@@ -101,32 +106,30 @@ def _real_points(posed: PosedStudy, rng: random.Random) -> Iterator[RealPoint]:
         yield point
 
 
-def _settle(systems: RestSystems, watch: Watch) -> _Settled:
+def _settle(systems: RestSystems, effort: RestEffort) -> _Settled:
     point, used = systems.real, dict[RestSystem, UsedRest]()
     for place, system in enumerate(systems.systems):
         if system.before is None or system.before in used:
             with suppress(ArithmeticError, RatrealError):
-                entry = UsedRest(place, *settled(system, point, watch.tick))
-                point, used[system] = in_balls(point, system, entry, watch.tick), entry
+                entry = UsedRest(place, *settled(system, point, effort))
+                point, used[system] = in_balls(point, system, entry, effort.tick), entry
     with point.arithmetic():
         return _Settled(systems, used, frozenset(name for name, (value, _) in point.given.items() if value > 0))
 
 
-def _plans(found: _Settled, rng: random.Random, watch: Watch) -> Iterator[_Plan]:
+def _largest_plan(found: _Settled, rng: random.Random, effort: RestEffort) -> _Plan | None:
     """For all the systems, or else for as many as can be solved together."""
     everything = list(found.used)
     for sheltered in dict.fromkeys((_under_functions(found), frozenset[str]())):
-        if plan := _plan(found, everything, sheltered, rng, watch):
-            yield plan
-            return
+        if plan := _plan(found, everything, sheltered, rng, effort):
+            return plan
     plan, failures = None, 0
     for system in everything if len(everything) > 1 else ():
         kept = plan.systems if plan else ()
-        if (system.before is None or system.before in kept) and failures < _CHOICES:
-            larger = _plan(found, [*kept, system], (), rng, watch)
+        if (system.before is None or system.before in kept) and failures < _CHOICES and effort.left > 0:
+            larger = _plan(found, [*kept, system], (), rng, effort)
             plan, failures = larger or plan, failures + (larger is None)
-    if plan:
-        yield plan
+    return plan
 
 
 def _under_functions(found: _Settled) -> frozenset[str]:
@@ -143,7 +146,7 @@ def _under_functions(found: _Settled) -> frozenset[str]:
 
 
 def _plan(
-    found: _Settled, systems: Sequence[RestSystem], sheltered: Collection[str], rng: random.Random, watch: Watch
+    found: _Settled, systems: Sequence[RestSystem], sheltered: Collection[str], rng: random.Random, effort: RestEffort
 ) -> _Plan | None:
     domain, states = found.systems.posed.domain, [name for system in systems for name in system.names]
     equations = [system.on(found.used[system].sides)[0] for system in systems]
@@ -161,17 +164,17 @@ def _plan(
             order = [name for _, name in sorted(zip(keys, system.names, strict=False))]
             chosen |= {offset + place: own[place] for place in system.independent(order)}
             offset += len(own)
-        if chosen.keys() in tried:
+        if chosen.keys() in tried or effort.left < 0:
             continue
         tried.append(chosen.keys())
         for trusts_fixed in (True, False):
-            peeling = Peeling(chosen, signs, sheltered, watch.tick, may_grow=signs.states.isdisjoint(sheltered))
+            peeling = Peeling(chosen, signs, sheltered, effort)
             if (blocks := peeling.blocks(trusts_fixed=trusts_fixed)) is None:
                 continue
             with suppress(Rejected, RatrealError):
                 flat = [equation for own in equations for equation in own]
                 needed = Signs(domain, states, signs.positive)
-                check_blocks(blocks, {place: needed.polynomial(flat[place]) for place in chosen}, needed, watch.tick)
+                check_blocks(blocks, {place: needed.polynomial(flat[place]) for place in chosen}, needed, effort.tick)
                 for system in systems:  # a side that positive states decide need not be assumed
                     for condition in system.on(found.used[system].sides)[1]:
                         needed.of(condition)

@@ -17,24 +17,27 @@ from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.study.points import ResiduePoint
 from ratreal.proofs.study.steady.component import AffineBlock, Signs, coefficients, is_regular, point_with
 from ratreal.proofs.study.steady.terms import Terms, variables_of
-from ratreal.watch import Tick
+from ratreal.search.study.steady.effort import RestEffort
 
 # Of the sets of variables tried from one seed, and of a block whose determinant must be expanded.
 _MOST_SETS, _LARGEST_BLOCK = 60, 12
+# Units of effort.
+_PER_TERM, _PER_LONG_DETERMINANT = 5, 20_000
 
 
 class Peeling:
-    """Never solves for a symbol in `sheltered` or under a function, and for exponentials only if it `may_grow`."""
+    """Solves for no symbol that is `sheltered` or under a function, and for no exponential if a state is so."""
 
     def __init__(
-        self, polynomials: Mapping[int, Terms], signs: Signs, sheltered: Collection[str], tick: Tick, *, may_grow: bool
+        self, polynomials: Mapping[int, Terms], signs: Signs, sheltered: Collection[str], effort: RestEffort
     ) -> None:
-        self._polynomials, self._signs, self._tick = polynomials, signs, tick
+        self._polynomials, self._signs, self._effort = polynomials, signs, effort
+        effort.spend(_PER_TERM * sum(map(len, polynomials.values())))
         self._variables = {place: variables_of([terms]) for place, terms in polynomials.items()}
         self._reads = {place: signs.states_in(own) for place, own in self._variables.items()}
         everything = variables_of(list(polynomials.values()))
         hidden = {*sheltered, *symbols_in(v for v in everything if v.operands)}
-        may_grow = may_grow and hidden.isdisjoint(signs.states)
+        may_grow = hidden.isdisjoint(signs.states)
         usable = [v for v in everything if (_is_growth(v) and may_grow) or (v.detail and v.detail not in hidden)]
         self._states = {v for v in usable if v.detail in signs.states}
         self._rank = {v: place for place, v in enumerate(sorted(usable, key=self._preference))}
@@ -46,6 +49,8 @@ class Peeling:
                 for variable, power in (pair for pair in monomial if pair[0] in self._rank):
                     self._left[variable].add(place)
                     self._rivals[variable, place] |= {v for v, _ in monomial if v is not variable or power > 1}
+        # States that gave no block of states. They are tried again once one of their equations is gone.
+        self._barren: set[tuple[Expression, int, bool, int]] = set()
         self._refused: set[tuple[frozenset[int], frozenset[Expression]]] = set()
 
     def blocks(self, *, trusts_fixed: bool) -> list[AffineBlock] | None:
@@ -54,7 +59,6 @@ class Peeling:
         self._fixed = {variable.detail for block in ready for variable in block.variables}
         left, found = set(self._polynomials), list[AffineBlock]()
         while left:
-            self._tick()
             peeled = len(found)
             for source in (reversed(ready), *(self._candidates(*kind) for kind in _KINDS)):
                 for block in source:
@@ -94,10 +98,14 @@ class Peeling:
 
     def _candidates(self, is_states_only: bool, largest: int) -> Iterator[AffineBlock]:
         for seed in self._rank:
-            if self._left[seed] and (seed in self._states or not is_states_only):
-                self._tick()
+            key = seed, len(self._left[seed]), is_states_only, largest
+            if self._left[seed] and (seed in self._states or not is_states_only) and key not in self._barren:
+                if self._effort.left < 0:
+                    return
                 if block := self._grown(seed, is_states_only, largest):
                     yield block
+                elif is_states_only:
+                    self._barren.add(key)
 
     def _grown(self, seed: Expression, is_states_only: bool, largest: int) -> AffineBlock | None:
         """Adds variables, first those that bring the fewest new equations, until there is one for each equation."""
@@ -115,6 +123,7 @@ class Peeling:
                 continue
             allowed = self._states if is_states_only else self._rank
             nearby = {v for place in equations for v in self._variables[place] if v in allowed and v not in chosen}
+            self._effort.spend(5 * len(nearby))
             fitting = [v for v in nearby if self._fits(v, chosen, self._left[v])]
             fitting.sort(key=lambda v: (len(self._left[v] - equations), self._rank[v]), reverse=True)
             pending += [(*chosen, variable) for variable in fitting]
@@ -124,11 +133,12 @@ class Peeling:
         key = frozenset(block.equations), frozenset(block.variables)
         if key not in self._refused:
             rows = coefficients(block, self._polynomials)
+            self._effort.spend(_PER_TERM * len(rows) * sum(len(self._polynomials[e]) for e in block.equations))
             try:
                 if _has_full_rank(rows) and is_regular(rows, self._signs, self._fixed):
                     return True
             except TooLarge:
-                pass
+                self._effort.spend(_PER_LONG_DETERMINANT)
         self._refused.add(key)
         return False
 

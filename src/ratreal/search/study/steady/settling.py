@@ -10,10 +10,11 @@ from ratreal.expressions.expression import ARITHMETIC, Expression, depending_on,
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.study.points import RealPoint
 from ratreal.proofs.study.steady.systems import RestSystem
-from ratreal.watch import Tick
+from ratreal.search.study.steady.effort import RestEffort
 
 # A run that needs more steps is taken to oscillate or to grow. Those of published models need about a hundred.
-_MOST_STEPS = 1_500
+# A large model gets only as many as take this effort, some seconds, but no fewer than the least.
+_MOST_STEPS, _LEAST_STEPS, _EFFORT_OF_A_RUN = 1_500, 300, 1e6
 # No state may change by more than this share in a step, so that the run stays in its basin.
 _LARGEST_CHANGE = 0.25
 # A change is measured against the state, plus this share of the largest value of any state so far.
@@ -52,6 +53,8 @@ class _Motion:
         if any(step.operands and step.operation not in (*_FUNCTIONS, "^") for step in self._steps):
             raise Singular
 
+        self.cost = 30 + len(self._steps) + len(self._states) ** 3 / 1_000
+
     @property
     def sides(self) -> dict[str, int]:
         return {guard.detail: int(self._values[guard]) for guard in self._guards}
@@ -66,7 +69,8 @@ class _Motion:
                 values[step] = values[step.operands[0]] ** step.detail
             else:
                 operands = [values[operand] for operand in step.operands]
-                is_off = step.operation == "*" and any(type(value) is float and not value for value in operands)
+                # A branch that is not taken may be undefined.
+                is_off = self._guards and step.operation == "*" and any(type(v) is float and not v for v in operands)
                 values[step] = 0.0 if is_off else _FUNCTIONS[step.operation](*operands)
         rates = np.empty((len(state), len(state)), dtype=complex)
         for row, rate in enumerate(self._rates):
@@ -74,28 +78,28 @@ class _Motion:
         return rates[:, 0].real, rates.imag / _NUDGE
 
 
-def settled(system: RestSystem, point: RealPoint, tick: Tick) -> tuple[Mapping[str, int], tuple[float, ...]]:
+def settled(system: RestSystem, point: RealPoint, effort: RestEffort) -> tuple[Mapping[str, int], tuple[float, ...]]:
     """The sides of the guards at the end, and the values of the system's `names`. Raises `Singular`."""
     motion, known = _Motion(system, point), {*point.given, *point.domain.stated, *point.domain.by_default}
     state = np.array([float(point.values([x])[0]) if known >= {*symbols_in([x])} else 1 for x in system.start.values()])
     with np.errstate(all="ignore"):
         try:
-            state = _limit(motion, state.astype(float), tick) if len(state) else state
+            state = _limit(motion, state.astype(float), effort) if len(state) else state
         except (np.linalg.LinAlgError, ArithmeticError):
             raise Singular from None
     values = dict(zip(system.motion, state.tolist(), strict=True))
     return motion.sides, tuple(values[name] for name in system.names)
 
 
-def _limit(motion: _Motion, state: Array, tick: Tick) -> Array:
+def _limit(motion: _Motion, state: Array, effort: RestEffort) -> Array:
     """By the linearly implicit Euler method, with ever longer steps that never damp a growing mode."""
     rates, slopes = motion.at(state)
     if not np.isfinite(slopes).all() or not np.isfinite(rates).all():  # as for a power of a state that starts at 0
         rates, slopes = motion.at(state := state + 1e-9 * (state == 0))
     largest, fastest, growth = np.abs(state).max(), np.abs(slopes).max(), _growth(slopes)
     length = 1e-3 / (fastest or 1)
-    for _ in range(_MOST_STEPS):
-        tick()
+    for _ in range(min(_MOST_STEPS, max(_LEAST_STEPS, int(_EFFORT_OF_A_RUN / motion.cost)))):
+        effort.spend(motion.cost)
         if not rates.any() or largest > _LARGEST_STATE:
             break
         length = min(length, 0.5 / growth if growth else length)
