@@ -63,7 +63,7 @@ def test_the_known_traps(name, verdicts, rank):
         ("x' = -x/T + if(t < 500, 0, exp(d)); x(0) = 1; y = x; real: d; positive: T", 2),
         ("x' = r*x; x(0) = 1; y = x; when x > 1000: x = x*f; bounds: f in [0, 1]", 2),
         ("c' = -k*c; c(0) = 0; y = E*c^n/(K^n + c^n); at 24: c += 5; positive: k, E, K, n", 3),
-        ("x' = s - k*x*if(t < 30, 1, f); x(0) = 1; y = x; equilibrate: x = 1; positive: s, k, f", 3),
+        ("x' = s - k*x^2*if(t < 30, 1, if(t < 60, f, 1)); y = x; equilibrate: x = 1; positive: s, k, f", 3),
         ("x' = r*x*(1 - x/K) - if(x > 500, h, 0); x(0) = 10; y = x", 3),
         ("c' = if(t > 5, r, 0) - k*c; e' = c^(3/2); c(0) = 0; e(0) = 1; y1 = c; y2 = e", 2),
         ("x' = log(x - 5); x(0) = 1; y = x; experiment A:;     x' = if(t < 1, a, b)*x", 2),

@@ -115,7 +115,8 @@ def _without_empty(lists: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str
 
 
 # A file's decimals arrive as typed. Any point serves a lower bound, so rounding them is harmless.
-MOVES = by_name(converted(plain(_is_finite), float, lambda value: value))
+FLOAT = converted(plain(_is_finite), float, float)
+MOVES = by_name(FLOAT)
 _START = {"key": ASCII, "at_x0": BOOLEAN}
 _LENGTH = within(1, 2**20)
 _TRIALS: dict[type, dict[str, Codec]] = {

@@ -6,7 +6,6 @@ steady state and almost all values. Otherwise `enclosure` holds one real steady 
 That a run converges, and to such a steady state, is never proved. It is what the result assumes.
 """
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,14 +15,13 @@ from flint import nmod
 
 from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression
-from ratreal.proofs.ode.certificate import MOVES
+from ratreal.proofs.ode.certificate import FLOAT, MOVES
 from ratreal.proofs.ode.trials import MAX_PRECISION, SPREADS, Singular
 from ratreal.proofs.reading import (
     ASCII,
     TEXT,
     Rejected,
     by_name,
-    converted,
     each,
     omitted_if,
     plain,
@@ -72,10 +70,7 @@ class RestEvidence:
 
 
 _COUNT = within(0, 2**31)
-_FLOAT = converted(plain(lambda x: type(x) in (int, float) and abs(x) < 1e300 and math.isfinite(x)), float, float)
-_USED = structure(
-    UsedRest, place=_COUNT, sides=omitted_if({}, by_name(within(0, 1))), near=omitted_if((), each(_FLOAT))
-)
+_USED = structure(UsedRest, place=_COUNT, sides=omitted_if({}, by_name(within(0, 1))), near=omitted_if((), each(FLOAT)))
 REST = structure(
     RestEvidence,
     key=ASCII,
