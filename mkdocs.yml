@@ -30,6 +30,7 @@ nav:
   - Mathematics:
       - mathematics/networks.md
       - mathematics/ode.md
+      - mathematics/studies.md
       - mathematics/uniqueness.md
       - mathematics/numerics.md
       - mathematics/paper.md

@@ -23,7 +23,7 @@ DECAY = "x' = -k*x\nx(0) = 1\npositive: k\n"
         ("switch_at_1", "proved", 2, ""),
         ("one_number", "likely_false", 1, "a b"),
         ("unknown_dose_time", "proved", 3, ""),
-        ("conserved_total", "likely_false", 2, "k1 s"),
+        ("conserved_total", "refuted", 2, "k1 s"),
         ("conserved_total_two_outputs", "proved", 3, ""),
         ("boundary_rest", "proved", 3, ""),
         ("crossed_kink", "proved", 3, ""),
@@ -283,3 +283,10 @@ def test_an_ode_model_gets_the_same_answer_along_its_unknowns_alone(output, rank
     assert (trial["prime"] < 2**20) == ("a" not in output)
     trial["length"] = 7
     assert not ratreal.verify(model, certificate) or "a" in output
+
+
+def test_a_placebo_arm_assumes_a_positive_exponent_unless_that_is_stated():
+    text = "c' = D - c\nc(0) = 0\ny = E0 + c^n\nsettings: D\nexperiment placebo: D = 0\n"
+    assert (answer(text).rank, answer(text).assumes) == (1, ("n is positive.",))
+    assert (answer(text + "positive: n").rank, answer(text + "positive: n").assumes) == (1, ())
+    assert answer(text + "bounds: n in [-2, -1]").left_out == {"placebo": ("y",)}

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression, symbol, symbols_in
 from ratreal.proofs.ode.assumptions import region_sentence
 from ratreal.proofs.ode.domain import domain_of
 from ratreal.proofs.ode.exponents import RegularStart
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.singular_starts import Detour, regular_start
+from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.study.hooks import AtRest
 from ratreal.proofs.study.points import RealPoint, ResiduePoint, StudyPoint
 from ratreal.proofs.study.posed import PosedStudy
@@ -80,11 +82,15 @@ class Footing:
         return Stretch({}, {}, {n: known[n] for n in outputs if n in known}, frozenset(), {}, {}, Assumed(), self.sides)
 
     def expandable(self, stretch: Stretch, outputs: Sequence[str]) -> Expandable:
-        """Raises `Open`."""
+        """Raises `Open` or `Singular`."""
         if not stretch.outputs.keys() >= set(outputs):
             raise Open
         program = stretch.program(outputs)
         program = replace(program, outputs=tuple(map(unwrapped, program.outputs)))
+        try:
+            _ = program.slopes
+        except RatrealError:  # a logarithm of 0 is left, perhaps for want of an exponent's sign
+            raise (Singular if self.trial.may_assume else Open) from None
         return self._in_region(program, stretch.assumed)
 
     def from_series(self, stretch: Stretch, start: RegularStart) -> Expandable:
