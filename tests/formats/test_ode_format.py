@@ -12,6 +12,7 @@ from ratreal.examples import EXAMPLES
 from ratreal.expressions.expression import PI, call, number, steps, symbol
 from ratreal.formats.ode import read_ode
 from ratreal.formats.writers.ode_writer import write_ode, write_system
+from ratreal.formats.writers.saving import ode_text
 from ratreal.models.systems import from_system, to_system
 
 x, z, a, u = map(symbol, "xzau")
@@ -156,7 +157,7 @@ def test_awkward_models_read_back_equal(text):
 
 @pytest.mark.parametrize("name", [name for name in EXAMPLES if name.endswith(".ode")])
 def test_the_examples_read_back_equal(name):
-    assert read_ode(write_ode(ratreal.load(name))) == ratreal.load(name)
+    assert read_ode(ode_text(ratreal.load(name))) == ratreal.load(name)
 
 
 @pytest.mark.parametrize("kind", ["full", "aux", "reduced"])

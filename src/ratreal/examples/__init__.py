@@ -21,6 +21,8 @@ EXAMPLES = {
     "driven_pendulum.ode": "a damped pendulum seen from above; mass and friction are found",
     "unicycle.ode": "a robot that knows its range to a beacon; not observable",
     "two_layers.ode": "a network with two hidden layers and a cubic term; minimal",
+    "two_arms.ode": "a study: a drug by mouth and by injection; identifiable",
+    "washout.ode": "a study that starts from a steady state; a gain hides a rate",
     "receptor.yaml": "PEtab: a ligand binds at two doses; a scale hides the receptors",
     "receptor_model.xml": "the SBML file of that problem; try it with --observe C",
 }

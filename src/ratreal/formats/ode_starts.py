@@ -1,22 +1,14 @@
 """Initial values that formulas use, as x(0), and those that follow from x'(0) = 0."""
 
-import random
 from collections.abc import Mapping
 from dataclasses import replace
-from fractions import Fraction
 
-from ratreal.errors import RatrealError
-from ratreal.expressions.enclosures import ball, enclose, excludes_zero
-from ratreal.expressions.expression import Expression, depending_on, derivative, steps, symbol, symbols_in
+from ratreal.expressions.expression import Expression, symbol, symbols_in
 from ratreal.formats.grammar.syntax import TextError, pointing_at
 from ratreal.models.ode import Mode, OdeModel
 from ratreal.models.plans.plan import start_name
+from ratreal.models.resting import solved_rest
 from ratreal.models.terms import ZERO, Meanings, is_undefined
-from ratreal.precision import working_precision
-
-# Elimination makes a cubic number of steps. More states than this come to rest by an equilibration.
-_MOST_SOLVED = 40
-_PIVOT_BITS = 256
 
 
 def with_starts(
@@ -75,53 +67,4 @@ def _rest(model: OdeModel, resting: list[str], starts: Mapping[str, Expression])
     known = {start_name(state): value for state, value in starts.items() if state not in resting}
     at_start = Meanings((dict.fromkeys(model.free_inputs, ZERO) | others | known | unknown).get)
     rates = dict(zip(model.states, model.modes[0].rates, strict=True))
-    equations = [at_start(rates[state]) for state in resting]
-    for equation in filter(is_undefined, equations):
-        raise RatrealError(f"at the start, {equation.detail}")
-    if len(resting) > _MOST_SOLVED or not _is_affine(equations, resting):
-        return None
-    at_zero = Meanings(dict.fromkeys(resting, ZERO).get)
-    columns = [derivative(equations, {state: 1}) for state in resting]
-    rows = [[*row, -at_zero(equation)] for *row, equation in zip(*columns, equations, strict=True)]
-    solution = _solved(rows)
-    return solution and dict(zip(resting, solution, strict=True))
-
-
-def _is_affine(equations: list[Expression], names: list[str]) -> bool:
-    moving = depending_on(names, equations)
-    for step in (step for step in steps(equations) if step in moving and step.operands):
-        is_linear = step.operation == "*" and not moving.issuperset(step.operands)
-        if not (
-            is_linear or step.operation in ("+", "-") or (step.operation == "/" and step.operands[1] not in moving)
-        ):
-            return False
-    return True
-
-
-def _solved(rows: list[list[Expression]]) -> list[Expression] | None:
-    """Gauss-Jordan elimination. A pivot must be proved not to be 0, by its value at one point."""
-    rng = random.Random(0)
-    entries = [entry for row in rows for entry in row]
-    with working_precision(_PIVOT_BITS):
-        point = {name: ball(Fraction(rng.randrange(2**30, 2**31), 2**30)) for name in symbols_in(entries)}
-        for place in range(len(rows)):
-            column = enclose([row[place] for row in rows[place:]], point)
-            chosen = next((index for index, value in enumerate(column, place) if excludes_zero(value)), None)
-            if chosen is None:
-                return None
-            rows[place], rows[chosen] = rows[chosen], rows[place]
-            pivot = rows[place]
-            for row in (row for row in rows if row is not pivot and row[place] is not ZERO):
-                factor = row[place] / pivot[place]
-                row[place:] = [
-                    ZERO,
-                    *(a - factor * b for a, b in zip(row[place + 1 :], pivot[place + 1 :], strict=True)),
-                ]
-    return [_quotient(row[-1], row[place]) for place, row in enumerate(rows)]
-
-
-def _quotient(top: Expression, bottom: Expression) -> Expression:
-    """Without the two minus signs that -kin/-kout would have."""
-    if all(part.operation == "-" and part.operands[0] is ZERO for part in (top, bottom)):
-        return top.operands[1] / bottom.operands[1]
-    return top / bottom
+    return solved_rest({state: at_start(rates[state]) for state in resting})

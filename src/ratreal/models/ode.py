@@ -250,7 +250,7 @@ def _from_sympy(
     free = set(symbols_in(roots)) - {*states, *names}
     declared = set(map(name_of, lists["parameters"]))
     times = [name for name in TIME_NAMES if name in free - declared - set(map(name_of, outputs))]
-    _check_unlisted(free - declared - set(times), declared if parameters is not None else None, roots)
+    check_unlisted(free - declared - set(times), declared if parameters is not None else None, roots)
     if len(times) > 1:
         roots = substitute(roots, {times[1]: symbol(times[0])})
     starts: dict[str, Expression] = dict(zip(map(name_of, parts["initial"]), roots[count:], strict=False))
@@ -266,13 +266,13 @@ def _from_sympy(
         lists_parameters=parameters is not None,
     )
     if input_values is not None:
-        model = with_input_values(model, _input_rows(input_values, len(names)))
+        model = with_input_values(model, input_rows(input_values, len(names)))
     model = with_clock(model, times[0]) if times else model
     model = replace(model, states=with_symbols(model.states, symbols_of(items)))
     return _with_domain(model, set(map(name_of, positive)), set(map(name_of, real)), items)
 
 
-def _check_unlisted(names: set[str], declared: set[str] | None, roots: list[Expression]) -> None:
+def check_unlisted(names: set[str], declared: set[str] | None, roots: list[Expression]) -> None:
     """Refuses names that a list of parameters lacks, or that could be meant as π or e."""
     if declared is not None and names:
         remedy = unlisted_remedy(min(names), sorted(declared)) or "Add it to the parameters or the inputs."
@@ -308,7 +308,7 @@ def _with_domain(model: OdeModel, positive: set[str], real: set[str], items: lis
 
 
 @located("input_values")
-def _input_rows(values: Any, width: int) -> list[Value]:
+def input_rows(values: Any, width: int) -> list[Value]:
     rows = distinct_values(values)
     if not rows or any(len(row) != width for row in rows):
         raise RatrealError(f"each value needs a number for each of the {width} inputs. Give a list of such values.")

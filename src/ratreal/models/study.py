@@ -8,10 +8,11 @@ c·a + (1 - c)·b, "and" is a product, and each stretch of an experiment is an a
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import pairwise
+from typing import Any
 
 from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression, symbols_in
@@ -32,7 +33,7 @@ from ratreal.text import counted
 @storable
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Study(Model):
-    """A `model` with its `experiments`. Read one with `ratreal.load`.
+    """A `model` with its `experiments`. Read one with `ratreal.load`, or make one with `from_sympy`.
 
     The model's parameters are of three kinds: the `switches`, the `settings`, and the rest, which are the unknown
     `parameters` that all experiments share. One that only some experiment's formulas use is listed there too.
@@ -66,6 +67,55 @@ class Study(Model):
         _check_formulas(self)
         _check_times(self)
         _check_values(self)
+
+    @staticmethod
+    def from_sympy(
+        rates: Mapping[Any, Any],
+        outputs: Mapping[Any, Any] | Sequence[Any] | None = None,
+        *,
+        experiments: Mapping[str, Mapping[str, Any]] | None = None,
+        definitions: Mapping[Any, Any] | None = None,
+        initial: Mapping[Any, Any] | None = None,
+        at_rest: Sequence[Any] = (),
+        equilibrate: Mapping[Any, Any] | None = None,
+        at: Mapping[Any, Mapping[Any, Any]] | None = None,
+        events: Sequence[Mapping[str, Any]] = (),
+        steady_outputs: Mapping[Any, Any] | Sequence[Any] | None = None,
+        start: Any = None,
+        end: Any = None,
+        inputs: Sequence[Any] = (),
+        input_values: Sequence[Any] | None = None,
+        parameters: Sequence[Any] | None = None,
+        per_experiment: Sequence[Any] = (),
+        noise_parameters: Sequence[Any] = (),
+        positive: Sequence[Any] = (),
+        real: Sequence[Any] = (),
+        bounds: Mapping[Any, tuple[Any, Any]] | None = None,
+        nominal: Mapping[Any, Any] | None = None,
+        measurements: Sequence[Sequence[Any]] = (),
+        columns: Sequence[str] = (),
+    ) -> Study:
+        """As `OdeModel.from_sympy`, with the statements of a study's `.ode` text as arguments.
+
+        Formulas may hold `Piecewise`, comparisons, `&`, `|`, `~`, `Min`, `Max`, `Abs`, `sign`, `floor`, `ceiling` and
+        `Heaviside`. `definitions` gives symbols their formulas, or their defaults. `at` maps a time, or a tuple of
+        times, to the new values of states and constants. An event has the keys `when` and `set`, and may have `name`,
+        `priority` and `options`. A row of `measurements` is an experiment, an output, a time, and a cell for each of
+        the `columns`.
+
+        Each of the `experiments` is a dictionary. Its `set` gives symbols their values or formulas, and its further
+        keys are the arguments `rates`, `outputs` and those from `initial` to `end`, which here hold for all.
+
+        >>> from sympy import symbols
+        >>> c, k, V, dose = symbols("c k V dose", positive=True)
+        >>> arms = {"once": {"set": {dose: 10}}, "twice": {"set": {dose: 5}, "at": {12: {c: c + dose}}}}
+        >>> Study.from_sympy({c: -k * c}, [c / V], initial={c: dose}, experiments=arms)
+        <Study: 1 state, 2 parameters, 2 experiments>
+        """
+        given = dict(locals())
+        from ratreal.models.plans.arguments import fields_from_sympy  # which a study from a file need not load
+
+        return Study(**fields_from_sympy(given))
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -104,8 +154,8 @@ def _check_names(study: Study) -> None:
     _require_among(known, set(study.model.parameters), "is a setting or a switch, so the model must list it")
     states = set(study.model.states) - {study.model.clock}
     periods = [period for experiment in study.experiments for period in experiment.all_periods]
-    for jump in (*study.events, *periods):
-        _require_among(jump.assignments, states, "is given a new value, and is not a state")
+    for jumps in [each.assignments for each in study.events] + [each.assignments for each in periods]:
+        _require_among(jumps, states, "is given a new value, and is not a state")
     for period in periods:
         _require_among(period.settings, study.settings, "is set by an experiment, and is not a setting")
 

@@ -68,7 +68,8 @@ class Journal:
 
     def _report_for(self, task: Task) -> int | None:
         starts = (self._find(wider, wider.digest()) for wider in task.with_more_questions())
-        return next((start for start in starts if start is not None), None)
+        found = (start for start in starts if start is not None)
+        return next((at for at in found if task.settings.is_default or task.is_answered_by(self._row_at(at))), None)
 
     def _find(self, task: Task, digest: str) -> int | None:
         """By slot or, if the rows have moved together with the models, by place."""

@@ -149,7 +149,7 @@ def _settings(only: str | Iterable[str] | None, seed: int, seconds: object, mebi
     if mebibytes is not None and sys.platform != "linux":
         raise RatrealError("a memory limit can be enforced only on Linux. Leave it out.")
     limits = _limit(seconds, "time", "seconds"), _limit(mebibytes, "memory", "MiB")
-    return Settings(tuple(sorted(asked_questions(only))), resolve_seed(seed), *limits)
+    return Settings(tuple(sorted(asked_questions(only))), resolve_seed(seed), *limits, is_default=only is None)
 
 
 def _limit(value: object, kind: str, unit: str) -> float | None:

@@ -17,12 +17,13 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Settings:
-    """What every model of a sweep is checked with."""
+    """What every model of a sweep is checked with. If no question was named, `only` has all, and `is_default`."""
 
     only: tuple[str, ...]
     seed: int
     time_limit: float | None
     memory_limit: float | None
+    is_default: bool = False
 
     @property
     def has_limit(self) -> bool:
@@ -104,8 +105,13 @@ class Task:
 
     @property
     def error_digest(self) -> str:
-        """An error may go away under other limits, while a report stands under any."""
-        return _digest(self.digest(), self.settings.time_limit, self.settings.memory_limit)
+        """An error may go away under other limits or questions, while a report stands under any."""
+        return _digest(self.digest(), self.settings.time_limit, self.settings.memory_limit, self.settings.is_default)
+
+    def is_answered_by(self, row: Row) -> bool:
+        """Of a row with its digest. By default a study is asked fewer questions than `only` has."""
+        is_narrowed = "left_out" in (row.get("observability") or ()) and not row.get("minimality")
+        return not is_narrowed or all(row.get(question) for question in self.settings.only)
 
     def with_more_questions(self) -> Iterator["Task"]:
         """This task, and then the others whose reports answer it."""

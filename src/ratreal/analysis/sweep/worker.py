@@ -21,7 +21,7 @@ from ratreal.analysis.memory import memory_limited
 from ratreal.analysis.sweep.family import random_network
 from ratreal.analysis.sweep.tasks import FamilyMember, Files, Row, Task, Unreadable, flat_name
 from ratreal.errors import RatrealError, is_out_of_memory
-from ratreal.formats.biology.choices import PETAB_TYPES
+from ratreal.formats.biology.choices import PETAB_TYPES, SBML_TYPES
 from ratreal.formats.load import load_file, load_petab
 from ratreal.jets.field import COMPILE_FROM
 from ratreal.models.model import Model
@@ -53,7 +53,8 @@ def _answer(task: Task) -> tuple[Row, bool]:
             warned = {"warnings": list(model.warnings)} if model.warnings else {}
             if task.old_row is not None and _still_holds(task.old_row, model):
                 return task.old_row, True
-            report = check(model, only=settings.only, seed=settings.seed, time_limit=settings.time_limit)
+            only = None if settings.is_default else settings.only
+            report = check(model, only=only, seed=settings.seed, time_limit=settings.time_limit)
         return task.overtime_row() | warned if report.timed_out else task.report_row(report.to_json()), True
     except RatrealError as error:
         return task.error_row(str(error)) | warned, True
@@ -85,6 +86,11 @@ def _load_libraries(source: Files | FamilyMember | Unreadable) -> None:
                 import_module("torch")
         elif name.lower().endswith(".mat"):
             import_module("scipy.io")
+        elif name.lower().endswith((".ode", *SBML_TYPES, *PETAB_TYPES)):
+            import_module("ratreal.analysis.check.study")
+            if not name.lower().endswith(".ode"):
+                with suppress(ImportError):
+                    import_module("libsbml")
 
 
 @cache

@@ -24,7 +24,8 @@ def cut_table(text: str) -> tuple[str, TableLines | None]:
     """The text with blanks for the table, so that every offset stays."""
     if (opening := _OPENING.search(text)) is None:
         return text, None
-    depth, lines, end = len(opening[1].expandtabs(4)), [], len(text)
+    depth, end = len(opening[1].expandtabs(4)), len(text)
+    lines: TableLines = []
     for line in _LINE.finditer(text, opening.end()):
         if not lines or (line[2] and line[2][0] != "#"):
             if lines and len(line[1].expandtabs(4)) <= depth:

@@ -147,11 +147,11 @@ class _StudyReader(OdeReader):
                 self._add_experiment(plan, block.header, block)
         if plan.model.outputs is None and plan.model.steady_outputs is None:
             self._add_named_outputs(plan)
-        self._check_names(free, times)
+        plan.mentioned = self._checked_parameters(free, times)
         self._add_declarations(plan)
         return plan
 
-    def _check_names(self, free: dict[str, Node], times: list[str]) -> None:
+    def _checked_parameters(self, free: dict[str, Node], times: list[str]) -> set[str]:
         order = self._helper_order(tuple(self._measured))
         used = self._used() | self._measured
         for name in (name for name in self._assigned if name not in used):
@@ -162,9 +162,10 @@ class _StudyReader(OdeReader):
         for name in (name for name in ("not", "inf") if isinstance(free.get(name), syntax.Name)):
             remedy = "Put its condition in brackets" if name == "not" else "Leave out the end, or use steady outputs"
             raise TextError(free[name].offset, f'{name} would be a parameter here. {remedy}, or write "{name}".')
-        self._parameters(free)
+        parameters = set(self._parameters(free)).difference(self._declared["per experiment"])
         self._check_euler(free, self._depending(order, {*self._rates, *self.inputs, *times}))
         self._check_size(self._depending(order, set(self.settings[0])))
+        return parameters
 
     def _stated(self, node: Node, offset: int | None = None) -> Stated:
         return Stated(scalar(node, self._defined, as_term=True), _place(node.offset if offset is None else offset))
@@ -327,7 +328,7 @@ def _bounds(item: Node) -> tuple[str, Bounds]:
             rising = [None, *rising] if rising[0] and name_of(rising[0]) else [*rising, None]
         low, middle, high = rising
         if directions in ({"<"}, {">"}) and middle:
-            return required_name(middle, _BOUNDS), (low and _end(low), high and _end(high))
+            return required_name(middle, _BOUNDS), (_end(low), _end(high))
     raise TextError(item.offset, f"these are no bounds. {_BOUNDS}")
 
 
@@ -335,5 +336,7 @@ def _is_infinite(node: Node) -> bool:
     return name_of(node) == "inf"
 
 
-def _end(node: Node) -> Fraction | None:
+def _end(node: Node | None) -> Fraction | None:
+    if node is None:
+        return None
     return None if _is_infinite(node.parts[0] if isinstance(node, syntax.Negation) else node) else _number(node)

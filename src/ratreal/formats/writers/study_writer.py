@@ -79,8 +79,7 @@ class _StudyWriter:
         triggers = [as_trigger(each) for each in restate([event.trigger for event in study.events])]
         self.doses = {
             (state, value): self.restated[value].operands[1]
-            for jump in (*study.events, *(period for each in study.experiments for period in each.all_periods))
-            for state, value in jump.assignments.items()
+            for state, value in self._written()
             if self.restated[value].operation == "+" and self.restated[value].operands[0] is symbol(state)
         }
         written = [self.doses.get(pair) or self.restated[pair[1]] for pair in self._written()]

@@ -1,6 +1,7 @@
 """From a plan to the fields of its `Study`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from typing import Any
 
 from ratreal.errors import RatrealError
@@ -8,11 +9,11 @@ from ratreal.expressions.expression import Expression, number, symbol, symbols_i
 from ratreal.expressions.sums import total
 from ratreal.models.experiments import Event, Experiment, Period
 from ratreal.models.ode import Mode, OdeModel
-from ratreal.models.plans.changes import UNSET, Changes, Stage, Timeline
+from ratreal.models.plans.changes import INITIAL, UNSET, Changes, Stage, Timeline
 from ratreal.models.plans.plan import Lines, Plan, Procedure, Stated, StatedEvent, rate_key, refuse, start_name
 from ratreal.models.plans.shorthands import write_out
 from ratreal.models.plans.unknowns import with_stated_unknowns
-from ratreal.models.terms import ONE, TIME, ZERO, Lowering, Meanings, is_undefined, replaced, term
+from ratreal.models.terms import ONE, TIME, ZERO, Identifiers, Lowering, Meanings, is_undefined, replaced, term
 
 
 def study_fields(plan: Plan) -> dict[str, Any]:
@@ -21,10 +22,10 @@ def study_fields(plan: Plan) -> dict[str, Any]:
 
 
 class _PlanLowering(Lowering):
-    """It notes the `unknowns` that formulas use, and the names that are unknowns because they are `unset`."""
+    """It notes the names that are `used`, and those that are unknowns because they are `unset`."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, names: Identifiers) -> None:
+        super().__init__(names)
         self.used: set[str] = set()
         self.unset: set[str] = set()
 
@@ -64,6 +65,7 @@ class _Builder:
         """Among the constants."""
         values = [self.changes.settings[name] for name in self.changes.left_at_default]
         values += [formula for cases in self.changes.cases.values() for formula in cases]
+        values += (stated.formula for each in self.plan.experiments.values() for stated in each.starts.values())
         for timeline in self.timelines.values():
             values += timeline.local.values()
             values += (stated.formula for stage in timeline.stages for stated in stage.values.values())
@@ -136,17 +138,22 @@ class _Builder:
         )
         found = {"experiments": experiments, "settings": settings, "switches": tuple(self.lower.switches)}
         stated = with_stated_unknowns(plan, model, unknowns, self.additions.copies, self.lower.unset)
-        stated["warnings"] += tuple(
-            f"Nothing changes after the equilibration of experiment {each.name}. Say what differs under equilibrate."
-            for each in experiments
-            if self._stays_at_rest(each)
-        )
+        stated["warnings"] += tuple(dict.fromkeys(self._warnings(experiments, starts)))
         return found | stated | {"events": events}
 
-    def _stays_at_rest(self, experiment: Experiment) -> bool:
-        is_driven = self.plan.inputs or self.lower.clock or not experiment.outputs
-        is_still = not any(period.settings or period.assignments for period in experiment.periods)
-        return experiment.equilibration is not None and is_still and not is_driven
+    def _warnings(self, experiments: Sequence[Experiment], starts: Lines) -> Iterator[str]:
+        for each in experiments:
+            if each.equilibration is None:
+                continue
+            is_driven = self.plan.inputs or self.lower.clock or not each.outputs
+            if not is_driven and not any(period.settings or period.assignments for period in each.periods):
+                yield f"Nothing changes after the equilibration of experiment {each.name}. Say what differs in it."
+            for name in self.plan.experiments[each.name].resting:
+                if name not in starts and name not in each.equilibration.assignments:
+                    yield (
+                        f"{name} settles from an unknown value, which counts as the unknown {name}(0). "
+                        f"To name one that leads to the same rest, add {name}(0) = 1."
+                    )
 
     def _rates(self) -> Lines:
         lines, gates = self.plan.model.lines, self.additions.gates
@@ -158,7 +165,7 @@ class _Builder:
             rates[state] = Stated(term("*", symbol(gates[state]), rate) if state in gates else rate, place)
         return rates
 
-    def _at_inputs(self, rates: Lines, row: Sequence[Any]) -> Lines:
+    def _at_inputs(self, rates: Lines, row: Sequence[Fraction]) -> Lines:
         values = dict(zip(self.plan.finite_inputs, map(number, row), strict=True))
         return self._resolved(rates, Meanings(values.get)) if values else rates
 
@@ -226,6 +233,8 @@ class _Builder:
         known = {TIME: stage.start.formula if stage.start else ZERO} | self.memories
 
         def at_start(name: str) -> Expression | None:
+            if name.endswith(INITIAL):
+                return symbol(name.removesuffix(INITIAL))
             stated = own.get(name) or initial.get(name)
             return known.get(name) or (stated.formula if stated else None)
 
@@ -245,7 +254,7 @@ class _Builder:
         return Period(start=start, settings=settings, assignments=self._new_values(jumps))
 
 
-def _end(timeline: Timeline, first: Period) -> Any:
+def _end(timeline: Timeline, first: Period) -> Fraction | None:
     if timeline.end is None:
         return None
     end, start = timeline.end.formula.rational, first.start.rational

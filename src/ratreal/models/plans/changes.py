@@ -9,13 +9,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ratreal.expressions.expression import Expression, symbol, symbols_in
+from ratreal.expressions.expression import Expression, number, symbol, symbols_in
 from ratreal.limits import check_study_size
-from ratreal.models.plans.plan import Lines, Plan, Procedure, Stated, rate_key, refuse, title_of
+from ratreal.models.plans.plan import Lines, Plan, Procedure, Stated, rate_key, refuse, start_name, title_of
 from ratreal.models.terms import TIME, ZERO, Meanings, is_undefined, replaced
 
 # Ends the name of the unknown that a name stands for wherever no line sets it.
 UNSET = '"unset'
+# Ends the name of a state's unknown initial value, in another's.
+INITIAL = '"initial'
 
 
 @dataclass
@@ -54,12 +56,12 @@ class Changes:
             sources.setdefault(name, set()).update(*(self._uses(stated.formula) for stated in lines_of_name))
         readers = _reversed(sources)
         rates = list(map(rate_key, plan.states))
-        self._varying = _closure([*self._moving, *rates], readers)
-        self._coupled = _closure((reader for name in self.stated for reader in readers.get(name, ())), readers)
+        self._varying = closure([*self._moving, *rates], readers)
+        self._coupled = closure((reader for name in self.stated for reader in readers.get(name, ())), readers)
         with_default = (name for name in self.stated if name in self._model and name not in self._varying)
         in_model = [*plan.model.starts.values(), *Procedure(plan.model.place, events=plan.model.events).statements()]
         read = symbols_in(stated.formula for stated in in_model)
-        self._shared = _closure([*rates, *read, *for_a_while, *with_default], sources)
+        self._shared = closure([*rates, *read, *for_a_while, *with_default], sources)
         changed = [name for name in self.stated if name in self._shared]
         self.by_default = Meanings(self.default)
         self.settings = {name: self.by_default(symbol(name)) for name in changed if name not in self._varying}
@@ -105,6 +107,19 @@ class Changes:
         end = experiment.end and self._time(experiment.end, now)
         self.spend(len(now) + len(self.settings))
         return Timeline(stages, {name: value for name, value in throughout.items() if name not in self._shared}, end)
+
+    def rates_at_rest(self, experiment: Procedure, starts: Lines) -> dict[str, Expression]:
+        """Of its resting states, before anything is changed at a time. Other states are at their starts."""
+        plan, holding = self._plan, self._after({}, experiment.lines)
+        known = dict.fromkeys(plan.inputs, ZERO) | {TIME: experiment.start.formula if experiment.start else ZERO}
+        known |= dict(zip(plan.finite_inputs, map(number, plan.input_values[0]), strict=True))
+        known |= {start_name(state): symbol(state) for state in plan.remembered}
+        for state in (state for state in plan.states if state not in experiment.resting):
+            known[state] = starts[state].formula if state in starts else symbol(state + INITIAL)
+        now = self._meanings(holding | known)
+        rates = {state: now(symbol(rate_key(state))) for state in experiment.resting}
+        self.spend(len(now) + len(known))
+        return rates
 
     def _meanings(self, holding: Mapping[str, Expression]) -> Meanings:
         return Meanings(lambda name: holding.get(name) or self.default(name))
@@ -181,7 +196,7 @@ def _reversed(sources: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
     return readers
 
 
-def _closure(names: Iterable[str], edges: Mapping[str, Collection[str]]) -> set[str]:
+def closure(names: Iterable[str], edges: Mapping[str, Collection[str]]) -> set[str]:
     found, pending = set(), list(names)
     while pending:
         if (name := pending.pop()) not in found:

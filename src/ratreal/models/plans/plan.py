@@ -91,7 +91,11 @@ class Procedure:
 
 @dataclass
 class Plan:
-    """`remembered` are the states whose `start_name` is used. `parameters` is None if they are not listed."""
+    """`remembered` are the states whose `start_name` is used. `parameters` is None if they are not listed.
+
+    `assumed` says whether a name is positive or just real, should it turn out to be an unknown. The
+    `mentioned` unknowns stay such even if they cancel, or else the data would seem to determine them all.
+    """
 
     states: list[str]
     model: Procedure
@@ -106,6 +110,8 @@ class Plan:
     noise_parameters: dict[str, Place] = field(default_factory=dict)
     positive: dict[str, Place] = field(default_factory=dict)
     real: dict[str, Place] = field(default_factory=dict)
+    mentioned: set[str] = field(default_factory=set)
+    assumed: dict[str, bool] = field(default_factory=dict)
     bounds: dict[str, tuple[Bounds, Place]] = field(default_factory=dict)
     nominal: dict[str, tuple[Fraction, Place]] = field(default_factory=dict)
 

@@ -1,11 +1,14 @@
 """The short ways to state a study, written out: afterwards each experiment is complete, and events are the model's."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ratreal.expressions.expression import symbol, symbols_in
 from ratreal.limits import check_study_size
+from ratreal.models.plans.changes import Changes, closure
 from ratreal.models.plans.plan import Lines, Plan, Procedure, Stated, rate_key, refuse, start_name, title_of
+from ratreal.models.resting import solved_rest
 from ratreal.models.terms import ONE, TIME, ZERO, Identifiers, term
 
 
@@ -28,7 +31,8 @@ def write_out(plan: Plan) -> Additions:
     plan.experiments = plan.experiments or {"default": Procedure(model.place)}
     count = len(plan.experiments)
     periods = sum(len(model.changes) + len(each.changes) + 1 for each in plan.experiments.values())
-    shared = sum(map(len, (*model.blocks(), model.outputs or {}, model.steady_outputs or {}, plan.per_experiment)))
+    shared = sum(len(each or ()) for each in (*model.blocks(), model.outputs, model.steady_outputs))
+    shared += len(plan.per_experiment) + len(model.resting)
     check_study_size(experiments=count, periods=periods, terms=count * shared)
     _check_targets(plan)
     taken = set(symbols_in(stated.formula for each in plan.procedures() for stated in each.statements()))
@@ -40,6 +44,9 @@ def write_out(plan: Plan) -> Additions:
         _inherit(experiment, model)
         _share_events(name, experiment, model, additions.names)
     model.equilibration, model.changes = None, []
+    for name, copies in additions.copies.items():
+        plan.mentioned.update(_copies_in_use(plan, name, set(copies)))
+    _solve_for_rest(plan)
     _add_gates(plan, additions, TIME in taken)
     for state in plan.remembered:
         plan.states.append(memory := start_name(state))
@@ -83,6 +90,21 @@ def _add_own_unknowns(plan: Plan, additions: Additions, used: set[str]) -> None:
                 experiment.lines[name] = Stated(symbol(copies[-1]), place)
 
 
+def _copies_in_use(plan: Plan, name: str, copies: set[str]) -> Iterator[str]:
+    """An experiment has no unknown of its own for an output that it does not measure."""
+    model = plan.model
+    readers = defaultdict(list)
+    for key, stated in model.lines.items():
+        for used in symbols_in([stated.formula]):
+            readers[used].append(key)
+    reading = closure([name], readers)
+    shared = Procedure(model.place, starts=model.starts, events=model.events)
+    in_all = {*map(rate_key, plan.states), *symbols_in(stated.formula for stated in shared.statements())}
+    for each in plan.experiments.values():
+        if not reading.isdisjoint(in_all) or not reading.isdisjoint(symbols_in(s.formula for s in each.statements())):
+            yield from copies.intersection(symbols_in([each.lines[name].formula]))
+
+
 def _inherit(experiment: Procedure, model: Procedure) -> None:
     if model.equilibration is not None:
         experiment.equilibration = model.equilibration | (experiment.equilibration or {})
@@ -92,8 +114,6 @@ def _inherit(experiment: Procedure, model: Procedure) -> None:
             f"{name}(0) could be before the equilibration or after it. Set {name} under equilibrate, or at the time 0.",
         )
     experiment.resting = model.resting | experiment.resting
-    if experiment.resting and experiment.equilibration is None:
-        experiment.equilibration = {}
     experiment.changes = [*model.changes, *experiment.changes]
     experiment.start, experiment.end = experiment.start or model.start, experiment.end or model.end
     if experiment.outputs is None and experiment.steady_outputs is None:
@@ -113,10 +133,28 @@ def _share_events(name: str, experiment: Procedure, model: Procedure, names: Ide
     experiment.events = []
 
 
+def _solve_for_rest(plan: Plan) -> None:
+    """Where a formula gives the rest, that becomes the start. Elsewhere an equilibration is left to find it."""
+    resting = [each for each in plan.experiments.values() if each.resting and each.equilibration is None]
+    changes = Changes(plan) if resting else None
+    for experiment in resting:
+        assert changes is not None
+        starts = plan.model.starts | experiment.starts
+        with next(iter(experiment.resting.values()))():
+            solved = solved_rest(changes.rates_at_rest(experiment, starts))
+        if solved is not None:
+            for name in (name for name in solved if name in starts):
+                refuse(starts[name].place, f"{name}'(0) = 0 determines where {name} starts. Keep one of the two.")
+            experiment.starts |= {name: Stated(value, experiment.resting[name]) for name, value in solved.items()}
+            experiment.resting = {}
+
+
 def _add_gates(plan: Plan, additions: Additions, uses_time: bool) -> None:
     """States that wait in the same experiments share a gate."""
     partial = {name: each for name, each in plan.experiments.items() if each.resting}
     check_study_size(terms=len(partial) * len(plan.states))
+    for experiment in partial.values():
+        experiment.equilibration = experiment.equilibration or {}
     groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for state in (*plan.states, *[TIME] * uses_time):
         groups[tuple(name for name, each in partial.items() if state not in each.resting)].append(state)

@@ -16,7 +16,7 @@ def with_stated_unknowns(
 
     What is said of a name holds for its `copies`.
     """
-    listed = {name for name in plan.parameters or () if name not in copies}
+    listed = {name for name in plan.parameters or () if name not in copies} | plan.mentioned
     for name in sorted(unset - listed) if plan.parameters is not None else ():
         refuse(_first_line(plan, name), f"{name} has no value where this does not hold. Give it one, or list it.")
     for name in (name for name in plan.noise_parameters if name in model.parameters or name in model.states):
@@ -43,7 +43,10 @@ def with_stated_unknowns(
     for name, ((low, high), place) in plan.bounds.items():
         if high is not None and ((low is not None and low >= high) or (name in plan.positive and high <= 0)):
             refuse(place, f"the bounds of {name} leave no interval. Widen them, or give it a known value.")
-    signs = {name: sign for name, sign in signs.items() if name not in plan.noise_parameters}
+    assumed = {
+        each: sign for name, sign in plan.assumed.items() for each in copies.get(name, [name]) if each in allowed
+    }
+    signs = {name: sign for name, sign in (assumed | signs).items() if name not in plan.noise_parameters}
     model = replace(
         model,
         positive=tuple(name for name in signs if signs[name]),
