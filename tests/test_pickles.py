@@ -35,6 +35,8 @@ def samples():
     x, t, p = sympy.Dummy("x"), sympy.Symbol("t"), sympy.Symbol("p", positive=True)
     timed = ratreal.OdeModel.from_sympy({x: sympy.sin(t) - p * x}, [x])
     twins = ratreal.load("twins")
+    reset = {"when": x > 1, "set": {x: 0}}
+    found += [ratreal.Study.from_sympy({x: p}, [x], events=[reset], measurements=[("default", "y1", 1)])]
     found += [timed, twins, ratreal.check(timed, seed=0), ratreal.check(twins, seed=0), ratreal.algebra(SMALL, seed=0)]
     identified = ratreal.identify(sir := ratreal.load("sir"), seed=0)
     found += [identified, ratreal.verify(sir, identified.certificate()), ratreal.sensors(sir, seed=0)]

@@ -45,7 +45,7 @@ def test_serve_takes_a_study_inline_and_by_path(run, monkeypatch):
     requests = [
         {"command": "check", "model": {"text": example_path("two_arms").read_text()}},
         {"command": "check", "model": str(example_path("receptor"))},
-        {"command": "check", "model": str(example_path("receptor_model")), "observe": ["C"]},
+        {"command": "check", "model": str(example_path("receptor_model")), "observe": ["C"], "unknown": "k_on"},
         {"command": "convert", "model": "receptor"},
     ]
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\n".join(map(json.dumps, requests)).encode())))

@@ -88,6 +88,7 @@ def test_every_field_of_a_study_can_be_stated():
         "parameters: t, time, pi, e\nexp' = t*time*pi*pi() + e^2*exp(time())\noutputs: t = exp\nend: 1",
         '"not"\' = -"inf"\noutputs: "not"\nwhen not "not": "not" = 1\nwhen "inf" - 1: "not" = 2',
         "x' = (x > 1)*k + if(k, 1, x) + ceil(x) + factorial(x) + abs(x)^(1/3) + max(x, 0, k)\ny = x/x(0)\nend: 1",
+        "outputs: y = if(if(a > 1, 1, 0), b, c)",
         "outputs: y = a\nsettings: idle\nidle = 1e-30",
     ],
     ids=lambda text: str(len(text)),
@@ -294,7 +295,7 @@ def test_faults_are_named_with_their_line(lines, line, message):
 
 def test_limits(monkeypatch):
     with pytest.raises(RatrealError, match="10,000 experiments"):
-        read_ode(DECAY + "experiment A: (\n" * 10_001)
+        read_ode(DECAY + "experiment A: no statement\n" * 10_001)
     arms = "".join(f"experiment {place}:\n" for place in range(400))
     with pytest.raises(RatrealError, match="100,000 periods"):
         read_ode(f"{DECAY}at {', '.join(map(str, range(300)))}: x += 1\n{arms}")

@@ -66,6 +66,12 @@ def _solved(rows: list[list[Expression]]) -> list[Expression] | None:
 
 def _quotient(top: Expression, bottom: Expression) -> Expression:
     """Without the two minus signs that -kin/-kout would have."""
-    if all(part.operation == "-" and part.operands[0] is ZERO for part in (top, bottom)):
-        return top.operands[1] / bottom.operands[1]
-    return top / bottom
+    opposites = list(map(_opposite, (top, bottom)))
+    return opposites[0] / opposites[1] if opposites[0] and opposites[1] else top / bottom
+
+
+def _opposite(value: Expression) -> Expression | None:
+    """Of one that has a minus sign."""
+    if value.operation == "-" and value.operands[0] is ZERO:
+        return value.operands[1]
+    return -value if (value.rational or 0) < 0 else None

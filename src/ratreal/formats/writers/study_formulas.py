@@ -72,7 +72,8 @@ class Restatement:
         if step.operation != "+":
             return None
         if borders == ("<", ">"):  # a number that counts as true unless it is 0
-            is_zero = Expression("not", (sides[0] if sides[1] is ZERO else Expression("-", sides),))
+            value = sides[0] if sides[1] is ZERO else Expression("-", sides)
+            is_zero = Expression("not", (_call("if", value, ONE, ZERO) if value in opposite else value,))
             return self._pair(Expression("not", (is_zero,)), is_zero)
         for condition, chosen in self._guarded(step.operands[0]):
             for other, otherwise in self._guarded(step.operands[1]):

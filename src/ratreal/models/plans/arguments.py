@@ -134,7 +134,7 @@ class _ArgumentReader:
 
     def _bounds(self, value: Any, title: str) -> tuple[Any, Place]:
         is_pair = isinstance(value, list | tuple) and len(value) == 2
-        if not is_pair or any(_is_infinite(end) and (end > 0) != place for place, end in enumerate(value)):
+        if not is_pair or any(_is_infinite(end) and bool(end > 0) != place for place, end in enumerate(value)):
             raise RatrealError(f"{value!r:.40} are no bounds. Give (low, high), with None for an open end.")
         return tuple(None if end is None or _is_infinite(end) else self._number(end) for end in value), _place(title)
 
