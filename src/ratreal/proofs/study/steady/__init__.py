@@ -75,7 +75,7 @@ REST = structure(
     RestEvidence,
     key=ASCII,
     precision=within(64, MAX_PRECISION),
-    spread=within(0, SPREADS - 1),
+    spread=omitted_if(0, within(0, SPREADS - 1)),
     moves=omitted_if({}, MOVES),
     systems=each(_USED),
     prime=omitted_if(None, plain(lambda prime: type(prime) is int and is_safe_prime(prime))),
