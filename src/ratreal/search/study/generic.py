@@ -40,15 +40,15 @@ _DOSE = '"dose '
 class GenericBound:
     """The rank is at most `rank`, and the unknowns not in `moved` are determined if it is that, up to `error_bound`.
 
-    Both hold while the `floors` stay above 0. If it `is_saturated`, so it is with any further experiments that differ
-    from these in their known settings and initial values only.
+    Both hold while the `floors` stay above 0. They hold too with any further experiments that differ from these only
+    in the known values of the `doses`, which are settings and initial values.
     """
 
     rank: int
     moved: frozenset[str]
     error_bound: float
     floors: tuple[Expression, ...]
-    is_saturated: bool
+    doses: tuple[str, ...] = ()
 
 
 def generic_bound(posed: PosedStudy, most: int, effort: float, rng: random.Random, watch: Watch) -> GenericBound | None:
@@ -67,8 +67,10 @@ def _from(posed: PosedStudy, pieces: "_Pieces", most: int, rng: random.Random, w
     except (Open, Singular, RatrealError):
         return None
     with suppress(Open, Singular, RatrealError):
-        if found and (further := list(pieces.of(_with_other_doses(posed), label="further"))):
-            return _bound(posed, own, further, found.rank, rng, watch) or found
+        if found and (doses := _doses(posed)):
+            further = list(pieces.of(_with_other_doses(posed, doses), label="further"))
+            if saturated := _bound(posed, own, further, found.rank, rng, watch):
+                return replace(saturated, doses=tuple(f"{n}(0)" if n in posed.states else n for n in doses))
     return found
 
 
@@ -160,28 +162,28 @@ class _Pieces:
         return [*kept, kept[-1] + 1]
 
 
-def _with_other_doses(posed: PosedStudy) -> list[Experiment]:
-    """One of each kind, with a known random value for each setting and state that some period sets to a number."""
-    periods = [period for experiment in posed.experiments.values() for period in experiment.periods]
-    if len(periods) > len(posed.experiments) or any(
-        e.equilibration or e.steady_outputs for e in posed.experiments.values()
-    ):
-        raise Open
-    doses = {
-        n for p in periods for n, value in (*p.settings.items(), *p.assignments.items()) if value.rational is not None
-    }
+def _doses(posed: PosedStudy) -> list[str]:
+    """The settings and states that some experiment sets to a number, if each is one period with no steady state."""
+    experiments = posed.experiments.values()
+    if any(each.periods[1:] or each.equilibration or each.steady_outputs for each in experiments):
+        return []
+    tables = (table for each in experiments for table in (each.periods[0].settings, each.periods[0].assignments))
+    return list(dict.fromkeys(name for table in tables for name, value in table.items() if value.rational is not None))
 
-    def varied(given: Formulas, names: Sequence[str], defaults: Formulas) -> Formulas:
-        is_number = {
-            name: (given.get(name) or defaults.get(name) or symbol(name)).rational is not None for name in names
-        }
-        return {**given, **{name: symbol(_DOSE + name) for name in names if name in doses and is_number[name]}}
+
+def _with_other_doses(posed: PosedStudy, doses: Sequence[str]) -> list[Experiment]:
+    """Each experiment again, with a known random value for each of the doses that is a number in it."""
+
+    def varied(given: Formulas, defaults: Formulas) -> Formulas:
+        values = {**defaults, **given}
+        numbers = (name for name in doses if name in values and values[name].rational is not None)
+        return {**given, **{name: symbol(_DOSE + name) for name in numbers}}
 
     found = []
     for experiment in posed.experiments.values():
         (period,) = experiment.periods
-        settings = varied(period.settings, list(posed.settings), posed.settings)
-        assignments = varied(period.assignments, posed.states, posed.initial(experiment))
+        settings = varied(period.settings, posed.settings)
+        assignments = varied(period.assignments, posed.initial(experiment))
         found.append(replace(experiment, periods=(replace(period, settings=settings, assignments=assignments),)))
     return found
 
@@ -206,4 +208,4 @@ def _bound(
         kernels.setdefault(span.rank, set(posed.unknowns).difference(columns)).update(*span.kernel(watch.tick).values())
     floors = dict.fromkeys(floor for each in programs for floor in crossings(each, each.positive).floors)
     rank = max(kernels)
-    return GenericBound(rank, frozenset(kernels[rank]), error_bound(chance), tuple(floors), bool(further))
+    return GenericBound(rank, frozenset(kernels[rank]), error_bound(chance), tuple(floors))

@@ -39,7 +39,7 @@ class StudyVerdicts:
         self._unsure = set(self._names).difference(search.cut.determined, lower.moved or ()) if search.cut else set()
         if self._is_counted and self._unsure and generic and generic.rank == lower.rank:
             self._likely = generic
-        is_saturated = generic and generic.is_saturated and generic.rank == lower.rank
+        is_saturated = generic and generic.doses and generic.rank == lower.rank
         self._saturated = generic if generic and is_saturated and (self._likely or not generic.floors) else None
         best = max(search.attempts, key=lambda each: (each.rank, -len(each.left_out), each.longest), default=None)
         left_out = best.left_out if best and lower.rank < len(self._names) else ()
@@ -153,9 +153,9 @@ class StudyVerdicts:
         elif 0 < (count := len(result.sufficient_experiments)) < result.experiments:
             names = joined(result.sufficient_experiments, _SHOWN_NAMES)
             yield f"{count} of the {result.experiments} experiments give{'s' * (count == 1)} this rank: {names}."
-        if result.saturation_error_bound is not None:
-            unless = unless_unlucky(result.saturation_error_bound)
-            yield f"No further experiment with these outputs and other doses helps, {unless}."
+        if self._saturated:
+            doses, unless = joined(self._saturated.doses, _SHOWN_NAMES), unless_unlucky(self._saturated.error_bound)
+            yield f"No further experiment with these outputs and other doses ({doses}) helps, {unless}."
 
     def _gap(self, result: StudyResult) -> Iterator[str]:
         if not self._is_finished:
