@@ -19,6 +19,9 @@ _MOST_ITERATIONS = 12
 _CONVERGED, _STALLED = 0.01, 0.3  # in tolerances: what Newton's method may leave, and may if rounding stops it
 _QUICK = 1e-2  # a Jacobian that shrinks the corrections by this factor is kept
 _LEAST_CHANGE, _MOST_CHANGE = 1.2, 8.0  # of the step. A smaller gain is not worth new factors
+_FOLLOWED = 5.0  # the step times the rate of a growing mode, up to which the method gets its growth right
+_EXAMINED = 32  # steps between looks for such a mode, or as many as there are states, unless the step grows fourfold
+_SPURIOUS = 1e-10  # of the fastest rate: rounding may give a conserved total this much growth
 _DENSE = 80  # states, up to which dense factors are faster than sparse ones
 
 
@@ -84,10 +87,11 @@ class RadauSolver:
         self._start, self._moves = start, np.zeros((_STAGES, len(start)))
         self._factored: tuple[float, Callable[[Array], Array]] | None = None
         self._wants_slopes = False
+        self._longest, self._examined, self._unexamined = np.inf, 0.0, 0
 
     def step(self) -> str | None:
         """None, or why no step could be taken."""
-        step, most = self._next, _MOST_CHANGE
+        step, most = self._limited(self._next), _MOST_CHANGE
         while step > 8 * ROUNDING * self.t and step > 1e-305:
             if self._wants_slopes and not self._is_fresh:
                 self._slopes, self._is_fresh, self._factored = self._jacobian(), True, None
@@ -108,6 +112,21 @@ class RadauSolver:
             self.status = "finished" if is_last else "running"
             return None
         return "the step is too short"
+
+    def _limited(self, step: float) -> float:
+        """A long step damps even a mode that grows, and no error shows while that is still below the tolerance."""
+        size, self._unexamined = len(self.y), self._unexamined + 1
+        is_due = self._unexamined > max(_EXAMINED, size) / (8 if step > self._longest else 1)
+        if is_due or (min(step, self._longest) > 4 * self._examined and self._unexamined > size / _EXAMINED):
+            moves = np.flatnonzero(self._moves.any(axis=0) | (self._field(self.y[None])[0] != 0))
+            matrix, self._longest = self._jacobian()[np.ix_(moves, moves)], np.inf
+            if step * np.abs(matrix).sum(axis=0).max(initial=0) > _FOLLOWED:
+                rates = np.linalg.eigvals(matrix)
+                least = max(1 / (self._span - self.t), _SPURIOUS * np.abs(rates).max())
+                self._longest = _FOLLOWED / np.abs(rates[rates.real > least]).max(initial=1e-300)
+                self._examined = step
+            self._unexamined = 0
+        return min(step, self._longest)
 
     def dense_output(self) -> Callable[[Array], Array]:
         """The states in columns, at times within the last step."""

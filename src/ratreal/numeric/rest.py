@@ -1,5 +1,7 @@
 """Running an experiment until it is at rest, in legs that each last nine times as long as all before."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ratreal.errors import RatrealError
@@ -15,7 +17,7 @@ from ratreal.watch import Watch
 FOR_EVER = 1e40  # the time at which a steady state is read
 _LOOSEST = 1e-9  # a looser run would take slow drift for rest
 _MOST_LEGS = 30
-_MOST_STEPS = 50_000
+_MOST_STEPS = 20_000
 _BALANCED = 64 * ROUNDING  # a rate below this share of its terms is their rounding error
 _STILL = 30  # in errors of one step
 _LATER = np.geomspace(1, 1e12, 12 * 8 + 1)  # multiples of the time so far, at which forcing is looked for
@@ -59,7 +61,7 @@ class RestWalk(StudyWalk):
         return max(min(10 / typical, 1e6), 1e-6 * abs(self._begin))
 
     def _rest(self, earlier: Array, before: Array) -> Array | None:
-        """Which states are 0 in the limit, or None if it is not reached. They were these at the last two legs' starts."""
+        """Which states are 0 in the limit, or None if it is not reached. The arguments began the last two legs."""
         state, tolerance, program = self._state, self._settings.tolerance, self._study.rates(self.row).at(self.row)
         size, is_state = np.abs(state), np.arange(len(state)) < len(state) - 1
         rates, terms = np.abs(program(self.row)), program.terms(self.row)
@@ -89,7 +91,7 @@ class RestWalk(StudyWalk):
         rows = np.tile(row, (len(_LATER), 1))
         rows[:, study.size - 1] = self._begin + (self._end - self._begin) * _LATER
         pulses = [
-            rates.at(row).doubt(np.linspace(*pair, 9), is_grainy=False) for pair in zip(rows, rows[1:], strict=False)
+            rates.at(row).doubt(np.linspace(*pair, 9), is_grainy=False) for pair in pairwise(rows)
         ]
         study.switches.settle(rows, self._blur)
         later = np.vstack([np.abs(rates(rows)), np.nan_to_num(pulses, posinf=0)])

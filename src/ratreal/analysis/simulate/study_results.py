@@ -173,7 +173,8 @@ def courses_rows(courses: TimeCourses, states: bool) -> tuple[list[str], Iterato
     named = {name: columns(run, states) for name, run in courses.items()}
     # A state may have the name of an output, so a name counts with the number of its earlier uses.
     keys = {name: [(each, names[:c].count(each)) for c, each in enumerate(names)] for name, (names, _) in named.items()}
-    header = list(dict.fromkeys(key for own in keys.values() for key in own))
+    outputs = [key for name, own in keys.items() for key in own[: len(courses[name].output_names)]]
+    header = list(dict.fromkeys([*outputs, *(key for own in keys.values() for key in own)]))
     is_batch = any(run.states.ndim == 3 for run in courses.values())
 
     def rows() -> Iterator[list[Cell]]:
