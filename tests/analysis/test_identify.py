@@ -12,6 +12,7 @@ import sympy
 import ratreal
 from ratreal import RatrealError
 from ratreal.errors import TooLarge
+from ratreal.expressions.enclosures import enclose
 from ratreal.expressions.expression import number
 from ratreal.formats.functions import read_function
 from ratreal.formats.ode import read_ode
@@ -195,8 +196,65 @@ def test_without_a_rational_section_the_model_is_still_reduced_and_says_so():
 
 def test_a_reduction_across_a_branch_states_what_it_assumes():
     text = "x' = -x*(x/K)^n; y = c*x"
-    assert "positive" in " ".join(identified(text).reduced.notes)
+    assert "> 0" in " ".join(identified(text).reduced.notes)
     assert identified(f"{text}; positive: x, K, c").reduced.notes == ()
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize(
+    "output", ["relu(a - b)*x", "x*abs(a - 1)", "abs(a)*x; real: a", "x*sqrt(a - b)", "x*sqrt(a - 100)", "x*log(a/b)"]
+)
+def test_a_reduced_model_is_right_on_the_assumed_side_of_a_kink(output, seed):
+    result = identified(model := read_ode(f"x' = -k*x; y = {output}"), seed=seed)
+    text = result.reduced.text()
+    assert all(sentence in text.replace("\n# ", " ") for sentence in result.assumes)
+    at = {"a": -2 if "real" in output else 0.5, "b": 3} if "< 0" in str(result.assumes) else {"a": 200, "b": 3}
+    at |= {"k": 1, "x": 5}
+    meanings = {name: number(Fraction(value)) for name, value in at.items()}
+    (start,) = enclose([read_function(result.reduced.definitions["x_new"], meanings)])
+    old = ratreal.simulate(model, times=[0, 1], parameters={n: at[n] for n in model.parameters}, x0=[5])
+    new = ratreal.simulate(read_ode(text), times=[0, 1], parameters={"k": 1}, x0=[float(start)])
+    np.testing.assert_allclose(old.outputs, new.outputs, rtol=1e-5)
+
+
+def test_no_reduced_model_is_offered_that_is_wrong_in_a_part_of_the_region():
+    result = identified("x' = -k*x; y = (c - d)*relu(x)")
+    assert result.reduced is None
+    assert "no values of c and d" in result.left_open[0]
+
+
+def test_a_hill_term_that_starts_at_zero_is_reduced():
+    result = identified("g' = -a*g; c' = a*g - k*c; g(0) = 1; c(0) = 0; y = (c/V)^n/(K^n + (c/V)^n)")
+    assert result.reduced.definitions == {"p1": "K*V"}
+
+
+@pytest.mark.parametrize(
+    ("domain", "rate", "positive", "real"),
+    [
+        ("positive: a, b", "(a - b)^2", (), ("p1",)),
+        ("positive: a, b", "(a + b)", ("p1",), ()),
+        ("real: a", "(a + b)", (), ("p1",)),
+        ("outputs: y", "(a + b)", (), ()),
+    ],
+)
+def test_the_reduced_model_keeps_the_domain(domain, rate, positive, real):
+    reduced = read_ode(identified(f"{domain}; x' = -{rate}*x; y = x").reduced.text())
+    assert (reduced.positive, reduced.real) == (positive, real)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("x' = -x; x(0) = 1; y = x^2", "the initial values are taken as unknown"),
+        ("x' = -x; x(0) = 1; y = x^2", "can be in the model's domain, where x(0) may be negative"),
+        ("real: k; x' = -k^2*x; y = x", "can be in the model's domain, where k may be negative"),
+        ("x' = -k^2*x; y = x", "No second solution is real and positive"),
+        ("x' = -k*x; x(0) = a; y = x^2*b^3", "1 for the values of the combinations"),
+        ("x' = -(k^3 + k)*x; x(0) = 1; y = x", "a later term may still rule it out"),
+    ],
+)
+def test_the_solutions_are_worded_as_no_more_than_they_are(text, words):
+    assert words in " ".join(str(identified(text)).split())
 
 
 def test_known_states_with_no_parameter_keep_their_start():
@@ -347,6 +405,15 @@ def certified():
 def test_verify_rejects_what_does_not_follow(damage, certified):
     damage(certificate := certified.certificate())
     assert "rejected" in ratreal.verify(FLIP_FLOP, certificate).reason
+
+
+def test_verify_rejects_a_symmetry_whose_image_is_a_pole_behind_a_factor_zero():
+    model = read_ode("x' = -x; y = x; y1 = c^2; y2 = d + (c - d)*g*((b + 1)/((g + 1)*b + g - b))")
+    certificate, one = identified(model).certificate(), [["1", {}]]
+    images = {"c": [[["-1", {"c": 1}]], one], "d": [[["1", {"c": 1}]], one], "g": [[], one]}
+    certificate["unknowns"] = {"c": "locally"}
+    certificate["solutions"] |= {"derivations": [], "symmetries": [{"images": images, "positive_at": None}]}
+    assert "pole" in ratreal.verify(model, certificate).reason
 
 
 def test_a_certificate_is_for_its_model_alone(certified):

@@ -71,6 +71,8 @@ def request_of(model: OdeModel, functions: Any, experiments: int, seed: int) -> 
         functions=dict.fromkeys(asked, Identifiability()),
         warnings=model.warnings,
         _summary=model.summary + (f"; {counted(experiments, 'experiment')}" if experiments > 1 else ""),
+        _real=tuple(name for name in names if name in problems["observability"].program.real),
+        _frees_starts=problems.asks_for_states,
     )
     return Request(model, asked, blank)
 

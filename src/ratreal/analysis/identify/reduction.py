@@ -5,12 +5,17 @@ coordinates give that point in terms of the invariants, once the variables that 
 
 With no known initial value the invariants hold at all times, and those with states are the new states. Otherwise they
 are functions of the start alone, so the equations stay, and start from that point.
+
+A constant may be special, or lie across a kink. So each model is checked, and other constants are tried if it fails.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import islice, product
 
+from ratreal.analysis.identify.comparison import OutputComparison
 from ratreal.analysis.identify.experiments import side_by_side
 from ratreal.analysis.identify.tidying import tidied
 from ratreal.errors import RatrealError
@@ -32,6 +37,11 @@ from ratreal.storable import storable
 from ratreal.text import listed, wrapped
 from ratreal.watch import Tick
 
+# Choices of small whole numbers for the fixed unknowns: all of them, for two unknowns.
+_SMALL, _MOST_CHOICES = (1, 0, 2, -1), 16
+
+Section = Mapping[str, Fraction | int]
+
 
 @storable
 @dataclass(frozen=True)
@@ -39,12 +49,14 @@ class ReducedModel:
     """`definitions` gives each new parameter, and each new state's initial value, in the unknowns of the original.
 
     An unknown that it does not name is the original's, unless it is among the `implicit`, which `notes` define.
+    `assumes` is that of the original's verdicts.
     """
 
     model: OdeModel
     definitions: Mapping[str, str]
     implicit: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    assumes: tuple[str, ...] = ()
 
     @property
     def lines(self) -> list[str]:
@@ -56,11 +68,18 @@ class ReducedModel:
         if self.definitions:
             comments += ["Its new unknowns in those of the original, where a state stands for its initial value:"]
         comments += [f"  {line}" for line in self.lines] + [line for note in self.notes for line in wrapped(note)]
+        if self.assumes:
+            comments += wrapped(f"It assumes this of the original. {' '.join(self.assumes)}")
         return "".join(f"# {line}\n" for line in comments) + write_ode(self.model)
 
 
 def reduced_model(
-    problems: Problems, blocks: Sequence[Invariants], directions: Sequence[VectorField], tick: Tick
+    problems: Problems,
+    blocks: Sequence[Invariants],
+    directions: Sequence[VectorField],
+    tick: Tick,
+    comparison: OutputComparison,
+    has_the_rank: Callable[[OdeModel], bool],
 ) -> ReducedModel:
     """The `directions` span all that the outputs miss. A `RatrealError` says why there is none."""
     model, dropped, start = problems.model, problems["observability"].dropped, {}
@@ -68,10 +87,49 @@ def reduced_model(
         start = {name: value for name, value in problems.whole.initial.items() if name != model.clock}
         model = replace(model, initial=tuple(None if name in start else number(0) for name in model.states))
     model = _seen_part(side_by_side(model, 1 if problems.model.has_x0 else problems.experiments))
+    is_changed = bool(blocks) or not {*model.states, *model.parameters}.isdisjoint(dropped)
+
+    def checked(blocks: Sequence[Invariants]) -> ReducedModel:
+        fixed = [name for block in blocks for name in _left_over(block)]
+        for preferred in _sections(fixed, comparison):
+            reduction = _Reduction(model, directions, preferred, tick)
+            with suppress(_NoValue):
+                found = reduction.reduced(blocks, dropped)
+                is_right = not is_changed or (
+                    (found.implicit or comparison.agrees(model, found.model, reduction.definitions))
+                    and has_the_rank(found.model)
+                )
+                if is_right:
+                    return reduction.started(found, start)
+        raise RatrealError(
+            f"no values of {listed(fixed or dropped, 6, 'and')} were found that can be fixed and keep the outputs "
+            "throughout the domain. Rewrite the model in the combinations by hand."
+        )
+
     with suppress(_StillThere):
-        return _Reduction(model, directions, tick).reduced(blocks, dropped, start)
-    blocks = [replace(b, coordinates=None) if b.coordinates and b.coordinates.equations else b for b in blocks]
-    return _Reduction(model, directions, tick).reduced(blocks, dropped, start)
+        return checked(blocks)
+    return checked([replace(b, coordinates=None) if b.coordinates and b.coordinates.equations else b for b in blocks])
+
+
+def _left_over(block: Invariants) -> Sequence[str]:
+    if (solved := block.coordinates) is None:
+        return block.pivots
+    return [name for name in block.moved if name not in solved.values and name not in solved.equations]
+
+
+def _sections(names: Sequence[str], comparison: OutputComparison) -> Iterator[Section]:
+    """The simplest constants, then other small ones, and then those of a point in the region, rounded."""
+    yield {}
+    if not names:
+        return
+    for values in islice(product(_SMALL, repeat=len(names)), _MOST_CHOICES):
+        yield dict(zip(names, values, strict=True))
+    for point, digits in product(comparison.points[:1], (1, 2, 6)):
+        yield {name: Fraction(f"{float(point.draw(name)):.{digits}g}") for name in names}
+
+
+class _NoValue(Exception):
+    """The model is not real and smooth at any constant that was tried for a variable."""
 
 
 class _StillThere(Exception):
@@ -79,8 +137,8 @@ class _StillThere(Exception):
 
 
 class _Reduction:
-    def __init__(self, model: OdeModel, directions: Sequence[VectorField], tick: Tick) -> None:
-        self._model, self._directions, self._tick = model, directions, tick
+    def __init__(self, model: OdeModel, directions: Sequence[VectorField], preferred: Section, tick: Tick) -> None:
+        self._model, self._directions, self._preferred, self._tick = model, directions, preferred, tick
         self._taken = {*model.states, *model.parameters, *model.inputs, *model.outputs}
         self._parameter_names = fresh_names("p", self._taken)
         self._definitions: dict[str, Expression] = {}
@@ -90,39 +148,47 @@ class _Reduction:
         self._implicit: list[str] = []
         self._notes: list[str] = []
 
-    def reduced(
-        self, blocks: Sequence[Invariants], dropped: Sequence[str], start: Mapping[str, Expression]
-    ) -> ReducedModel:
+    @property
+    def definitions(self) -> Mapping[str, Expression]:
+        return self._definitions
+
+    def reduced(self, blocks: Sequence[Invariants], dropped: Sequence[str]) -> ReducedModel:
         model = self._model
         explicit = [block for block in blocks if block.coordinates]
         implicit = [block for block in blocks if not block.coordinates]
         keeps_states = bool(implicit) or any(model.initial)
         for block in explicit:
             self._name(block, keeps_states)
-        left = [name for block in explicit for name in block.moved if name not in self._values | self._equations]
+        left = [name for block in explicit for name in _left_over(block)]
         present = {*model.states, *model.parameters}
         fixed = self._fix([name for name in dropped if name in present], CONSTANTS[1:]) | self._fix(left, CONSTANTS)
         for block in implicit:
             fixed |= self._cut(block)
-        model = self._from_new_start() if keeps_states else self._in_new_states()
         branching = any(step.operation in ("sqrt", "log", "atan") for step in steps(_formulas(model)))
+        model = self._from_new_start() if keeps_states else self._in_new_states()
         if branching and (section := {name: value for name, value in fixed.items() if name not in dropped}):
             self._notes += self._assumptions(section)
-        if start and not model.parameters and not implicit:
+        definitions = {name: formula_text(formula) for name, formula in self._definitions.items()}
+        return ReducedModel(model, definitions, tuple(self._implicit), tuple(self._notes))
+
+    def started(self, reduced: ReducedModel, start: Mapping[str, Expression]) -> ReducedModel:
+        """With its domain, and with the initial values that were taken as unknown."""
+        model = reduced.model
+        if start and not model.parameters and not reduced.implicit:
             with suppress(RatrealError):  # a pole
                 formulas = [self._definitions.get(name) or symbol(name) for name in model.states]
                 pairs = zip(model.initial, substitute(formulas, start), strict=True)
                 model = replace(model, initial=tuple(known or value for known, value in pairs))
-        definitions = {name: formula_text(formula) for name, formula in self._definitions.items()}
-        return ReducedModel(self._with_domain(model), definitions, tuple(self._implicit), tuple(self._notes))
+        return replace(reduced, model=self._with_domain(model))
 
-    def _assumptions(self, section: Mapping[str, int]) -> list[str]:
+    def _assumptions(self, section: Section) -> list[str]:
         """A root, logarithm or arctangent may take another branch on a part of the orbit that no path leads to."""
         if not all(_is_multiple(entry, name) for own in self._directions for name, entry in own.entries.items()):
-            return [f"It assumes that the vector fields lead to {_settings(section)} within the model's domain."]
-        names = [name for name in section if name not in self._model.positive]
-        verb = "is" if len(names) == 1 else "are"
-        return [f"It assumes that {listed(names, len(names), 'and')} {verb} positive."] if names else []
+            return [
+                f"It sets {_settings(section)}. That no root or logarithm changes its branch on the way is sampled."
+            ]
+        signs = [f"{n} {'>' if value > 0 else '<'} 0" for n, value in section.items() if n not in self._model.positive]
+        return [f"It assumes that {listed(signs, len(signs), 'and')}."] if signs else []
 
     def _fresh(self, old: str) -> str:
         self._taken.add(new := unused_name(f"{old}_new", self._taken))
@@ -144,12 +210,12 @@ class _Reduction:
 
     def _fix(
         self, names: Iterable[str], constants: Sequence[int], nonzero: Sequence[Expression] = ()
-    ) -> dict[str, int]:
+    ) -> dict[str, Fraction | int]:
         """Give each the first constant at which the model and the definitions have no pole."""
         fixed, starts = {}, dict(zip(self._model.states, self._model.initial, strict=True))
         roots = [*_formulas(self._model), *self._definitions.values(), *(1 / own for own in nonzero)]
         for name in names:
-            for constant in constants:
+            for constant in [self._preferred[name], *constants] if name in self._preferred else constants:
                 with suppress(RatrealError):  # a division by zero
                     values = _put(self._values, {name: number(constant)}) | {name: number(constant)}
                     if self._is_regular(substitute(roots, values), starts):
@@ -157,7 +223,7 @@ class _Reduction:
                         fixed[name] = constant
                         break
             else:
-                raise RatrealError(f"the model has a pole at each simple value of {name}.")
+                raise _NoValue
         return fixed
 
     def _is_regular(self, roots: list[Expression], starts: Mapping[str, Expression | None]) -> bool:
@@ -174,10 +240,10 @@ class _Reduction:
         # The known values are the last of the original's formulas.
         return holds(roots, dict(zip(known, roots[len(original) - len(known) :], strict=False)))
 
-    def _cut(self, block: Invariants) -> dict[str, int]:
+    def _cut(self, block: Invariants) -> Section:
         """Without coordinates, the pivots are fixed, and the other variables are whatever keeps the invariants."""
         pivots = [own.entries[own.pivot] for own in self._directions if own.pivot in block.pivots]
-        section: dict[str, int] = {}
+        section: dict[str, Fraction | int] = {}
         for place, name in enumerate(block.pivots):
             # Where no direction can tell whether a value is special, each gets one of its own.
             section |= self._fix([name], CONSTANTS if pivots else range(2 + place, 6 + place), pivots)
@@ -262,15 +328,20 @@ class _Reduction:
 
     def _with_domain(self, model: OdeModel) -> OdeModel:
         starts = (name for name, start in zip(model.states, model.initial, strict=True) if start is None)
-        free, ranges = (
-            {*model.parameters, *model.inputs, *starts},
-            proved_ranges([*self._definitions.values()], model.positive),
-        )
-        positive = [name for name, own in self._definitions.items() if own in ranges and ranges[own].is_positive]
+        free, original = {*model.parameters, *model.inputs, *starts}, self._model
+
+        def shown_positive(given: Iterable[str]) -> list[str]:
+            ranges = proved_ranges([*self._definitions.values()], tuple(given))
+            return [name for name, own in self._definitions.items() if own in ranges and ranges[own].is_positive]
+
+        positive = shown_positive(model.positive)
+        # What is positive only by the default for undeclared unknowns is left to that default.
+        usual = shown_positive(name for name in original.states + original.parameters if name not in model.real)
+        real = [name for name in (*self._definitions, *self._implicit) if name not in usual]
         return replace(
             model,
             positive=tuple(name for name in (*model.positive, *positive) if name in free),
-            real=tuple(name for name in model.real if name in free),
+            real=tuple(name for name in (*model.real, *real) if name in free),
         )
 
 
@@ -283,7 +354,7 @@ def _is_multiple(entry: Expression, name: str) -> bool:
     return symbols_in([entry]) == [name] and is_proved_zero(derivative([entry / symbol(name)], {name: 1})[0])
 
 
-def _settings(values: Mapping[str, int]) -> str:
+def _settings(values: Section) -> str:
     return listed([f"{name} = {value}" for name, value in values.items()], len(values), "and")
 
 

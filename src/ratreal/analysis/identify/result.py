@@ -13,7 +13,7 @@ from ratreal.formats.files import check_destination, write_whole
 from ratreal.formats.signatures import REDUCED_MODEL
 from ratreal.proofs.ode.identifiable import AT_LEAST_LOCALLY, GLOBALLY, LOCALLY, NO, UNDECIDED
 from ratreal.storable import storable
-from ratreal.text import WIDTH, aside, assumption_lines, bounds_text, counted, wrapped
+from ratreal.text import WIDTH, aside, assumption_lines, bounds_text, counted, listed, wrapped
 
 EVIDENCE = ("proved", "bounded", "sampled")
 _VERDICTS = (GLOBALLY, LOCALLY, AT_LEAST_LOCALLY, NO, UNDECIDED)
@@ -22,10 +22,11 @@ _MOST_FORMULAS, _MOST_MAPS = 24, 3
 _MOST_LINES = 12
 _COLUMN, _UNBROKEN = 18, "\N{NO-BREAK SPACE}"
 _POSITIVE = {
-    "yes": "A second solution can be real and positive.",
-    "never": "No second solution is real and positive.",
-    "unknown": "Whether a second solution can be real and positive is open.",
+    "yes": "A second solution can be {}.",
+    "never": "No second solution is {}.",
+    "unknown": "Whether a second solution can be {} is open.",
 }
+_AS_UNKNOWN = "With no parameter and every initial value given, the initial values are taken as unknown."
 
 
 @storable
@@ -48,9 +49,9 @@ class Identification:
     """What the outputs determine of an ODE model's parameters, unknown initial `states` and given `functions`.
 
     `rank` and `upper_bound` are proved bounds. `combinations` are independent and at least locally identifiable.
-    No output changes along the `vector_fields`, nor under the `symmetries`. `solutions` counts those of the reduced
-    model over the complex numbers, and `positive` says whether a second one can be real and positive. `left_open`
-    has a sentence for each thing that is missing.
+    No output changes along the `vector_fields`, nor under the `symmetries`. `solutions` counts over the complex
+    numbers, and a continuum as one. `positive` says whether a second one can be real, and positive in each unknown
+    that is not declared real. `left_open` has a sentence for each thing that is missing.
     """
 
     seed: int
@@ -74,6 +75,8 @@ class Identification:
     left_open: tuple[str, ...] = ()
     timed_out: bool = False
     _summary: str
+    _real: tuple[str, ...] = ()
+    _frees_starts: bool = False
     _certificate: Mapping[str, Any] | None = field(default=None, compare=False)
 
     def to_json(self) -> dict[str, Any]:
@@ -142,6 +145,8 @@ class Identification:
 
     def _findings(self) -> Iterator[tuple[str, str]]:
         yield "Rank", f"{bounds_text(self.rank, self.upper_bound)} of {counted(self.unknowns, 'unknown')}"
+        if self._frees_starts:
+            yield "", _AS_UNKNOWN
         single = {spelling for name in (*self.parameters, *self.states) for spelling in (name, f'"{name}"')}
         names = {text: name for name, text in self.reduced.definitions.items()} if self.reduced else {}
         combined = [text for text in dict.fromkeys([*self.combinations, *names]) if text not in single or text in names]
@@ -149,11 +154,9 @@ class Identification:
             texts = _formulas([f"{names[text]} = {text}" if text in names else text for text in combined])
             yield "Combinations", texts if self.combinations_evidence == "proved" else f"(sampled) {texts}"
         if self.solutions is not None:
-            subject = "" if self.rank == self.unknowns else " of the reduced model"
-            yield (
-                "Solutions",
-                f"{self.solutions}{subject} ({self.solutions_evidence}). {_POSITIVE.get(self.positive or '', '')}",
-            )
+            yield "Solutions", f"{self.solutions}{self._counted()} ({self.solutions_evidence}). {self._second()}"
+        elif self.positive == "yes":
+            yield "Solutions", f"More than 1. {self._second()}"
         for images in self.symmetries[:_MOST_MAPS]:
             yield "Symmetry", _symmetry_text(images)
         if len(self.symmetries) > _MOST_MAPS:
@@ -162,6 +165,18 @@ class Identification:
             yield "Reduced model", sentence
         for sentence in self.left_open:
             yield "Left open", sentence
+
+    def _counted(self) -> str:
+        if self.rank == self.unknowns:
+            return ""
+        is_explicit = self.reduced is not None and not self.reduced.implicit
+        return " of the reduced model" if is_explicit else " for the values of the combinations"
+
+    def _second(self) -> str:
+        verdicts = {**self.parameters, **self.states}
+        signed = [n + "(0)" * (n in self.states) for n in self._real if verdicts[n].identifiable != GLOBALLY]
+        place = signed and f"in the model's domain, where {listed(signed, 6, 'and')} may be negative"
+        return _POSITIVE.get(self.positive or "", "").format(place or "real and positive")
 
 
 def check_reduced_suffix(path: Path) -> None:

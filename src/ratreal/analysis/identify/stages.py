@@ -9,6 +9,7 @@ from ratreal.analysis.check.ode import check_ode
 from ratreal.analysis.check.ode.results import IdentifiabilityResult
 from ratreal.analysis.check.ode.wording import field_texts
 from ratreal.analysis.check.report import Report
+from ratreal.analysis.identify.comparison import OutputComparison
 from ratreal.analysis.identify.reduction import ReducedModel, reduced_model
 from ratreal.analysis.identify.result import EVIDENCE, Identifiability, Identification
 from ratreal.errors import RatrealError, TooLarge
@@ -164,21 +165,26 @@ class _Stages:
             self._left_open.append(f"No formula was found for {counted(missing, 'further combination')}.")
 
     def _reduce(self, blocks: list[Invariants]) -> None:
-        is_exact = self._proof.is_exact
+        is_exact, problems, tick = self._proof.is_exact, self._problems, self._watch.tick
+        program = problems.for_jets(_QUESTION) or problems[_QUESTION].program
+        comparison = OutputComparison(program, self._proof.evidence.trials.get(_QUESTION), tick)
         try:
-            reduced = reduced_model(self._problems, blocks, self._directions if is_exact else [], self._watch.tick)
+            directions = self._directions if is_exact else []
+            reduced = reduced_model(problems, blocks, directions, tick, comparison, self._has_the_rank)
             reduced.text()  # which refuses what no file can hold
         except RatrealError as error:
             self._left_open.append(f"There is no reduced model: {error}")
             return
-        if is_exact:
-            self._reduced = reduced
-            return
-        report = check_ode(reduced.model, questions=[_QUESTION], seed=self._blank.seed, watch=self._watch, allowance=0)
-        if report.observability is not None and report.observability.rank == self._rank.rank:
-            self._reduced = replace(reduced, notes=(*reduced.notes, "It rests on samples, and is not proved."))
-        else:
-            self._left_open.append("There is no reduced model: the values that were tried lower the rank.")
+        notes = () if is_exact else ("It rests on samples, and is not proved.",)
+        self._reduced = replace(reduced, notes=(*reduced.notes, *notes), assumes=self._rank.assumes)
+
+    def _has_the_rank(self, reduced: OdeModel) -> bool:
+        if not reduced.parameters and all(reduced.initial):  # `check` would ask about the states
+            return self._rank.rank == 0
+        report = check_ode(reduced, questions=[_QUESTION], seed=self._blank.seed, watch=self._watch, allowance=0)
+        self._watch.tick()
+        found = report.observability
+        return isinstance(found, IdentifiabilityResult) and found.rank == found.unknowns == self._rank.rank
 
     def _verdict(self, function: Expression, found: Uniqueness | None) -> Identifiability:
         """The local verdict, refined by what the global part has `found`."""

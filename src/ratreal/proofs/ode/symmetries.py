@@ -5,12 +5,14 @@ trajectories to trajectories, under every input. If it also keeps the outputs, t
 whatever differs between them is not unique.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
+from typing import Any
 
 from ratreal.errors import RatrealError
 from ratreal.expressions.expansion import expand
 from ratreal.expressions.expression import (
+    ARITHMETIC,
     Expression,
     derivative,
     evaluate,
@@ -36,6 +38,10 @@ def check_symmetry(program: Program, images: Images, start: ModularStart, tick: 
     if first_irrational(images.values()) or not {*images, *symbols_in(images.values())} <= set(program.variables):
         raise Rejected("a symmetry is not a rational map of the states and parameters")
     try:
+        # Both sides must have values at the start, or their equality says nothing there.
+        before = _start(program, {name: start.draw(name) for name in program.unknowns + program.inputs}, start.number)
+        _values(program.roots, before, start.number)
+        _values(program.roots, _image(images, before, start.number), start.number)
         begun = dict(zip(images, substitute(list(images.values()), program.initial), strict=True))
         rates = {
             **dict.fromkeys(program.parameters, number(0)),
@@ -46,8 +52,6 @@ def check_symmetry(program: Program, images: Images, start: ModularStart, tick: 
             [*program.initial.values()], begun
         )
         found = [*derivative(moved, rates), *program.outputs, *(begun.get(n, v) for n, v in program.initial.items())]
-        # Both sides must have values at the start, or their equality says nothing there.
-        evaluate(substitute([*moved, *wanted, *found], program.initial), start.rule)
     except (RatrealError, Singular, ZeroDivisionError):
         raise Rejected("a symmetry has a pole at the start") from None
     if not all(a is b or is_proved_zero(a - b, tick) for a, b in zip(found, wanted, strict=True)):
@@ -57,9 +61,10 @@ def check_symmetry(program: Program, images: Images, start: ModularStart, tick: 
 
 def moves(images: Images, function: Expression, start: ModularStart) -> bool:
     """Whether that is shown."""
+    point = {name: start.draw(name) for name in symbols_in([function, *images.values()])}
     try:
-        before, after = evaluate([function, *substitute([function], images)], start.rule)
-    except (RatrealError, Singular, ZeroDivisionError):
+        before, after = (_values([function], own, start.number) for own in (point, _image(images, point, start.number)))
+    except (Singular, ZeroDivisionError):
         return False
     return bool(before != after)
 
@@ -72,7 +77,8 @@ def is_positive_pair(program: Program, images: Images, point: Mapping[str, Fract
         values = substitute([images.get(name, symbol(name)) for name in point], point)
         image = {name: value.detail for name, value in zip(point, values, strict=True)}
         for own in (point, image):
-            substitute(substitute(program.roots, program.initial), own)
+            starts = dict(zip(program.initial, substitute(list(program.initial.values()), own), strict=True))
+            substitute(program.roots, {**own, **starts})
     except RatrealError:  # a division by zero
         return False
     return image != point and all(point[name] > 0 and image[name] > 0 for name in point if name not in program.real)
@@ -87,3 +93,24 @@ def turned_negative(program: Program, images: Images, tick: Tick) -> frozenset[s
         if len(above) == len(below) == 1 and above != below and program.real.isdisjoint(image.support):
             found.add(name)
     return frozenset(found)
+
+
+def _values(roots: Sequence[Expression], point: Mapping[str, Any], residue: Callable[[Fraction], Any]) -> list[Any]:
+    """Of the roots as they stand. A substitution would fold a factor 0, and with it a pole in the other factor."""
+
+    def rule(step: Expression, operands: list[Any]) -> Any:
+        if step.operation in ARITHMETIC:
+            return ARITHMETIC[step.operation](*operands)
+        if step.operation == "^":
+            return operands[0] ** step.detail
+        return residue(step.detail) if step.operation == "number" else point[step.detail]
+
+    return evaluate(roots, rule)
+
+
+def _start(program: Program, point: Mapping[str, Any], residue: Callable[[Fraction], Any]) -> dict[str, Any]:
+    return {**point, **dict(zip(program.initial, _values(list(program.initial.values()), point, residue), strict=True))}
+
+
+def _image(images: Images, point: Mapping[str, Any], residue: Callable[[Fraction], Any]) -> dict[str, Any]:
+    return {**point, **dict(zip(images, _values(list(images.values()), point, residue), strict=True))}

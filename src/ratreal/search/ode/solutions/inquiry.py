@@ -178,6 +178,14 @@ class Inquiry:
         verdicts = [None if own is None else own.identifiable for own in (*variables.values(), *functions.values())]
         is_open = count is None or None in verdicts or "at least locally" in verdicts
         has_second = bool(proved.symmetries) or "locally" in verdicts or count not in (None, 1)
+        reasons = [self._reason] if is_open else []
+        is_shown = count in (None, len(proved.symmetries) + 1)
+        is_sampled = Uniqueness("locally", "sampled") in (*variables.values(), *functions.values()) or not is_shown
+        if self._program.initial and is_sampled and (terms := self._samples[0].telling_length):
+            reasons.append(
+                f"A sampled second solution matches the first {terms} Taylor terms of the outputs. "
+                "From known initial values a later term may still rule it out."
+            )
         return Findings(
             variables={name: verdict for name, verdict in variables.items() if verdict is not None},
             functions={key: verdict for key, verdict in functions.items() if verdict is not None},
@@ -186,7 +194,7 @@ class Inquiry:
             symmetries=tuple(map(Twin, map(self._moved_only, proved.symmetries), proved.positive)),
             positive=self._positive(count) if has_second else None,
             certificate=self._certificate,
-            reason=self._reason if is_open else "",
+            reason=" ".join(reasons),
         )
 
     def _moved_only(self, images: Images) -> dict[str, Expression]:
