@@ -23,8 +23,8 @@ from ratreal.search.study.crossing.slow import SlowPoints
 from ratreal.search.study.crossing.stretched import stretched_rank
 from ratreal.watch import Watch
 
-# In operations on balls, of which some ten million take a second: for all attempts, and for one series.
-_MOST_WORK, _MOST_WORK_A_SERIES = 10**8, 10**7
+# In operations on balls, of which five to fifteen million take a second: for all attempts, and for one series.
+_MOST_WORK, _MOST_WORK_A_SERIES = 5 * 10**7, 10**7
 # Steps of the rates × entries of a gradient. Beyond this, one short series would take more than that.
 _LARGEST_EXPERIMENT = 200_000
 # What a series costs beyond its arithmetic, for each term.
