@@ -132,6 +132,13 @@ def test_each_steady_output_is_one_number():
     assert (found.unobservable, found.observable, found.undecided) == (("K", "a"), ("b",), ())
 
 
+def test_an_experiment_that_stays_at_rest_gives_one_number():
+    model = "x' = a*u - x^2\nx(0) = 1\ny = x + c\nexperiment control:\n    equilibrate: u = 1\n    u = 1\n"
+    assert bounds(answer(model)) == ("refuted", 1, 1, ("a", "c"))
+    assert bounds(answer(model + "    at 0: x += 1")) == ("proved", 2, 2, ())
+    assert answer(model + "    at 1: u = 2").upper_bound == 2
+
+
 def test_an_affine_steady_state_is_a_formula_for_the_likely_bound():
     found = answer("x' = a*d + b*d + c - x\nx(0) = 1\ny = x" + doses(1, 2, 3, 4))
     assert (found.verdict, found.likely_rank, found.unobservable) == ("likely_false", 2, ("a", "b"))

@@ -2,8 +2,9 @@
 
 Lemma. After an equilibration, the data depend on it only through the states at rest. Take these as further unknowns in
 its place: the rank cannot fall, and is at most the number of unknowns that reach an output, less their scalings. Each
-steady output is one number, and adds at most 1 to the rank of the other data. If the rank meets such a bound, the data
-determine all that was counted, and so each unknown that reaches an output after the cut and that no scaling moves.
+steady output is one number, and adds at most 1 to the rank of the other data. So does each output of an experiment
+that stays at rest. If the rank meets such a bound, the data determine all that was counted, and so each unknown that
+reaches an output after the cut and that no scaling moves.
 """
 
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 
 from ratreal.expressions.expression import symbols_in
+from ratreal.models.study import Experiment
 from ratreal.proofs.study.folding import with_values
 from ratreal.proofs.study.outline import AT_REST, Outlines
 from ratreal.proofs.study.points import real_point
@@ -29,14 +31,33 @@ class RestCut:
     scalings: Sequence[StudyScaling] = ()
 
 
+def single_numbers(posed: PosedStudy) -> int:
+    """How many of all the outputs have only one value."""
+    experiments = posed.experiments.values()
+    return sum(len(each.steady_outputs) + len(each.outputs) * _stays_at_rest(posed, each) for each in experiments)
+
+
+def _stays_at_rest(posed: PosedStudy, experiment: Experiment) -> bool:
+    """Whether nothing that its outputs depend on changes after the equilibration."""
+    before, *later = posed.phases(experiment)
+    if experiment.equilibration is None or posed.events or len(later) > 1:
+        return False
+    changed = {name for name, value in later[0].settings.items() if value is not before.settings.get(name)}
+    changed.update(later[0].assignments, posed.inputs, posed.study.model.finite_inputs, filter(None, [posed.clock]))
+    return changed.isdisjoint(posed.reaching(experiment.outputs, later[0].settings))
+
+
 class CutOutlines(Outlines):
     """The relations after a cut. They read the `columns`, and leave out as many steady outputs as are `counted`."""
 
     def __init__(self, posed: PosedStudy, cut: RestCut, tick: Tick) -> None:
         systems, timed, self.counted = RestSystems(posed, real_point("outline", posed.domain), tick), copy(posed), 0
         if cut.outputs:
-            self.counted = sum(len(experiment.steady_outputs) for experiment in posed.experiments.values())
-            timed.experiments = {name: replace(each, steady_outputs={}) for name, each in posed.experiments.items()}
+            self.counted = single_numbers(posed)
+            timed.experiments = {
+                name: replace(each, outputs={} if _stays_at_rest(posed, each) else each.outputs, steady_outputs={})
+                for name, each in posed.experiments.items()
+            }
         super().__init__(timed, tick)
         # An event carries the state of its trigger across the cut.
         for name, system in systems.before.items() if cut.starts and not posed.events else ():

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ratreal.proofs.study.posed import PosedStudy
-from ratreal.proofs.study.steady.cuts import CutOutlines, RestCut
+from ratreal.proofs.study.steady.cuts import CutOutlines, RestCut, single_numbers
 from ratreal.search.study.scalings import find_scalings
 from ratreal.watch import Watch
 
@@ -21,7 +21,7 @@ def find_cut(posed: PosedStudy, most: int, watch: Watch) -> CutBound | None:
     """Only one that is below `most`."""
     experiments, best = posed.experiments.values(), None
     has_starts = any(each.equilibration and each.outputs for each in experiments)
-    has_outputs = 0 < sum(len(each.steady_outputs) for each in experiments) < most
+    has_outputs = 0 < single_numbers(posed) < most
     for cut in (RestCut(True, False), RestCut(False, True), RestCut(True, True)):
         if cut.starts <= has_starts and cut.outputs <= has_outputs:
             outlines = CutOutlines(posed, cut, watch.tick)
