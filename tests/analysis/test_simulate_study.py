@@ -36,7 +36,11 @@ COURSES = {
         [10],
         [4 * math.acos(0.9999)],
     ),
-    "a brief crossing in time": ("x' = if(exp(-(t - 37)^2) > 0.99, 1, 0); x(0) = 0; y = x", [1e4], [2 * (-math.log(0.99)) ** 0.5]),
+    "a brief crossing in time": (
+        "x' = if(exp(-(t - 37)^2) > 0.99, 1, 0); x(0) = 0; y = x",
+        [1e4],
+        [2 * (-math.log(0.99)) ** 0.5],
+    ),
     "a cubic guard": ("x' = if((t - 1)*(t - 1.01)*(t - 1.02) > 0 and t < 2, 1, 0); x(0) = 0; y = x", [900], [0.99]),
     "a floor": ("x' = floor(t); x(0) = 0; y = x", [4.5], [8]),
     "a square wave": ("x' = if(t - 0.1*floor(t/0.1) < 0.03, 1, 0); x(0) = 0; y = x", [2], [0.6]),
@@ -55,11 +59,18 @@ COURSES = {
     ),
     "doses": ("c' = -c; c(0) = 0; y = c; at 0, 1, 2: c += 1", [0, 1, 3], [1, 1 + 1 / E, 1 / E + E**-2 + E**-3]),
     "a dose before its event": ("x' = 0; x(0) = 1; y = x; at 1: x += 1; when t >= 1: x = 10*x", [1], [20]),
-    "a stiff follower": ("x' = -1e9*(x - sin(t)) + cos(t); x(0) = 0; y = x", np.arange(20) / 2, np.sin(np.arange(20) / 2)),
+    "a stiff follower": (
+        "x' = -1e9*(x - sin(t)) + cos(t); x(0) = 0; y = x",
+        np.arange(20) / 2,
+        np.sin(np.arange(20) / 2),
+    ),
     "a power of 0": ("x' = 1; z' = x^n; x(0) = 0; z(0) = 0; y = z; nominal: n = 2.5", [1], [1 / 3.5]),
     "0 to the 0": ("x' = 0; z' = x^n; x(0) = 0; z(0) = 0; y = z; nominal: n = 0", [1], [1]),
     "a negative base": ("x' = -1; z' = x^n; x(0) = 0; z(0) = 0; y = z; nominal: n = 3", [2], [-4]),
     "a power of what decays": ("x' = -x; z' = x^1.3; x(0) = 1; z(0) = 0; y = z", [1000], [1 / 1.3]),
+    "a decay that never ends": ("x' = -x; x(0) = 1; y = x^1.3; when x <= 0: x = 1", [0, 170, 400, 2000], [1, 0, 0, 0]),
+    "a tank that runs empty": ("x' = -sqrt(x); x(0) = 1; y = x; when x <= 0: x = 1", [3], [0.25]),
+    "a cap that is only neared": ("x' = 1 - x; z' = min(x, 1); x(0) = 0; z(0) = 0; y = z; at 0: z = 1", [100], [100]),
     "a regrowth": ("x' = if(t < 100, -x, x); x(0) = 1; y = x", [200], [1]),
     "a late start": ("x' = t; x(0) = 0; y = x; start: 2", [2, 4], [0, 6]),
     "an early start": ("x' = if(t < 0, 1, 2); x(0) = 0; y = x; start: -3", [0, 1], [3, 5]),
@@ -103,7 +114,11 @@ BINDING = "A' = k*B - u*A; B' = u*A - k*B; A(0) = 1; B(0) = 0; y = B; nominal: k
 REST = "; experiment washout:;     equilibrate: u = 1;     u = 0"
 RESTS = {
     "a conserved total": (BINDING + REST, [0, 1], [1 / 4, E**-3 / 4]),
-    "a slow state": ("x' = 1e-9*(u - x) + z - w; z' = -z; w' = -w; x(0) = 0; z(0) = 0; w(0) = 0; y = x" + REST, [0], [1]),
+    "a slow state": (
+        "x' = 1e-9*(u - x) + z - w; z' = -z; w' = -w; x(0) = 0; z(0) = 0; w(0) = 0; y = x" + REST,
+        [0],
+        [1],
+    ),
     "a slow leak from a fast pair": (
         "A' = 1e3*(B - A); B' = 1e3*(A - B) - 1e-3*u*B; C' = 1e-3*u*B; A(0) = 1; B(0) = 1; C(0) = 0; y = C" + REST,
         [0],
@@ -160,7 +175,10 @@ def test_initial_values_may_be_given_and_be_a_batch():
 
 def test_times_before_the_start_are_left_out():
     run = simulate(study("x' = 1; x(0) = 0; y = x; start: 1"), times=[0, 1, 2])
-    assert (run.times.tolist(), run.notes) == ([1, 2], ("The experiment starts at t = 1, so earlier times are left out.",))
+    assert (run.times.tolist(), run.notes) == (
+        [1, 2],
+        ("The experiment starts at t = 1, so earlier times are left out.",),
+    )
 
 
 def test_a_large_stiff_chain():
@@ -199,6 +217,12 @@ def test_a_demanded_tolerance_is_met_or_refused():
 def test_refusals(text, options, message):
     with pytest.raises(RatrealError, match=message):
         simulate(study(text), **{"times": [5], **options})
+
+
+@pytest.mark.parametrize("end", [45, 60, 1000])
+def test_a_border_that_is_only_neared_gives_no_silent_event(end):
+    run = simulate(study("x' = 1 - x; n' = 0; x(0) = 0; n(0) = 0; y = n; when x >= 1: n = 1"), times=[end])
+    assert run.outputs[0, 0] == 0 or run.error_estimate > 0.1
 
 
 def test_an_oscillation_is_no_rest(monkeypatch):

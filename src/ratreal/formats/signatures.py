@@ -53,8 +53,8 @@ def kind_of(path: Path) -> str | None:
     for kind, signature in _SIGNATURES.items():
         if re.match(signature, head, re.DOTALL):
             return kind
-    if kind := _study_table(head):
-        return kind
+    if simulated := _study_table(head):
+        return simulated
     if b"\t" in head.partition(b"\n")[0]:
         head = head.replace(b"\t", b",")
     if table := _TABLE.match(head):

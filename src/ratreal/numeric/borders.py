@@ -9,6 +9,7 @@ from ratreal.numeric.enclosures import sampled_range
 from ratreal.numeric.switches import Guards
 
 _SHARES = np.linspace(0, 1, 17)
+_STEP_ERRORS = 10  # that may have added up in a state
 _OFFSETS = np.outer([-1, 1], [*range(6), *16.0 ** np.arange(1, 13)]).ravel()  # in the spacing of floats
 
 
@@ -62,6 +63,12 @@ class BorderSearch:
                 count()
                 pending += [(times[len(times) // 2], late), (early, times[len(times) // 2])]
         return found
+
+    def is_flat(self, row: Array, early: float, late: float, tolerance: float) -> bool:
+        """Whether the argument of a switch that has turned in `row` moves by no more than its error in this time."""
+        moves = np.ptp(self._program(self._path(early + (late - early) * _SHARES)), axis=0)
+        is_flat = moves < _STEP_ERRORS * tolerance * self._program.terms(row)
+        return bool((is_flat & self._guards.is_inexact & self.turned(row)).any())
 
     def _may_turn(self, rows: Array, arguments: Array, margins: Array) -> bool:
         """Between these samples, by more than rounding."""

@@ -90,9 +90,7 @@ class RestWalk(StudyWalk):
             return True
         rows = np.tile(row, (len(_LATER), 1))
         rows[:, study.size - 1] = self._begin + (self._end - self._begin) * _LATER
-        pulses = [
-            rates.at(row).doubt(np.linspace(*pair, 9), is_grainy=False) for pair in pairwise(rows)
-        ]
+        pulses = [rates.at(row).doubt(np.linspace(*pair, 9), is_grainy=False) for pair in pairwise(rows)]
         study.switches.settle(rows, self._blur)
         later = np.vstack([np.abs(rates(rows)), np.nan_to_num(pulses, posinf=0)])
         return bool((later > balance)[:, :-1].any() or ((study.triggers(rows) == 1) & ~self.triggered).any())

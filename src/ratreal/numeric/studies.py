@@ -77,7 +77,8 @@ class FloatStudy:
         self.uses_time = clock in symbols_in([*roots, *(switch.argument for switch in self.watched.switches)])
         self.events = [
             FloatEvent(
-                self.assignments(event.assignments), event.priority and self.computed("priority", event.priority)
+                self.assignments(event.assignments),
+                None if event.priority is None else self.computed("priority", event.priority),
             )
             for event in study.events
         ]

@@ -15,8 +15,9 @@ from ratreal.numeric.events import fire
 from ratreal.numeric.functions import joined
 from ratreal.numeric.ode_steps import MOST_STEPS, StepSettings, Walk
 from ratreal.numeric.radau import RADAU, RadauSolver
-from ratreal.numeric.scales import ROUNDING
+from ratreal.numeric.scales import ROUNDING, SMALLEST
 from ratreal.numeric.studies import Assignments, FloatStudy
+from ratreal.numeric.switches import Guards
 from ratreal.numeric.tapes import Tape
 from ratreal.watch import Watch
 
@@ -26,6 +27,8 @@ _INSTANT = 16  # in least steps: a stretch that is too short for a solver, and t
 _STEPS_FOR_A_RESTART = 100
 # A switch chatters if it turns this often within this share of the time so far, or of a hundredth of the run.
 _TURNS, _BRIEF = 5, 1e-8
+_GRAZING_SHARE = 1e-3  # of the time so far: an argument that stays this long at its border only grazes it
+Path = Callable[[Array], Array]  # the states in columns, at some times
 
 
 class StudyWalk(Walk):
@@ -40,7 +43,7 @@ class StudyWalk(Walk):
         self._most_tries = MOST_STEPS
         self._floors[:] = 0
         self._turns: list[deque[float]] = [deque(maxlen=_TURNS) for _ in study.watched.switches]
-        self._has_turned = False
+        self._has_turned = self._is_grazing = False
 
     @property
     def row(self) -> Array:
@@ -76,9 +79,18 @@ class StudyWalk(Walk):
             share = min(1, self._least_step() / (self._time - since))
             self.unseen[:-1] += share * np.abs(self._state - row[: len(self._state)])[:-1]
         if self._time < stop:
-            self._jump(self.row, self._passed())
+            self._turn()
 
-    def _search(self, guards: Any, path: Callable[[Array], Array]) -> BorderSearch:
+    def _turn(self) -> None:
+        """A border that the solution only grazes may not be crossed at all, so what comes of it counts as error."""
+        before, program = self.row, self._program
+        self._jump(self.row, self._passed())
+        if self._is_grazing:
+            change = np.abs(self._study.rates(self.row)(self.row) - program(before))
+            self.unseen += np.abs(self._state - before[: len(self._state)]) + np.nan_to_num(change) * self._memory
+            self._is_grazing = False
+
+    def _search(self, guards: Guards, path: Path) -> BorderSearch:
         def rows(times: Array) -> Array:
             states = path(times).T
             states[:, -1] = times
@@ -122,7 +134,7 @@ class StudyWalk(Walk):
     def _field(self, _: float, x: Array) -> Array:
         if self._compiled is None:
             return super()._field(_, x)
-        return self._compiled.rates(x, self._floors) if x.ndim == 2 else self._compiled.rates(x[None], self._floors)[0]
+        return self._compiled.rates(x.reshape(-1, len(self._floors)), self._floors).reshape(x.shape)
 
     def _slopes(self) -> Array:
         return super()._slopes() if self._compiled is None else self._compiled.jacobian(self._state)
@@ -135,23 +147,30 @@ class StudyWalk(Walk):
             options["jac"] = lambda _, x: compiled.jacobian(x)
         return super()._solver(span, step, **options)
 
-    def _record(self, state: Array, path: Callable[[Array], Array]) -> None:
+    def _record(self, state: Array, path: Path) -> None:
         since, until = float(self._state[-1]), self._time
         state[-1] = until
+        path = self._with_signs_kept(state, path)
         if self._study.watched.switches and until > since:
-            # An interpolant misses the ends of its step a little, and a switch that has just turned would turn back.
-            misses = np.column_stack([self._state, state]) - path(np.array([since, until]))
-
-            def joining(times: Array) -> Array:
-                shares = (times - since) / (until - since)
-                states = path(times) + misses @ np.array([1 - shares, shares])
-                states[:, times == since], states[:, times == until] = self._state[:, None], state[:, None]
-                return np.asarray(states)
-
-            if found := self._search(self._study.watched, joining).first(since, until, self._count):
+            search = self._search(self._study.watched, _through_ends(path, self._state, state))
+            if found := search.first(since, until, self._count):
                 self._time = self._stop = found[0]
                 state, self._has_turned = found[1][: len(state)].copy(), True
+                before = max(since, self._time - (until - since) / 16)
+                is_long = until - before > _GRAZING_SHARE * (until - self._begin)
+                self._is_grazing = is_long and search.is_flat(found[1], before, until, self._settings.tolerance)
         super()._record(state, path)
+
+    def _with_signs_kept(self, state: Array, path: Path) -> Path:
+        """What has decayed further than it is followed keeps its sign, so x > 0 holds and x^1.5 has a value."""
+        start, depth = self._state, np.maximum(self._settings.depth * self._peak, SMALLEST / ROUNDING)
+        is_faint = (np.maximum(np.abs(start), np.abs(state)) < depth) & (start != 0) & (depth < self._peak)
+        if not is_faint.any():
+            return path
+        state[is_faint] = np.copysign(np.maximum(np.abs(state), SMALLEST), start)[is_faint]
+        return lambda times: np.where(
+            is_faint[:, None], np.copysign(np.abs(path(times)) + SMALLEST, start[:, None]), path(times)
+        )
 
     def _passed(self) -> Array | None:
         """Refuses chatter. If x >= 0 and x > 0 have turned together, it gives the row in which x == 0 held."""
@@ -188,3 +207,17 @@ class StudyWalk(Walk):
         self._peak = np.maximum(self._peak, np.abs(self._state))
         now = slice(int(self._times.searchsorted(self._time)), self._filled)
         self.states[now], self.peaks[now] = self._state, self._peak
+
+
+def _through_ends(path: Path, start: Array, end: Array) -> Path:
+    """An interpolant misses the ends of its step a little, and a switch that has just turned would turn back."""
+    since, until = start[-1], end[-1]
+    misses = np.column_stack([start, end]) - path(np.array([since, until]))
+
+    def corrected(times: Array) -> Array:
+        shares = (times - since) / (until - since)
+        states = path(times) + misses @ np.array([1 - shares, shares])
+        states[:, times == since], states[:, times == until] = start[:, None], end[:, None]
+        return np.asarray(states)
+
+    return corrected

@@ -83,7 +83,7 @@ def _run(code: Array, values: Array) -> None:
         elif operation == OVER:
             value = left / right
         else:
-            value = _function(operation, left, np.int64(code[step, 3]))
+            value = _function(operation, left, code[step, 3])
         values[first + step] = value
 
 
@@ -109,7 +109,7 @@ def _slopes(code: Array, values: Array) -> Array:
         elif operation == OVER:
             one, other = 1 / right, -values[first + step] / right
         else:
-            one, other = _slope(operation, left, np.int64(code[step, 3]), values[first + step]), 0.0
+            one, other = _slope(operation, left, code[step, 3], values[first + step]), 0.0
         slopes[step, 0], slopes[step, 1] = one if math.isfinite(one) else 0.0, other if math.isfinite(other) else 0.0
     return slopes
 

@@ -1,7 +1,7 @@
 """Programs that a compiled loop runs step by step. A reaction network is deep and narrow, which is slow in NumPy."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import ModuleType
 
@@ -53,8 +53,8 @@ class Tape(Enclosure):
 
 
 class TapeField:
-    """A tape as a function of the states alone."""
+    """A tape as a function of the states alone: `rates` takes them in rows, with the floors of their errors."""
 
     def __init__(self, kernels: ModuleType, tape: tuple[Array, Array, Array]) -> None:
-        self.rates = partial(kernels.field, *tape)
-        self.jacobian = partial(kernels.jacobian, *tape)
+        self.rates: Callable[[Array, Array], Array] = partial(kernels.field, *tape)
+        self.jacobian: Callable[[Array], Array] = partial(kernels.jacobian, *tape)

@@ -137,7 +137,7 @@ class _Runs:
         last = max((float(row.time) for row in rows if row.time < math.inf), default=0)
         request = replace(self._request, times=np.array([last]))
         schedule = request.inputs(self._floats.first_input)
-        values, found, vanishing = np.empty(len(rows)), [], {}
+        values, found, vanishing = np.empty(len(rows)), [], dict[str, None]()
         for experiment in experiments:
             if own := places[experiment.name]:
                 with self._within(experiment):
@@ -176,7 +176,7 @@ class _Runs:
         found = self._solved(course)
         values = course.read(found.states)[at, which]
         if not (is_finite := np.isfinite(values)).all():
-            row = rows[is_finite.argmin()]
+            row = rows[int(is_finite.argmin())]
             raise RatrealError(
                 f"{row.output} overflows or is undefined at t = {float(row.time):.6g}. Leave out that measurement."
             )

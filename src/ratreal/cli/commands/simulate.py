@@ -75,7 +75,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     end = arguments.time
     intervals = 2000 if arguments.plot and not (arguments.output or arguments.json) else 100
-    every = ((end or 0) / intervals or Fraction(1)) if arguments.every is None else arguments.every
+    every = (Fraction(end or 0) / intervals or Fraction(1)) if arguments.every is None else arguments.every
     with located("--every"):
         count = 1 if end is None else time_count(end, every)
     _check_integrator(arguments)
