@@ -192,6 +192,18 @@ def test_a_concentration_from_the_trigger_meets_the_size_at_firing(read):
     ]
 
 
+def test_a_random_order_of_events_is_refused_where_it_is_certain_and_matters(read):
+    def tied(trigger, target):
+        priority = element("priority", mathml("1"))
+        events = event("a", "time > 1", {"A": "1"}, priority), event("b", trigger, {target: "2"}, priority)
+        return read(*CONVERSION, *events, observe="A")
+
+    assert tied("time > 1", "B").warnings == ()
+    assert "a and b have equal priorities" in tied("B > 1", "A").warnings[0]
+    with pytest.raises(ratreal.RatrealError, match="a random order of events is not supported"):
+        tied("time > 1", "A")
+
+
 def submodels(*names):
     parts = "".join(f'<comp:submodel comp:id="s{place}" comp:modelRef="{name}"/>' for place, name in enumerate(names))
     return element("comp:listOfSubmodels", parts)

@@ -92,6 +92,8 @@ def _folded(operation: str, operands: tuple[Expression, ...], detail: object) ->
         return operands[first is ONE]
     if operation == "if" and operands[1] is operands[2]:
         return operands[1]
+    if operation == "if" and set(operands[1:]) == {ZERO, ONE}:
+        return first if operands[1] is ONE else term("not", first)
     return rebuilt(Expression(operation, operands, detail), operands)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ratreal.errors import RatrealError, located
 from ratreal.expressions.expression import Expression, symbol, symbols_in
-from ratreal.formats.biology.events import events_on_states
+from ratreal.formats.biology.events import events_on_states, tie_warnings
 from ratreal.formats.biology.quantities import Quantities, periods_of
 from ratreal.formats.biology.sbml import SbmlModel
 from ratreal.formats.biology.unknowns import Unknown, introduce_unknowns
@@ -62,7 +62,7 @@ class _Assembly:
             events=events,
             bounds={name: unknown.bounds for name, unknown in unknowns.items() if unknown.is_bounded},
             nominal={name: unknown.nominal for name, unknown in unknowns.items() if unknown.nominal is not None},
-            warnings=tuple(self.model.warnings),
+            warnings=(*self.model.warnings, *tie_warnings(self.model.events, self.quantities)),
         )
 
     def _lowered(self, formulas: Formulas, role: str) -> dict[str, Expression]:
