@@ -131,6 +131,17 @@ def test_identify_is_served_under_the_schema(serve):
     assert "not offered for a network yet" in refusal["error"]
 
 
+def test_identify_of_a_study_is_served_under_the_schema(serve):
+    model = {"text": "x' = -k*x\ny = s*x\npositive: s\nexperiment low:\nexperiment high:\n    at 1: x += 1"}
+    answer, verification = serve(
+        {"command": "identify", "model": model, "function": ["s*x[low]"], "certificate": "p.json", "output": "r.ode"},
+        {"command": "verify", "model": model, "certificate": "p.json"},
+    )
+    assert problems(answer, "identify") + problems(verification, "verify") == []
+    assert (list(answer["states"]), answer["file"]) == (["x[low]", "x[high]"], "r.ode")
+    assert verification["identifiable"]['s*"x[low]"'] == "globally"
+
+
 def test_a_sweep_and_its_rows_fit_the_schema(serve):
     Path("good.ode").write_text(ODE)
     Path("bad.json").write_text("{")

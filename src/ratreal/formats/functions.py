@@ -43,7 +43,7 @@ def _parsed(text: str, meanings: Mapping[str, Expression]) -> Expression:
 
 
 def _with_plain_names(node: Node, meanings: Mapping[str, Expression]) -> Node:
-    """x(0) is x, and x[2] the state x in the second experiment."""
+    """x(0) is x, and x[2] the state x in the second experiment, or x[low] in that of this name."""
     match node:
         case syntax.Name() if name_of(node) not in meanings:
             check_spelling(node.text, node, meanings.__contains__)
@@ -51,4 +51,6 @@ def _with_plain_names(node: Node, meanings: Mapping[str, Expression]) -> Node:
             return syntax.Quoted(node.offset, (), name)
         case syntax.Subscript(parts=(state, syntax.Number(value=run))) if name_of(state):
             return syntax.Quoted(node.offset, (), f"{name_of(state)}[{run}]")
+        case syntax.Subscript(parts=(state, run)) if name_of(state) and name_of(run):
+            return syntax.Quoted(node.offset, (), f"{name_of(state)}[{name_of(run)}]")
     return replace(node, parts=tuple(_with_plain_names(part, meanings) for part in node.parts)) if node.parts else node

@@ -5,6 +5,7 @@ from typing import Any
 
 from ratreal.models.model import ByKind, Model, for_kind
 from ratreal.models.ode import OdeModel
+from ratreal.models.study import Study
 from ratreal.proofs.claims import Claims, Verification
 from ratreal.proofs.network.verify import verify_network
 from ratreal.proofs.ode.verify import verify_ode
@@ -56,4 +57,14 @@ def _identified_network(model: Model, certificate: Mapping[str, Any], watch: Wat
     raise Rejected("it was written for an ODE model, and this is a network")
 
 
-_IDENTIFIED_BY_KIND: ByKind[Verification] = {"network": _identified_network, "ode": _identified_ode}
+def _identified_study(study: Study, certificate: Mapping[str, Any], watch: Watch) -> Verification:
+    from ratreal.proofs.study.identification import verify_study_identification
+
+    return verify_study_identification(study, certificate, watch)
+
+
+_IDENTIFIED_BY_KIND: ByKind[Verification] = {
+    "network": _identified_network,
+    "ode": _identified_ode,
+    "study": _identified_study,
+}

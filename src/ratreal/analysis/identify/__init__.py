@@ -1,7 +1,8 @@
-"""What do the outputs of an ODE model determine: which parameters, which combinations, and how many solutions?"""
+"""What do the outputs of an ODE model or study determine: which unknowns and combinations, and how many solutions?"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ratreal.analysis.identify.child import FINISHED, OUT_OF_TIME, ChildJob, run_job
@@ -14,6 +15,7 @@ from ratreal.formats.functions import read_function
 from ratreal.limits import IDENTIFY_MEBIBYTES, IDENTIFY_SECONDS
 from ratreal.models.model import ByKind, Model, for_kind
 from ratreal.models.ode import OdeModel
+from ratreal.models.study import Study
 from ratreal.proofs.ode.placement import has_regular_start
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.program import Program
@@ -60,7 +62,9 @@ def identify(
 
 def request_of(model: OdeModel, functions: Any, experiments: int, seed: int) -> Request:
     problems = Problems(model, experiments)
-    names, asked = problems["observability"].names, _read(functions, problems)
+    names = problems["observability"].names
+    meanings = {name: value for name, value in problems.whole.initial.items() if name != model.clock}
+    asked = _read(functions, meanings | {name: symbol(name) for name in names})
     blank = Identification(
         seed=seed,
         experiments=problems.experiments,
@@ -79,20 +83,27 @@ def request_of(model: OdeModel, functions: Any, experiments: int, seed: int) -> 
 
 def _of_network(*_: Any) -> Request:
     raise RatrealError(
-        "identify is not offered for a network yet: it takes an ODE model or a rational system. "
+        "identify is not offered for a network yet: it takes an ODE model, a study or a rational system. "
         "'ratreal check' says whether a network's state is observable."
     )
 
 
-_BY_KIND: ByKind[Request] = {"network": _of_network, "ode": request_of}
+def _of_study(study: Study, functions: Any, experiments: int, seed: int) -> Any:
+    from ratreal.analysis.identify.study import study_request  # an ODE model needs none of its engine
+
+    if experiments != 1:
+        raise RatrealError("a study lists its own experiments. Add the further ones to it.")
+    is_empty = isinstance(functions, list | tuple) and not functions
+    return study_request(study, None if is_empty else partial(_read, functions), seed)
 
 
-def _read(functions: Any, problems: Problems) -> dict[str, Expression]:
+_BY_KIND: ByKind[Request] = {"network": _of_network, "ode": request_of, "study": _of_study}
+
+
+def _read(functions: Any, meanings: Mapping[str, Expression]) -> dict[str, Expression]:
     """Each under its own text. A state with a known initial value stands for that."""
     if isinstance(functions, Mapping | set | frozenset):
         raise RatrealError(f"functions is a {type(functions).__name__}. Give a list of texts or SymPy expressions.")
-    meanings = {name: value for name, value in problems.whole.initial.items() if name != problems.model.clock}
-    meanings |= {name: symbol(name) for name in problems["observability"].names}
     found = {}
     for given in functions if isinstance(functions, Iterable) and not isinstance(functions, str) else [functions]:
         with located(f"the function {given!r:.60}"):

@@ -24,6 +24,7 @@ from ratreal.expressions.notation import formula_text, fresh_names, unused_name
 from ratreal.expressions.rational import quotient
 from ratreal.formats.writers.ode_writer import write_ode
 from ratreal.models.ode import Mode, OdeModel
+from ratreal.models.study import Study
 from ratreal.proofs.ode.fields import VectorField
 from ratreal.proofs.ode.kinks import proved_ranges
 from ratreal.proofs.ode.placement import has_regular_start
@@ -52,7 +53,7 @@ class ReducedModel:
     `assumes` is that of the original's verdicts.
     """
 
-    model: OdeModel
+    model: OdeModel | Study
     definitions: Mapping[str, str]
     implicit: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -70,7 +71,12 @@ class ReducedModel:
         comments += [f"  {line}" for line in self.lines] + [line for note in self.notes for line in wrapped(note)]
         if self.assumes:
             comments += wrapped(f"It assumes this of the original. {' '.join(self.assumes)}")
-        return "".join(f"# {line}\n" for line in comments) + write_ode(self.model)
+        heading = "".join(f"# {line}\n" for line in comments)
+        if isinstance(self.model, Study):
+            from ratreal.formats.writers.study_writer import write_study
+
+            return write_study(self.model, heading.rstrip())
+        return heading + write_ode(self.model)
 
 
 def reduced_model(

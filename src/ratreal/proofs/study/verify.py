@@ -82,8 +82,9 @@ def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: Stu
         claim["assumes"] = list(assumes)
 
 
-def trial_rank(posed: PosedStudy, trial: StudyTrial, tick: Tick) -> tuple[int, tuple[str, ...]]:
-    """A proved lower bound, and what it assumes."""
+def trial_rank(posed: PosedStudy, trial: StudyTrial, tick: Tick, without: str = "") -> tuple[int, tuple[str, ...]]:
+    """A proved lower bound, and what it assumes. It holds `without` the column of that unknown."""
+    columns = [name for name in posed.unknowns if name != without]
     rest = None if trial.rest is None else checked_rest(posed, trial.rest, tick)
     footing, used, blocks = Footing(posed, trial, rest), [], []
     if names := footing.real.outside([*posed.unknowns, *posed.study.model.free_inputs]):
@@ -95,7 +96,7 @@ def trial_rank(posed: PosedStudy, trial: StudyTrial, tick: Tick) -> tuple[int, t
         tick()
         try:
             used.append(_expandable(footing, jet, tick))
-            blocks.append(output_rows(used[-1].program, point, jet.length, posed.unknowns, tick))
+            blocks.append(output_rows(used[-1].program, point, jet.length, columns, tick))
         except Open:
             raise Rejected(f"nothing in the domain decides how {jet.experiment} starts") from None
         except Singular:
