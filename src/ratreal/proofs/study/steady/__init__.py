@@ -104,7 +104,8 @@ def accepted(systems: RestSystems, evidence: RestEvidence, tick: Tick, *, is_con
     posed, real, used = systems.posed, systems.real, _used(systems, evidence.systems)
     if names := real.outside(posed.unknowns):
         raise Rejected(f"its point lies outside the domain of {names[0]}")
-    assumed, point, sentences = joined(system.assumed for system in used), real, []
+    assumed, sentences = joined(system.assumed for system in used), []
+    point: StudyPoint
     with _rejecting():
         if evidence.prime is None:
             real = point = _in_balls(real, used, tick)

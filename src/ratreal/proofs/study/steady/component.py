@@ -25,6 +25,7 @@ from ratreal.expressions.expression import Expression, symbol, symbols_in
 from ratreal.proofs.ode.stand_ins import Monomial, linear_form
 from ratreal.proofs.reading import Rejected
 from ratreal.proofs.study.domain import StudyDomain
+from ratreal.proofs.study.folding import ZERO
 from ratreal.proofs.study.points import ResiduePoint
 from ratreal.proofs.study.steady.terms import Terms, as_formula, determinant_factors, numerator, variables_of
 from ratreal.watch import Tick
@@ -148,8 +149,9 @@ def point_with(bare: ResiduePoint, solved: Mapping[Expression, Any], signs: Sign
 def check_point(blocks: Sequence[AffineBlock], polynomials: Mapping[int, Terms], point: ResiduePoint) -> None:
     """That it lies on V, where no determinant is 0. Raises `Rejected` or `Singular`."""
     for block in blocks:
-        entries = [as_formula(entry) for row in coefficients(block, polynomials) for entry in row[:-1]]
-        if nmod_mat(len(block.variables), len(block.variables), point.values(entries), point.prime).det() == 0:
+        rows, size = coefficients(block, polynomials), len(block.variables)
+        entries = [as_formula(entry) if entry else ZERO for row in rows for entry in row[:-1]]
+        if nmod_mat(size, size, point.values(entries), point.prime).rank() < size:
             raise Rejected("a block of the steady state's equations is singular at its point")
         if any(
             value != nmod(0, point.prime)

@@ -13,7 +13,7 @@ from flint import arb, arb_mat, nmod_mat
 
 from ratreal.expressions.expression import Expression
 from ratreal.proofs.ode.trials import Singular
-from ratreal.proofs.study.points import Dual, RealPoint, ResiduePoint
+from ratreal.proofs.study.points import Dual, Gradient, RealPoint, ResiduePoint
 from ratreal.watch import Tick
 
 AnyPoint = TypeVar("AnyPoint", RealPoint, ResiduePoint)
@@ -50,11 +50,11 @@ def with_rest(
     point: AnyPoint, names: Sequence[str], equations: Sequence[Expression], values: Sequence[Any]
 ) -> AnyPoint:
     """With the `names` given these values, which are a zero of the equations. Raises `Singular` unless it is simple."""
-    gradients = [gradient for _, gradient in _duals(point, names, equations, values)]
-    columns = sorted({name for gradient in gradients for name in gradient}.difference(names))
+    gradients: list[Gradient] = [gradient for _, gradient in _duals(point, names, equations, values)]
+    columns: list[str] = sorted({name for gradient in gradients for name in gradient}.difference(names))
 
     def matrix(own: Sequence[str]) -> Any:
-        entries = [gradient.get(name, 0) for gradient in gradients for name in own]
+        entries: list[Any] = [gradient.get(name, 0) for gradient in gradients for name in own]
         if isinstance(point, ResiduePoint):
             return nmod_mat(len(names), len(own), [*map(int, entries)], point.prime)
         return arb_mat(len(names), len(own), entries)

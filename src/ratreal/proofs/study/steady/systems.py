@@ -154,18 +154,18 @@ class RestSystems:
             rates, guards, final, more = self._in_phase([posed.rates[state] for state in states], phase)
             history.append(rates)
             assumed |= more
-        jumps = [state for each in (*phases[1:], *posed.events) for state in each.assignments if state in start]
+        jumps = set[str]().union(*(p.assignments for p in phases[1:]), *(e.assignments for e in posed.events))
         followed = [s for s in states if s not in jumps and unclear.isdisjoint(symbols_in([start[s]]))]
         values, history = self._unchanged(history, {state: start[state] for state in followed}, sides)
         moving = [state for state in states if state not in values]
-        history = [{s: rate for s, rate in zip(states, rates, strict=True) if s not in values} for rates in history]
+        tables = [{s: rate for s, rate in zip(states, rates, strict=True) if s not in values} for rates in history]
         followed = [state for state in followed if state in moving]
-        laws = conservation_laws(history, followed, posed.unknowns)
+        laws = conservation_laws(tables, followed, posed.unknowns)
         totals = [total(weight * start[state] for state, weight in law.items()) for law in laws]
 
         names = {state: f"{state}{STEADY}{len(self.systems)}" for state in moving}
         values |= {state: symbol(name) for state, name in names.items()}
-        roots = with_switches([*history[-1].values(), *(guard.argument for guard in guards)], final)
+        roots = with_switches([*tables[-1].values(), *(guard.argument for guard in guards)], final)
         roots = with_values(roots, values, self._is_positive)
         guards = [replace(guard, argument=root) for guard, root in zip(guards, roots[len(moving) :], strict=True)]
         needed = reached(symbols_in(roots[: len(moving)]), {g.name: symbols_in([g.argument]) for g in guards})
