@@ -65,6 +65,7 @@ def test_a_plain_study_gets_its_twin():
 def test_a_twin_is_not_said_to_lie_within_the_bounds():
     result = identified(ORAL + "bounds: ka in [1, 2], ke in [0.1, 0.2]")
     assert result.left_open == ("Whether a second solution lies within the bounds is not decided.",)
+    assert identified("x' = -k^2*x\ny = x\nbounds: k in [-2, -1]\nexperiment one:").positive == "unknown"
 
 
 def test_a_shortfall_that_is_no_scaling_gets_a_vector_field_and_a_reduced_model():

@@ -28,7 +28,12 @@ def with_model(own: Identification, other: Identification, part: SideBySide) -> 
             each.identifiable == GLOBALLY for each in (*answer.parameters.values(), *answer.states.values())
         )
         if is_unique and other.solutions == 1 and own.rank == own.unknowns:
-            return replace(answer, solutions=1, solutions_evidence=other.solutions_evidence, left_open=())
+            return replace(
+                answer,
+                solutions=1,
+                solutions_evidence=other.solutions_evidence,
+                left_open=() if own.reduced else own.left_open,
+            )
         return answer
     is_as_good = other.rank >= own.rank and other.upper_bound <= own.upper_bound
     left_open = other.left_open if is_as_good else (*own.left_open, *other.left_open)
@@ -49,7 +54,8 @@ def with_model(own: Identification, other: Identification, part: SideBySide) -> 
         upper_bound=min(own.upper_bound, other.upper_bound),
         solutions=other.solutions,
         solutions_evidence=other.solutions_evidence,
-        positive=other.positive,
+        # The model takes an unknown that may be negative to be any real number.
+        positive="unknown" if other.positive == "yes" and part.is_bounded and own._real else other.positive,
         symmetries=other.symmetries,
         combinations=(other if has_more else own).combinations,
         combinations_evidence=(other if has_more else own).combinations_evidence,

@@ -18,6 +18,7 @@ from ratreal.proofs.study.identifiable import StudyProof
 from ratreal.proofs.study.outline import Outlines
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.scalings import all_hold
+from ratreal.text import listed
 from ratreal.watch import Tick
 
 _ABOUT_VALUES = "Its new parameters have no bounds and no nominal values."
@@ -78,7 +79,8 @@ def reduced_study(
         columns=study.columns,
     )
     has_values = not renamed.keys().isdisjoint([*study.bounds, *study.nominal])
-    return ReducedModel(reduced, definitions, notes=(_ABOUT_VALUES,) * has_values)
+    fixed = f"It fixes what reaches no output: {listed(sorted(unseen), len(unseen), 'and')}." if unseen else ""
+    return ReducedModel(reduced, definitions, notes=(_ABOUT_VALUES,) * has_values + (fixed,) * bool(unseen))
 
 
 def _hold_for_every_factor(posed: PosedStudy, proof: StudyProof, moved: set[str], unseen: set[str], tick: Tick) -> bool:

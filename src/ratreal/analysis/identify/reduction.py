@@ -101,6 +101,7 @@ def reduced_model(
             reduction = _Reduction(model, directions, preferred, tick)
             with suppress(_NoValue):
                 found = reduction.reduced(blocks, dropped)
+                assert isinstance(found.model, OdeModel)
                 is_right = not is_changed or (
                     (found.implicit or comparison.agrees(model, found.model, reduction.definitions))
                     and has_the_rank(found.model)
@@ -180,6 +181,7 @@ class _Reduction:
     def started(self, reduced: ReducedModel, start: Mapping[str, Expression]) -> ReducedModel:
         """With its domain, and with the initial values that were taken as unknown."""
         model = reduced.model
+        assert isinstance(model, OdeModel)
         if start and not model.parameters and not reduced.implicit:
             with suppress(RatrealError):  # a pole
                 formulas = [self._definitions.get(name) or symbol(name) for name in model.states]

@@ -215,7 +215,8 @@ class _StudyStages:
                 last, certificate = with_model(answer, other, part), other._certificate
                 yield last, certificate
         except RatrealError as error:
-            yield _with_open(last, f"The experiments were not taken further as one ODE model: {error}"), certificate
+            reason = f"The search for uniqueness ended at the experiments' ODE model: {error}"
+            yield _with_open(last, reason), certificate
 
 
 def _proved(answer: Identification) -> dict[str, str]:
