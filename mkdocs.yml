@@ -13,9 +13,11 @@ nav:
   - Tutorials:
       - A trained network: tutorials/network.md
       - An ODE model: tutorials/ode.md
+      - A PEtab problem: tutorials/petab.md
   - How-to:
       - how-to/reduce.md
       - how-to/simulate.md
+      - how-to/experiments.md
       - how-to/sbml.md
       - how-to/sweep.md
       - how-to/algebra.md
@@ -25,6 +27,7 @@ nav:
       - reference/identify.md
       - reference/commands.md
       - reference/files.md
+      - reference/studies.md
       - reference/limits.md
       - reference/python.md
   - Mathematics:

@@ -86,8 +86,6 @@ def test_every_command_reads_standard_input_and_answers_under_the_schema(piped, 
     words, takes_odes = CALLS[command]
     if command == "verify":
         piped(model, "check", "-", "--certificate", "proof.json")
-    if command == "convert":
-        words = () if model == ODE else ("-o", "network.json")
     if (command, model) == ("simulate", ODE):
         words += ("--parameters", "k=1", "--x0", "a=1,b=1")
     outcome = piped(model, command, "-", *words, "--json")

@@ -18,7 +18,7 @@ def test_convert_shows_and_saves_what_was_read(run, tmp_path):
     assert run("convert", "receptor").out == saved.read_text()
     assert ratreal.load(saved) == ratreal.load("receptor")
     own.write_text("y = a")
-    for words in (("receptor", "-o", own), (saved, "-o", saved), ("receptor", "-o", tmp_path / "a.json"), ("twins",)):
+    for words in (("receptor", "-o", own), (saved, "-o", saved), ("receptor", "-o", tmp_path / "a.json")):
         assert run("convert", *words).status == 2
     assert own.read_text() == "y = a"
 

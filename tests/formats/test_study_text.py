@@ -296,6 +296,8 @@ def test_faults_are_named_with_their_line(lines, line, message):
 def test_limits(monkeypatch):
     with pytest.raises(RatrealError, match="10,000 experiments"):
         read_ode(DECAY + "experiment A: no statement\n" * 10_001)
+    with pytest.raises(RatrealError, match="100,000 periods"):
+        read_ode(DECAY + f"at {'1, ' * 10_000}1: x = = 1\n" * 10)
     arms = "".join(f"experiment {place}:\n" for place in range(400))
     with pytest.raises(RatrealError, match="100,000 periods"):
         read_ode(f"{DECAY}at {', '.join(map(str, range(300)))}: x += 1\n{arms}")

@@ -16,7 +16,7 @@ x, z, k, d, s, F, tau, t, u = symbols("x z k d s F tau t u")
 def test_every_argument_has_its_statement():
     text = """
     inputs: u in {0, 1}
-    x' = d*k + u
+    x' = u + d*k
     z' = if(t < 1, x, z)
     x(0) = 1
     d = 2
@@ -66,7 +66,7 @@ def test_every_argument_has_its_statement():
         measurements=[("B", z, math.inf, 1.5)],
         columns=["value"],
     )
-    assert study == read_ode(text.replace("d*k + u", "u + d*k"))
+    assert study == read_ode(text)
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def read_ode(text: str, experiments: int | None = None) -> OdeModel | Study:
 
 def _check_limits(survey: Survey, experiments: int | None) -> None:
     survey.check_powers(in_definitions=True)
-    check_study_size(experiments=(stated := survey.experiment_count()))
+    check_study_size(experiments=(stated := survey.experiment_count()), periods=survey.period_count())
     with limits_only():
         declared = OdeReader(parse(survey.directives(), is_ode=True))
         check_terms(survey.field_terms() * len(declared.settings))

@@ -14,6 +14,7 @@ from ratreal.formats.grammar.tokens import Tokens
 from ratreal.limits import check_exponent
 
 _LARGE_POWER = re.compile(r"\^(?:[-+]*+N|\([-+]*+N\))(?!\n*+[(\[r'^])")
+_TIMES = re.compile(r"[^:;(]*+")
 
 
 class Survey:
@@ -50,7 +51,12 @@ class Survey:
         return "".join(parts)[1:]
 
     def experiment_count(self) -> int:
-        return self._tokens.experiment_count()
+        return len(self._tokens.openings("experiment"))
+
+    def period_count(self) -> int:
+        """The times after each `at`, as far as a bracket."""
+        times = (_TIMES.match(self._marks, place + 1) for place in self._tokens.openings("at"))
+        return sum(1 + found[0].count(",") for found in times if found)
 
     def field_terms(self) -> int:
         """The names, numbers and powers in the right sides of derivatives that have no condition."""

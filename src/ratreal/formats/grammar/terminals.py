@@ -19,7 +19,7 @@ COMPARE = "[<>=!]=|[<>≤≥≠]"
 _GAP = r"[^\S\n]"
 _NAME_ENDS = rf"(?![\w.{_MARKS}])"
 # These words open a block only before a colon, which no equation has. Anywhere else they are names.
-_BEFORE_COLON = rf"""{_NAME_ENDS}(?!{_GAP}*(?:=|{PRIME}))(?=(?:"[^"\n]*+"|\\{_GAP}*\n|[^\n#;:"])*+:)"""
+_BEFORE_COLON = rf"""{_NAME_ENDS}(?!{_GAP}*(?:\(0\){_GAP}*)?(?:=|{PRIME}))(?=(?:"[^"\n]*+"|\\{_GAP}*\n|[^\n#;:"])*+:)"""
 _TITLE = r"""(?:"[^"\n]*+"|[^\s#;:="][^\n#;:="]*+)"""
 EXPERIMENT = rf"experiment{_GAP}++{_TITLE}{_GAP}*+:"
 EQUILIBRATE = rf"equilibrate{_GAP}*+:"
@@ -29,7 +29,7 @@ _TWO_WORDS = "steady outputs|per experiment|noise parameters".replace(" ", f"(?:
 STUDY_LIST = rf"(?:{_TWO_WORDS}|settings|nominal|options){_GAP}*:"
 STUDY_VALUE = rf"(?:start|end|priority|bounds){_GAP}*:"
 # No name is followed by another or by a bracket, but in not(t) and not(0), and before these keywords.
-NOT = rf"""not(?=\s*\((?!\s*(?:t|time|0)\s*\))|{_GAP}+(?!(?:when|and|or|in){_NAME_ENDS})[\w."])"""
+NOT = rf"""not(?={_GAP}*\((?!\s*(?:t|time|0)\s*\))|{_GAP}+(?!(?:when|and|or|in){_NAME_ENDS})[\w."])"""
 # A number that is surely within the limits.
 MODEST = rf"(?:[0-9]{{1,40}}+\.?[0-9]{{0,60}}+|\.[0-9]{{1,60}}+)(?:[eE]{ADD}?[0-8]?[0-9]{{1,2}})?"
 # A list of them is one word, since such lists make up nearly all of a long network's text.

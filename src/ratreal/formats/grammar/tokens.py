@@ -98,9 +98,11 @@ class Tokens:
         tokens = dict.fromkeys(compress(self._tokens, is_chosen))
         return (word if (word := token.rstrip()).isalnum() else _word(token)[0] for token in tokens)
 
-    def experiment_count(self) -> int:
-        openings = (token for token in self._tokens if token[0] in "\n;" and "experiment" in token)
-        return sum(re.match(f".{_BLANKS}{terminals.EXPERIMENT}", token, re.DOTALL) is not None for token in openings)
+    def openings(self, word: str) -> list[int]:
+        """The places of the marks ; that go with this word of a study."""
+        pattern = re.compile(rf"[\n;]{_BLANKS}{word}\b")
+        chosen = {token for token in set(self._tokens) if token[0] in "\n;" and pattern.match(token)}
+        return [place for place, token in enumerate(self._tokens) if token in chosen] if chosen else []
 
     def place(self, word: str, mark: str) -> int:
         """That of the first such token."""

@@ -39,6 +39,17 @@ def save(model: Model, path: str | os.PathLike[str], *, floats: bool = False) ->
         return write(Path(path), floats)
 
 
+def model_text(model: Model) -> str:
+    """What `save` writes to a .json or an .ode file."""
+    table: ByKind[str] = {"network": _exact_json, "ode": ode_text, "study": ode_text}
+    return for_kind("convert", model, table)()
+
+
+def _exact_json(network: Network) -> str:
+    arrays = {name: _exact_lists(array) for name, array in _needed_arrays(network).items()}
+    return _json(arrays, network.activation.name).decode()
+
+
 def ode_text(model: OdeModel | Study) -> str:
     from ratreal.formats.writers.ode_writer import write_ode  # which loads FLINT, as a network need not
     from ratreal.formats.writers.study_writer import write_study
@@ -68,7 +79,7 @@ def _save_network(network: Network, path: Path, floats: bool) -> bool:
         raise RatrealError("a file can name only a shipped activation. Keep this network in Python, or pickle it.")
     arrays, suffix = _needed_arrays(network), path.suffix.lower()
     if suffix == ".json" and not floats:
-        write_whole(path, _json({name: _exact_lists(array) for name, array in arrays.items()}, activation.name))
+        write_whole(path, _exact_json(network).encode())
         return False
     rounded = {name: _finite_floats(array) for name, array in arrays.items()}
     # A decimal in a JSON file is read as typed, not as the float that it came from.

@@ -9,7 +9,7 @@ from ratreal.expressions.expression import Expression, number, symbol, symbols_i
 from ratreal.expressions.sums import total
 from ratreal.models.experiments import Event, Experiment, Period
 from ratreal.models.ode import Mode, OdeModel
-from ratreal.models.plans.changes import INITIAL, UNSET, Changes, Stage, Timeline
+from ratreal.models.plans.changes import INITIAL, UNSET, Changes, PlannedStage, Timeline
 from ratreal.models.plans.plan import Lines, Plan, Procedure, Stated, StatedEvent, rate_key, refuse, start_name
 from ratreal.models.plans.shorthands import write_out
 from ratreal.models.plans.unknowns import with_stated_unknowns
@@ -113,7 +113,7 @@ class _Builder:
         rates, starts = self._rates(), self._starts(plan.model.starts, self.running)
         self._check_memories([*rates.values(), *starts.values()])
         fields = [self._all_lowered(self._at_inputs(rates, row)) for row in plan.input_values]
-        events = tuple(map(self._event, plan.model.events))
+        events = tuple(self._event(event, count) for count, event in enumerate(plan.model.events, 1))
         # A start that uses another's is worked out in each experiment.
         initial = {name: each for name, each in starts.items() if not self._remembers(each)}
         experiments = tuple(self._experiment(name, each, starts, initial) for name, each in plan.experiments.items())
@@ -188,11 +188,11 @@ class _Builder:
                     "this uses a state's value at the start, which an equilibration has yet to find. Use a parameter.",
                 )
 
-    def _event(self, event: StatedEvent) -> Event:
+    def _event(self, event: StatedEvent, count: int) -> Event:
         trigger = self._resolved({"": event.trigger})[""]
         priority = event.priority and self._resolved({"": event.priority})[""]
         return Event(
-            name=event.name or self.additions.names.fresh(f"event{self.plan.model.events.index(event) + 1}"),
+            name=event.name or self.additions.names.fresh(f"event{count}"),
             trigger=self._lowered(Stated(term("truth", trigger.formula), trigger.place)),
             assignments=self._new_values(self._resolved(event.lines)),
             was_triggered="fires_at_start" not in event.options,
@@ -228,7 +228,7 @@ class _Builder:
         self.changes.spend(len(meanings) if timeline.local else 0)
         return experiment
 
-    def _first_values(self, stage: Stage, jumps: Lines, own: Lines, initial: Lines) -> Lines:
+    def _first_values(self, stage: PlannedStage, jumps: Lines, own: Lines, initial: Lines) -> Lines:
         """The experiment's own initial values and its first jumps, in terms of the unknown initial values only."""
         known = {TIME: stage.start.formula if stage.start else ZERO} | self.memories
 
@@ -243,7 +243,7 @@ class _Builder:
         self.changes.spend(len(meanings))
         return found
 
-    def _period(self, stage: Stage, jumps: Lines, chosen: dict[str, int]) -> Period:
+    def _period(self, stage: PlannedStage, jumps: Lines, chosen: dict[str, int]) -> Period:
         """`chosen` has the cases that held before, and is updated."""
         settings = {self.setting_names[name]: self._lowered(value) for name, value in stage.values.items()}
         for name, selectors in self.selectors.items():

@@ -21,7 +21,7 @@ INITIAL = '"initial'
 
 
 @dataclass
-class Stage:
+class PlannedStage:
     """A period, or with no `start` the equilibration. It has the new values of settings and the new cases."""
 
     start: Stated | None
@@ -32,7 +32,7 @@ class Stage:
 
 @dataclass
 class Timeline:
-    stages: list[Stage]
+    stages: list[PlannedStage]
     local: dict[str, Expression]
     end: Stated | None
 
@@ -170,9 +170,9 @@ class Changes:
         also: Lines,
         holding: dict[str, Expression],
         values: dict[str, Expression],
-    ) -> Stage:
+    ) -> PlannedStage:
         """The settings in `lines` and `also` get new values, and those that follow others may. It updates `values`."""
-        stage = Stage(start, {name: stated for name, stated in lines.items() if name in self._states})
+        stage = PlannedStage(start, {name: stated for name, stated in lines.items() if name in self._states})
         now, given = self._meanings(holding), also | lines
         for name in (name for name in (*given, *sorted(self._coupled - given.keys())) if name in self.settings):
             place = (given.get(name) or self._model.get(name) or self.stated[name][0]).place

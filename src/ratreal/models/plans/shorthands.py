@@ -36,8 +36,10 @@ def write_out(plan: Plan) -> Additions:
     check_study_size(experiments=count, periods=periods, terms=count * shared)
     _check_targets(plan)
     taken = set(symbols_in(stated.formula for each in plan.procedures() for stated in each.statements()))
-    for each in plan.procedures():
-        taken.update(each.lines, *each.blocks(), each.outputs or (), each.steady_outputs or ())
+    taken.update(*(lines for each in plan.procedures() for lines in (each.lines, *each.blocks())))
+    # The clock may have a name that stands for the time.
+    taken.difference_update(name for name, stated in model.lines.items() if stated.formula is symbol(TIME))
+    taken.update(*(lines or () for each in plan.procedures() for lines in (each.outputs, each.steady_outputs)))
     additions = Additions(Identifiers([*taken, *plan.states, *plan.inputs, *(plan.parameters or ())]))
     _add_own_unknowns(plan, additions, taken)
     for name, experiment in plan.experiments.items():
