@@ -6,7 +6,7 @@ import numpy as np
 
 from ratreal.exact.rings import Array
 from ratreal.numeric.enclosures import sampled_range
-from ratreal.numeric.switches import Guards
+from ratreal.numeric.switches import SwitchGroup
 
 _SHARES = np.linspace(0, 1, 17)
 _STEP_ERRORS = 10  # that may have added up in a state
@@ -16,7 +16,9 @@ _OFFSETS = np.outer([-1, 1], [*range(6), *16.0 ** np.arange(1, 13)]).ravel()  # 
 class BorderSearch:
     """`path` gives the rows at some times. Times closer than `least` are not told apart."""
 
-    def __init__(self, guards: Guards, row: Array, blur: float, path: Callable[[Array], Array], least: float) -> None:
+    def __init__(
+        self, guards: SwitchGroup, row: Array, blur: float, path: Callable[[Array], Array], least: float
+    ) -> None:
         self._guards, self._blur, self._path, self._least = guards, blur, path, least
         self._program, self._held = guards.arguments.at(row), row[guards.columns]
 

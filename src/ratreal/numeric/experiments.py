@@ -1,4 +1,4 @@
-"""One experiment of a study as a `Course`: from its start, through its periods, to its steady state."""
+"""One experiment of a study as a `RepeatableRun`: from its start, through its periods, to its steady state."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ _SLACK = 1e-12  # a computed time misses the one that it means by about this muc
 Rests = dict[bytes, dict[tuple[Any, ...], RestWalk]]
 
 
-class Stage(NamedTuple):
+class TimedChange(NamedTuple):
     """From `time` on, a row has these `others` after its states."""
 
     time: float
@@ -143,11 +143,11 @@ class ExperimentCourse:
         ]
         return row, np.array([*is_rounded, False])
 
-    def _staged(self, row: Array, starts: list[float], schedule: Schedule, times: Array) -> list[Stage]:
+    def _staged(self, row: Array, starts: list[float], schedule: Schedule, times: Array) -> list[TimedChange]:
         study, experiment = self._study, self._experiment
         changes: list[tuple[float, Period | None]] = list(zip(starts, experiment.periods, strict=True))
         changes += [(switch, None) for switch in schedule.switches[:-1].tolist() if switch > starts[0]]
-        stages: list[Stage] = []
+        stages: list[TimedChange] = []
         for time, period in sorted(changes, key=lambda change: change[0]):
             row[study.inputs] = schedule.at(np.array(time))
             near = times[times.searchsorted(time - _SLACK * abs(time)) :][:1].tolist()
@@ -157,7 +157,7 @@ class ExperimentCourse:
             if period is not None:
                 self._set(row, period.settings)
             jumps = None if period is None or is_made else study.assignments(period.assignments)
-            stages.append(Stage(time, row[study.size :].copy(), jumps))
+            stages.append(TimedChange(time, row[study.size :].copy(), jumps))
         return stages
 
     def is_defined(self, states: Array) -> bool:

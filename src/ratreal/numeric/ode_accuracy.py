@@ -29,7 +29,7 @@ _NOISE = ROUNDING / 8  # `terms` counts a whole ulp for each operation, which ro
 _STUCK = 1e-6  # a state that would move by less than this share in the whole run may not move at all in one step
 
 
-class Course(Protocol):
+class RepeatableRun(Protocol):
     """One trajectory to be computed."""
 
     grid: Grid
@@ -99,7 +99,7 @@ def stacked(estimates: Iterable[Estimate], shape: tuple[int, int, int]) -> Estim
     return Estimate(states, max(steps), max(errors), np.any(vanishing, axis=0))
 
 
-def tightened(course: Course, method: str, may_give_up: bool, aim: float) -> Estimate:
+def tightened(course: RepeatableRun, method: str, may_give_up: bool, aim: float) -> Estimate:
     grid, local = course.grid, min(_LOOSEST, max(aim / 30, 10 * _TIGHTEST))
     settings = StepSettings(method, local, _FIRST_DEPTH, np.array(_FIRST_SEED), may_give_up)
     coarse = course.walked(settings, is_other=True)

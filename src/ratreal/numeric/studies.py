@@ -9,7 +9,7 @@ from ratreal.errors import RatrealError
 from ratreal.exact.rings import Array
 from ratreal.expressions.expression import Expression, derivative, number, symbols_in
 from ratreal.models.study import Formulas, Study, Switch
-from ratreal.numeric.switches import Branches, Guards, Switchboard, needed
+from ratreal.numeric.switches import Branches, Switchboard, SwitchGroup, needed
 
 _OWN_CLOCK = '"t"'  # no name in a model has quotes
 
@@ -92,9 +92,9 @@ class FloatStudy:
     def switchboard(self, roots: Sequence[Expression]) -> Switchboard:
         return Switchboard(needed(self.study.switches, roots), self._guards)
 
-    def _guards(self, switches: Sequence[Switch], moving: Sequence[str] = ()) -> Guards:
+    def _guards(self, switches: Sequence[Switch], moving: Sequence[str] = ()) -> SwitchGroup:
         arguments = Branches([switch.argument for switch in switches], self.names, self._gates, moving)
-        return Guards(switches, self.columns([switch.name for switch in switches]), arguments, self._inexact)
+        return SwitchGroup(switches, self.columns([switch.name for switch in switches]), arguments, self._inexact)
 
     def assignments(self, formulas: Formulas) -> Assignments:
         if (key := tuple(formulas.items())) not in self._assignments:

@@ -17,8 +17,8 @@ from ratreal.numeric.ode_steps import MOST_STEPS, StepSettings, Walk
 from ratreal.numeric.radau import RADAU, RadauSolver
 from ratreal.numeric.scales import ROUNDING, SMALLEST
 from ratreal.numeric.studies import Assignments, FloatStudy
-from ratreal.numeric.switches import Guards
-from ratreal.numeric.tapes import Tape
+from ratreal.numeric.switches import SwitchGroup
+from ratreal.numeric.tapes import FloatTape
 from ratreal.watch import Watch
 
 # A state this near to a border, as a share of a step's tolerance, is on it. So x >= 1 holds at t = 1 if x' = 1.
@@ -90,7 +90,7 @@ class StudyWalk(Walk):
             self.unseen += np.abs(self._state - before[: len(self._state)]) + np.nan_to_num(change) * self._memory
             self._is_grazing = False
 
-    def _search(self, guards: Guards, path: Path) -> BorderSearch:
+    def _search(self, guards: SwitchGroup, path: Path) -> BorderSearch:
         def rows(times: Array) -> Array:
             states = path(times).T
             states[:, -1] = times
@@ -129,7 +129,7 @@ class StudyWalk(Walk):
 
     def _follow(self, program: Enclosure, others: Array) -> None:
         super()._follow(program, others)
-        self._compiled = program.with_others(others) if isinstance(program, Tape) else None
+        self._compiled = program.with_others(others) if isinstance(program, FloatTape) else None
 
     def _field(self, _: float, x: Array) -> Array:
         if self._compiled is None:

@@ -109,7 +109,7 @@ def _groups(keys: Array) -> Iterator[tuple[tuple[float, ...], Any]]:
         yield tuple(key), numbers.ravel() == place
 
 
-class Guards:
+class SwitchGroup:
     """Some switches. `is_inexact` marks those whose argument uses an integrated state."""
 
     def __init__(self, switches: Sequence[Switch], columns: Array, arguments: Branches, inexact: set[str]) -> None:
@@ -145,7 +145,7 @@ class Guards:
 class Switchboard:
     """The switches that some formulas need, in levels that each use only those before."""
 
-    def __init__(self, switches: Sequence[Switch], guards: Callable[[Sequence[Switch]], Guards]) -> None:
+    def __init__(self, switches: Sequence[Switch], guards: Callable[[Sequence[Switch]], SwitchGroup]) -> None:
         depths: dict[str, int] = {}
         for switch in switches:
             depths[switch.name] = 1 + max((depths.get(name, 0) for name in symbols_in([switch.argument])), default=0)

@@ -13,11 +13,11 @@ from ratreal.numeric.enclosures import Enclosure
 
 
 def program_of(roots: Sequence[Expression], names: Sequence[str]) -> Enclosure:
-    """A `Tape`, unless a function has to be integrated."""
-    return (Enclosure if any(step.operation == "xi" for step in steps(roots)) else Tape)(roots, names)
+    """A `FloatTape`, unless a function has to be integrated."""
+    return (Enclosure if any(step.operation == "xi" for step in steps(roots)) else FloatTape)(roots, names)
 
 
-class Tape(Enclosure):
+class FloatTape(Enclosure):
     def __init__(self, roots: Sequence[Expression], names: Sequence[str]) -> None:
         from ratreal.numeric import tape_kernels
 
