@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from flint import arb
+
 from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression, is_atom, steps, symbols_in
 from ratreal.proofs.ode.trials import SPREADS, Singular, random_key
@@ -31,6 +33,8 @@ _POINTS = 12
 _EFFORT_FOR_POINTS, _EFFORT_FOR_BLOCKS = 4e5, 1e6
 # Choices of the rates that the conserved totals replace.
 _CHOICES = 8
+# Of the states in one enclosure. Its solves take seconds there, and cannot be interrupted.
+_MOST_ENCLOSED = 250
 # Primes for one solved system. At about one in a thousand, some divisor is 0.
 _PRIMES = 4
 # Bits for telling signs at a steady state, and for ranks there, whose rows lose some with each order.
@@ -88,6 +92,8 @@ def rest_at(posed: PosedStudy, point: RealPoint, watch: Watch) -> AtRest | None:
 
 
 def _enclosed(found: _Settled, watch: Watch, *, is_continued: bool = False) -> AtRest | None:
+    if any(len(system.names) > _MOST_ENCLOSED for system in found.used):
+        return None
     with suppress(Rejected):
         return accepted(found.systems, found.evidence(found.used), watch.tick, is_continued=is_continued)
     return None
@@ -112,7 +118,15 @@ def _settle(systems: RestSystems, effort: RestEffort) -> _Settled:
         if system.before is None or system.before in used:
             with suppress(ArithmeticError, RatrealError):
                 entry = UsedRest(place, *settled(system, point, effort))
-                point, used[system] = in_balls(point, system, entry, effort.tick), entry
+                if len(system.names) > _MOST_ENCLOSED:  # floats will do to guide the search
+                    rough = {
+                        name: (arb(value), dict[str, arb]())
+                        for name, value in zip(system.names, entry.near, strict=True)
+                    }
+                    point = replace(point, given={**point.given, **rough})
+                else:
+                    point = in_balls(point, system, entry, effort.tick)
+                used[system] = entry
     with point.arithmetic():
         return _Settled(systems, used, frozenset(name for name, (value, _) in point.given.items() if value > 0))
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
-from flint import nmod_mat
+from flint import nmod, nmod_mat
 
 from ratreal.errors import TooLarge
 from ratreal.expressions.expression import Expression, symbols_in
@@ -87,7 +87,8 @@ class Peeling:
         for names in _components({name: sorted(self._reads[place]) for name, place in matched.items()}):
             if all(name in symbols and self._reads[matched[name]] - fixed <= set(names) for name in names):
                 block = AffineBlock(tuple(matched[name] for name in names), tuple(symbols[name] for name in names))
-                if all(self._fits(variable, block.variables, block.equations) for variable in block.variables):
+                own = set(block.variables)
+                if all(self._fits(variable, own, self._left[variable] & {*block.equations}) for variable in own):
                     found.append(block)
                     fixed.update(names)
         return found
@@ -158,7 +159,7 @@ def _is_growth(variable: Expression) -> bool:
 
 
 def _value(terms: Terms, point: ResiduePoint, value: Any) -> Any:
-    found = point.number(Fraction(0))
+    found = nmod(0, point.prime)
     for monomial, coefficient in terms.items():
         term = point.number(coefficient)
         for variable, power in monomial:

@@ -108,14 +108,16 @@ def _limit(motion: _Motion, state: Array, effort: RestEffort) -> Array:
         after, scale = motion.at(state + move), np.abs(state) + _FLOOR * largest if largest else 8 * np.abs(move).max()
         # The second is what one more of Newton's steps would add. It is large where the Jacobian misleads.
         change = np.max(np.abs([move, inverse @ (after[0] - move / length)]) / scale)
-        if not (change <= 2 * _LARGEST_CHANGE and np.isfinite(after[1]).all()):
+        # Where the Jacobian stays the same, there is no other basin to step into.
+        risk = 0 if not motion.sides and np.allclose(after[1], slopes, rtol=1e-12, atol=0) else change
+        if not (risk <= 2 * _LARGEST_CHANGE and np.isfinite(after[1]).all()):
             length /= 4
             continue
         state, (rates, slopes) = state + move, after
         largest, fastest = max(largest, np.abs(state).max()), max(fastest, np.abs(slopes).max())
         if length * fastest >= _LONGEST_STEP and change < 1e-2:
             return _attracting(state, slopes)
-        length, growth = length * min(4, _LARGEST_CHANGE / (change or 1e-300)), _growth(slopes)
+        length, growth = length * min(4, _LARGEST_CHANGE / (risk or 1e-300)), _growth(slopes)
     if rates.any():
         raise Singular
     return _attracting(state, slopes)
