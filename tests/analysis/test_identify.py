@@ -257,6 +257,23 @@ def test_the_solutions_are_worded_as_no_more_than_they_are(text, words):
     assert words in " ".join(str(identified(text)).split())
 
 
+@pytest.mark.parametrize(
+    ("output", "verdict"),
+    [
+        ("log(x)", "globally"),
+        ("2 - log(x)/log(10)", "globally"),
+        ("exp(sqrt(x))", "globally"),
+        ("log(x^2)", "locally"),
+        ("sqrt(x^2); real: x", "at least locally"),
+        ("log(x - 1)", "at least locally"),
+        ("log(x)^2", "at least locally"),
+        ("sin(x)", "at least locally"),
+    ],
+)
+def test_an_output_behind_a_one_to_one_function_tells_what_its_argument_does(output, verdict):
+    assert identified(f"x' = -k*x; y = {output}").states["x"].identifiable == verdict
+
+
 def test_known_states_with_no_parameter_keep_their_start():
     result = identified(model := read_ode("x' = -x; z' = -z; x(0) = 1; z(0) = 2; y = x + z"))
     assert [start.rational for start in result.reduced.model.initial] == [3]

@@ -56,7 +56,9 @@ def test_known_solutions(text, experiments, unique, several, solutions, positive
     found = findings_of(text, experiments=experiments, seed=is_sampled_only)
     assert named(found.variables, "globally") == set(unique.split())
     assert named(found.variables, "locally") == set(several.split())
-    assert (found.solutions, found.reason) == (solutions, "")
+    is_unproved = is_sampled_only and "(0)" in text and solutions > len(found.symmetries) + 1
+    assert found.solutions == solutions
+    assert "a later term" in found.reason if is_unproved else found.reason == ""
     assert found.positive in (positive, "unknown" if is_sampled_only else positive)
     evidence = {found.variables[name].evidence for name in unique.split()}
     assert evidence <= ({"sampled"} if is_sampled_only else {"proved"})

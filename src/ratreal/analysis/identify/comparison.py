@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, repeat
 
 from ratreal.errors import RatrealError
 from ratreal.expressions.enclosures import enclose
@@ -42,12 +42,9 @@ class OutputComparison:
             if program.seeds_at(True).are_independent:
                 points = (own for own in modular_points(random.Random(0), at_x0=True) if own.is_regular(program))
                 return any(self._is_zero(program, point, self._length) for point in islice(points, 1))
-            first, *others = self.points or [None]
-            return (
-                first is not None
-                and self._is_zero(program, first, self._length)
-                and all(self._is_zero(program, point, min(self._length, _BALL_TERMS)) for point in others)
-            )
+            lengths = chain([self._length], repeat(min(self._length, _BALL_TERMS)))
+            pairs = zip(self.points, lengths, strict=False)
+            return bool(self.points) and all(self._is_zero(program, point, length) for point, length in pairs)
         return False
 
     @cached_property
@@ -97,7 +94,8 @@ def _differences(original: OdeModel, reduced: OdeModel, definitions: Mapping[str
     """Its parameters are the original's unknowns. Free weights switch between the values of the finite inputs."""
     count = len(original.modes)
     weights = tuple(f'"mode {place}' for place in range(count) if count > 1)
-    initial, rates, outputs = {}, [], []
+    initial: dict[str, Expression] = {}
+    rates, outputs = [], []
     for side, model, meanings in (("old", original, {}), ("new", reduced, definitions)):
         states = {name: symbol(f'"{side} {name}') for name in model.states}
         starts = (start or symbol(name) for name, start in zip(model.states, model.initial, strict=True))

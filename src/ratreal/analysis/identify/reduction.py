@@ -39,6 +39,8 @@ from ratreal.watch import Tick
 
 # Choices of small whole numbers for the fixed unknowns: all of them, for two unknowns.
 _SMALL, _MOST_CHOICES = (1, 0, 2, -1), 16
+# In one sentence.
+_MOST_NAMES = 6
 
 Section = Mapping[str, Fraction | int]
 
@@ -79,7 +81,7 @@ def reduced_model(
     directions: Sequence[VectorField],
     tick: Tick,
     comparison: OutputComparison,
-    has_the_rank: Callable[[OdeModel], bool],
+    has_the_rank: Callable[[ReducedModel], bool],
 ) -> ReducedModel:
     """The `directions` span all that the outputs miss. A `RatrealError` says why there is none."""
     model, dropped, start = problems.model, problems["observability"].dropped, {}
@@ -97,12 +99,12 @@ def reduced_model(
                 found = reduction.reduced(blocks, dropped)
                 is_right = not is_changed or (
                     (found.implicit or comparison.agrees(model, found.model, reduction.definitions))
-                    and has_the_rank(found.model)
+                    and has_the_rank(found)
                 )
                 if is_right:
                     return reduction.started(found, start)
         raise RatrealError(
-            f"no values of {listed(fixed or dropped, 6, 'and')} were found that can be fixed and keep the outputs "
+            f"no values of {listed(fixed or dropped, _MOST_NAMES, 'and')} were found that can be fixed and keep the outputs "
             "throughout the domain. Rewrite the model in the combinations by hand."
         )
 
@@ -253,8 +255,8 @@ class _Reduction:
         self._values |= dict(zip(others, map(symbol, new), strict=True))
         self._implicit += new
         self._notes.append(
-            f"No rational formula was found for {listed(new, len(new), 'and')}: the same outputs come from "
-            f"{_settings(section)} with other values of {listed(others, len(others), 'and')}, "
+            f"No rational formula was found for {listed(new, _MOST_NAMES, 'and')}: the same outputs come from "
+            f"{_settings(section)} with other values of {listed(others, _MOST_NAMES, 'and')}, "
             "which need be neither unique nor real."
         )
         return section

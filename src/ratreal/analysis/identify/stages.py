@@ -1,5 +1,6 @@
 """The work of `identify`, cheapest first. Each stage yields all that is known by then."""
 
+import math
 import random
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -57,13 +58,11 @@ class _Stages:
     def answers(self) -> Iterator[Identification]:
         self._watch.begin("the start")
         self._problems.prepare(self._watch.tick)
-        self._take(self._check())
+        self._take(self._check(self._watch))
         yield self._answer()
         self._watch.tick()
         if not self._proof.is_exact:
-            report = self._check(allowance=_ALLOWANCE)
-            self._watch.tick()
-            self._take(report)
+            self._seek_vector_fields()
             yield self._answer()
         self._watch.begin("combinations")
         try:
@@ -90,9 +89,20 @@ class _Stages:
     def _proved_combinations(self) -> list[Expression]:
         return self._combinations if self._proof.is_exact else []
 
-    def _check(self, **allowance: float) -> Report:
+    def _seek_vector_fields(self) -> None:
+        """For at most half of the time that is left, since sampled combinations need none."""
+        self._watch.begin("vector fields")
+        seconds = self._watch.seconds_left / 2
+        watch = Watch(seconds, lambda _: self._watch.tick()) if 0 < seconds < math.inf else self._watch
+        report = self._check(watch, allowance=_ALLOWANCE)
+        self._watch.tick()
+        found, before = report.observability, self._rank
+        if found and (watch.seconds_left > 0 or (found.rank >= before.rank and found.upper_bound < before.upper_bound)):
+            self._take(report)
+
+    def _check(self, watch: Watch, **allowance: float) -> Report:
         """Its search for vector fields has a small allowance, unless it is given another."""
-        blank, watch = self._blank, self._watch
+        blank = self._blank
         return check_ode(
             self._model, questions=[_QUESTION], seed=blank.seed, watch=watch, experiments=blank.experiments, **allowance
         )
@@ -178,10 +188,12 @@ class _Stages:
         notes = () if is_exact else ("It rests on samples, and is not proved.",)
         self._reduced = replace(reduced, notes=(*reduced.notes, *notes), assumes=self._rank.assumes)
 
-    def _has_the_rank(self, reduced: OdeModel) -> bool:
-        if not reduced.parameters and all(reduced.initial):  # `check` would ask about the states
-            return self._rank.rank == 0
-        report = check_ode(reduced, questions=[_QUESTION], seed=self._blank.seed, watch=self._watch, allowance=0)
+    def _has_the_rank(self, reduced: ReducedModel) -> bool:
+        """One that has the outputs' series has at least the rank, so it is enough to count its unknowns."""
+        model = reduced.model
+        if not reduced.implicit:
+            return len(model.parameters) + sum(start is None for start in model.initial) == self._rank.rank
+        report = check_ode(model, questions=[_QUESTION], seed=self._blank.seed, watch=self._watch, allowance=0)
         self._watch.tick()
         found = report.observability
         return isinstance(found, IdentifiabilityResult) and found.rank == found.unknowns == self._rank.rank

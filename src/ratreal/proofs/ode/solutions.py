@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -10,14 +10,17 @@ from flint import fmpq_mpoly, fmpz
 
 from ratreal.errors import RatrealError
 from ratreal.expressions.expansion import expand
-from ratreal.expressions.expression import Expression, first_irrational, number, symbol, symbols_in
+from ratreal.expressions.expression import Expression, first_irrational, number, substitute, symbol, symbols_in
 from ratreal.expressions.polynomials import MAX_DEGREE
 from ratreal.expressions.sums import product, total
+from ratreal.proofs.ode.kinks import proved_ranges
 from ratreal.proofs.ode.observed import RationalProgram
+from ratreal.proofs.ode.placement import has_regular_start
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.symmetries import check_symmetry, is_positive_pair, moves, turned_negative
 from ratreal.proofs.ode.trials import PRIME_BITS, ModularStart, Singular
 from ratreal.proofs.ode.uniqueness import ExactDerivation
+from ratreal.proofs.ode.zero import is_proved_nonzero
 from ratreal.proofs.reading import (
     ASCII,
     FRACTION,
@@ -71,6 +74,36 @@ class ProvedSolutions:
     positive: tuple[str, ...] = ()
 
 
+def with_bare_outputs(program: Program) -> Program:
+    """An output such as log(V) or 2 + exp(V)/log(10) tells just what V does, since those maps are one to one.
+
+    A root or logarithm goes only if its argument starts positive throughout the domain, which it then does not narrow.
+    """
+
+    def is_positive(argument: Expression) -> bool:
+        (start,) = substitute([argument], program.initial)
+        found = proved_ranges([start], set(program.unknowns) - program.real).get(start)
+        return found is not None and found.is_positive
+
+    def bare(output: Expression) -> Expression:
+        while first_irrational([output]):
+            inner = [operand for operand in output.operands if symbols_in([operand])]
+            constants = [operand for operand in output.operands if not symbols_in([operand])]
+            is_affine = output.operation in ("+", "-") or (
+                output.operation in ("*", "/") and all(map(is_proved_nonzero, constants))
+            )
+            if len(inner) != 1 or not (
+                is_affine or output.operation == "exp" or (output.operation in ("log", "sqrt") and is_positive(*inner))
+            ):
+                break
+            (output,) = inner
+        return output
+
+    if not first_irrational(program.outputs) or not has_regular_start(program, lambda: None):
+        return program
+    return replace(program, outputs=tuple(map(bare, program.outputs)))
+
+
 def rational_functions(program: Program, functions: Mapping[str, Expression]) -> dict[str, Expression]:
     """Those that are rational functions of the unknowns, and short enough to be expanded."""
     kept = {}
@@ -85,6 +118,7 @@ def check_solutions(program: Program, functions: Mapping[str, Expression], data:
     """None is evidence of nothing."""
     if data is None:
         return ProvedSolutions()
+    program = with_bare_outputs(program)
     if first_irrational(program.roots) or program.exponents:
         raise Rejected("the model is not rational")
     functions = rational_functions(program, functions)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from ratreal.errors import TooLarge
 from ratreal.expressions.expression import Expression, first_irrational
 from ratreal.proofs.ode.program import Program
-from ratreal.proofs.ode.solutions import rational_functions
+from ratreal.proofs.ode.solutions import rational_functions, with_bare_outputs
 from ratreal.proofs.ode.trials import Singular
 from ratreal.search.ode.solutions.findings import Findings, Twin, Uniqueness
 from ratreal.search.ode.solutions.inquiry import Inquiry
@@ -19,6 +19,7 @@ def global_findings(
     program: Program, functions: Mapping[str, Expression], rng: random.Random, watch: Watch
 ) -> Iterator[Findings]:
     """Ever better findings, at least one. A function that is too long or not rational gets no verdict."""
+    program = with_bare_outputs(program)
     if first_irrational(program.roots) or program.exponents:
         yield Findings(reason="Uniqueness is decided for rational models only.")
         return
