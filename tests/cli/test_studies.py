@@ -52,3 +52,9 @@ def test_serve_takes_a_study_inline_and_by_path(run, monkeypatch):
     *checks, converted = map(json.loads, run("serve").out.splitlines())
     assert [answer["observability"]["verdict"] for answer in checks] == ["proved", "refuted", "proved"]
     assert "experiment high: L = 4" in converted["text"]
+
+
+def test_convert_spoils_no_name_on_a_narrow_output(run, tmp_path, monkeypatch):
+    (path := tmp_path / "greek.ode").write_text("y = β", encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
+    assert "Name a file with -o" in run("convert", path).err

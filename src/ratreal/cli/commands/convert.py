@@ -2,6 +2,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from ratreal.cli.common import add_model, as_json, load_model
+from ratreal.errors import RatrealError
 from ratreal.formats.writers.saving import model_text, save
 
 HELP_EXAMPLES = ("convert receptor", "convert receptor -o study.ode")
