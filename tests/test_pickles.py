@@ -18,12 +18,14 @@ import sympy
 import ratreal
 from ratreal import Network, RatrealError, activations, maps, pickles
 from ratreal.exact.arrays import concatenate, identity
+from ratreal.formats.ode import read_ode
 from ratreal.pickles.forms import PUBLIC_MODULES, public_name, stored_form
 from ratreal.storable import storable
 from tests.support import DATA
 
 PUBLIC = {f"{module}.{name}" for module in PUBLIC_MODULES for name in pkgutil.resolve_name(module).__all__}
 SMALL = Network(A=[[1, 2], [-1, "1/3"]], B=[1, 0], C=[1, 1], inputs=[0, 1], x0=[0, 0])
+MEASURED = "x' = 1\nx(0) = 0\ny = x\nexperiment a:\nexperiment b:\nmeasurements: experiment, output, time\n  a, y, 1\n"
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +39,8 @@ def samples():
     twins = ratreal.load("twins")
     reset = {"when": x > 1, "set": {x: 0}}
     found += [ratreal.Study.from_sympy({x: p}, [x], events=[reset], measurements=[("default", "y1", 1)])]
+    two = read_ode(MEASURED)
+    found += [ratreal.simulate(two), ratreal.simulate(two, times=[1])]
     found += [timed, twins, ratreal.check(timed, seed=0), ratreal.check(twins, seed=0), ratreal.algebra(SMALL, seed=0)]
     identified = ratreal.identify(sir := ratreal.load("sir"), seed=0)
     found += [identified, ratreal.verify(sir, identified.certificate()), ratreal.sensors(sir, seed=0)]

@@ -37,7 +37,7 @@ def accepts_every_call(new, old):
     added = set(new) - set(old)
     return (
         new_positional[: len(old_positional)] == old_positional
-        and set(old) <= set(new)
+        and set(old) <= {*new, *(each.partition("=")[0] for each in new)}  # a required one may gain a default
         and all("=" in each for each in added)
     )
 
