@@ -104,8 +104,8 @@ def reduced_model(
                 if is_right:
                     return reduction.started(found, start)
         raise RatrealError(
-            f"no values of {listed(fixed or dropped, _MOST_NAMES, 'and')} were found that can be fixed and keep the outputs "
-            "throughout the domain. Rewrite the model in the combinations by hand."
+            f"no values of {listed(fixed or dropped, _MOST_NAMES, 'and')} were found that can be fixed "
+            "and keep the outputs throughout the domain. Rewrite the model in the combinations by hand."
         )
 
     with suppress(_StillThere):
