@@ -119,8 +119,9 @@ def _settle(systems: RestSystems, effort: RestEffort) -> _Settled:
             with suppress(ArithmeticError, RatrealError):
                 entry = UsedRest(place, *settled(system, point, effort))
                 if len(system.names) > _MOST_ENCLOSED:  # floats will do to guide the search
+                    noise = 1e-14 * max(map(abs, entry.near))
                     rough = {
-                        name: (arb(value), dict[str, arb]())
+                        name: (arb(value, noise), dict[str, arb]())
                         for name, value in zip(system.names, entry.near, strict=True)
                     }
                     point = replace(point, given={**point.given, **rough})
