@@ -291,3 +291,59 @@ def test_a_placebo_arm_assumes_a_positive_exponent_unless_that_is_stated():
     assert (answer(text).rank, answer(text).assumes) == (1, ("n is positive.",))
     assert (answer(text + "positive: n").rank, answer(text + "positive: n").assumes) == (1, ())
     assert answer(text + "bounds: n in [-2, -1]").left_out == {"placebo": ("y",)}
+
+
+def result_of(*lines):
+    return answer("\n".join(lines))
+
+
+@pytest.mark.parametrize(
+    ("bounds", "jumps", "rank"),
+    [
+        ("[0, 1]", "x += 5, z = if(x > 3, a, 0)", 1),
+        ("[4, 5]", "x -= 4, z = if(x > 3, a, 0)", 2),
+        ("[0, 1]", "x = 5, z = if(x > 3, a, 0)", 0),
+    ],
+)
+def test_a_condition_in_a_first_dose_reads_the_state_before_it(bounds, jumps, rank):
+    model = "x' = -x; z' = -z; z(0) = 0; y1 = z; y2 = x"
+    result = result_of(model, f"bounds: x in {bounds}", "experiment A:", f"    at 0: {jumps}")
+    assert (result.rank, result.unknowns, result.verdict == "proved") == (rank, 2, rank == 2)
+
+
+def test_a_condition_in_an_initial_value_reads_the_state_before_a_dose():
+    model = "x' = -x; z' = -z; z(0) = if(x(0) > 3, a, 0); y1 = z; y2 = x"
+    assert result_of(model, "bounds: x in [0, 1]", "experiment A:", "    at 0: x += 5").rank == 1
+
+
+@pytest.mark.parametrize(("bounds", "rank"), [("[-2, -1]", 1), ("[1, 2]", 2)])
+def test_a_negative_power_of_no_dose_is_not_one(bounds, rank):
+    result = result_of("x' = -x; x(0) = 1; y = b*x/(1 + D^n); y2 = n", f"bounds: n in {bounds}", "experiment A: D = 0")
+    assert result.rank == rank
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("x' = -d*x; x(0) = 1; y1 = k; y2 = (a + b*k)*x", "per experiment: k", "experiment A: d = 1"),
+        ("x' = -k*x - d*x; x(0) = 1; y = x", "experiment A: d = 1, k = a + b*d"),
+    ],
+)
+def test_no_further_experiment_is_ruled_out_that_would_help(lines):
+    result = result_of(*lines)
+    assert result.rank < result.unknowns
+    assert "No further experiment" not in result.reason
+
+
+def test_a_shift_by_a_multiple_of_zero_is_no_scaling():
+    result = result_of("x' = -x; x(0) = 1; y = s*exp(d*cos(th*pi/180))*x", "experiment A: th = 90")
+    assert (result.rank, "s" in result.unobservable) == (1, False)
+
+
+def test_an_experiment_that_ends_at_its_start_is_named():
+    assert "Those of A, read only at the start" in result_of(DECAY, "y = x", "experiment A:", "    end: 0").reason
+
+
+def test_a_steady_output_under_an_input_is_refused():
+    with pytest.raises(RatrealError, match="no one steady state"):
+        result_of("inputs: u in {0, 1}", "x' = a*u + b - x; x(0) = 0; y = x", "experiment A:", "    steady outputs: y")

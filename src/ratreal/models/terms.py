@@ -81,7 +81,8 @@ def _folded(operation: str, operands: tuple[Expression, ...], detail: object) ->
         check_exponent(first.rational)
         return number(math.factorial(math.floor(first.rational)))
     if operation == "pow" and first is ZERO and operands[1].rational is None:
-        return term("not", term(">", operands[1]))
+        # 0 for a positive exponent, 1 for 0, and a division by zero below.
+        return term("if", term(">", operands[1]), ZERO, term("/", ONE, term(">=", operands[1])))
     if operation == "pow" and (exponent := operands[1].rational) is not None:
         return first if first is ONE or (first is ZERO and exponent > 0) else power(*operands)
     if operation == "truth" and _is_logical(first):

@@ -56,6 +56,9 @@ class PosedStudy:
         self.experiments = {experiment.name: self._experiment(experiment) for experiment in study.experiments}
         self._initial = self._formulas({s: x for s, x in zip(model.states, model.initial, strict=True) if x})
         self._own = {name: self._open_starts(experiment) for name, experiment in self.experiments.items()}
+        self.experiments = {name: self._deciding_before_jumps(each) for name, each in self.experiments.items()}
+        for experiment in self.experiments.values():
+            self._check_steady_outputs(experiment)
         self.parameters = study.parameters
         origins = {own: state for starts in self._own.values() for state, own in starts.items()}
         if clashes := origins.keys() & set(model.parameters):
@@ -74,11 +77,49 @@ class PosedStudy:
     def initial(self, experiment: Experiment) -> dict[str, Expression]:
         """Of every state, when the first phase has begun. The values may use its settings, and switches."""
         first = experiment.equilibration or experiment.periods[0]
-        values = self._initial | {state: symbol(own) for state, own in self._own[experiment.name].items()}
-        if self.clock:
-            values[self.clock] = first.start
+        values = self._before_jumps(experiment)
         assigned = with_values(list(first.assignments.values()), values)
         return values | dict(zip(first.assignments, assigned, strict=True))
+
+    def _before_jumps(self, experiment: Experiment) -> dict[str, Expression]:
+        values = self._initial | {state: symbol(own) for state, own in self._own[experiment.name].items()}
+        return values | ({self.clock: (experiment.equilibration or experiment.periods[0]).start} if self.clock else {})
+
+    def _through_switches(self, formulas: Iterable[Expression]) -> set[str]:
+        """Their symbols, and those of their switches at any depth."""
+        found, pending = set(), symbols_in(formulas)
+        while pending:
+            if (name := pending.pop()) not in found:
+                found.add(name)
+                pending += self.reads(self.switches[name].argument) if name in self.switches else ()
+        return found
+
+    def _deciding_before_jumps(self, experiment: Experiment) -> Experiment:
+        """Its first assignments get switches of their own, which read the states from before those assignments."""
+        first = experiment.equilibration or experiment.periods[0]
+        values, copies = self._before_jumps(experiment), {}
+        read = self._through_switches(first.assignments.values())
+        for name, switch in [pair for pair in self.switches.items() if pair[0] in read]:
+            (argument,) = with_values([switch.argument], values | copies)
+            if argument is not switch.argument:
+                copies[name] = symbol(own := f'{name}"{experiment.name}')
+                self.switches[own] = Switch(own, switch.kind, argument)
+                self.kinks |= {own} if name in self.kinks else set()
+        if not copies:
+            return experiment
+        assigned = with_values(list(first.assignments.values()), copies)
+        first = replace(first, assignments=dict(zip(first.assignments, assigned, strict=True)))
+        if experiment.equilibration:
+            return replace(experiment, equilibration=first)
+        return replace(experiment, periods=(first, *experiment.periods[1:]))
+
+    def _check_steady_outputs(self, experiment: Experiment) -> None:
+        inputs = {*self.inputs, *self.study.model.finite_inputs}
+        if inputs and experiment.steady_outputs and inputs & self.reaching(experiment.steady_outputs):
+            raise RatrealError(
+                f"an input reaches the steady outputs of {experiment.name}, so there is no one steady state. "
+                "Make the input a setting, with an experiment for each of its values."
+            )
 
     def reads(self, formula: Expression) -> list[str]:
         """Its symbols. They are remembered, since experiments share most formulas."""
@@ -102,8 +143,10 @@ class PosedStudy:
 
     def _open_starts(self, experiment: Experiment) -> dict[str, str]:
         assignments = (experiment.equilibration or experiment.periods[0]).assignments
-        read = set(symbols_in(assignments.values()))
-        label = "(0)" if len(self.study.experiments) == 1 else f"[{experiment.name}]"
+        read = self._through_switches(assignments.values())
+        # A state may itself be called x(0), to remember an initial value.
+        is_plain = len(self.study.experiments) == 1 and not any(state.endswith("(0)") for state in self.states)
+        label = "(0)" if is_plain else f"[{experiment.name}]"
         unknown = (state for state in self.states if state not in self._initial)
         return {state: state + label for state in unknown if state in read or state not in assignments}
 

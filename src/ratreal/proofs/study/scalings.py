@@ -17,6 +17,7 @@ from fractions import Fraction
 from flint import fmpz_mat
 
 from ratreal.expressions.expression import Expression, call, symbols_in
+from ratreal.proofs.ode.kinks import proved_ranges
 from ratreal.proofs.ode.stand_ins import Monomial, linear_form
 from ratreal.proofs.study.folding import ZERO
 from ratreal.proofs.study.outline import Dependence
@@ -115,7 +116,8 @@ class Homogeneity:
             ]
             found = [pair for pair in variables if pair[0].operation == "log"] or variables
             factor, power = found[0] if len(found) == 1 else (ZERO, 0)
-            if power == 1 and (factor.operation == "log" or factor.detail in self._unknowns):
+            may_shift = factor.detail in self._unknowns and all(_is_nonzero(f) for f, _ in monomial - {(factor, 1)})
+            if power == 1 and (factor.operation == "log" or may_shift):
                 yield coefficient, factor, monomial - {(factor, 1)}
             else:
                 yield coefficient, None, monomial
@@ -150,6 +152,12 @@ def _is_log_of_zero(step: Expression) -> bool:
     return step.operation == "log" and step.operands[0] is ZERO
 
 
+def _is_nonzero(constant: Expression) -> bool:
+    """False of whatever has a symbol, or is 0 in disguise, as cos(π/2) is."""
+    found = None if symbols_in([constant]) else proved_ranges([constant], ()).get(constant)
+    return found is not None and found.is_nonzero
+
+
 def _unlogged(root: Expression) -> Expression:
     """c log(x) + b is unchanged if x exp(b / c) is, for a constant c."""
     top = [root]
@@ -157,7 +165,7 @@ def _unlogged(root: Expression) -> Expression:
         top += step.operands if step.operation in ("+", "-") and len(top) < _MOST_TERMS else ()
     for term in top:
         log, unit = term.operands if term.operation == "/" else (term, None)
-        if log.operation == "log" and (unit is None or (unit is not ZERO and not symbols_in([unit]))):
+        if log.operation == "log" and (unit is None or _is_nonzero(unit)):
             return call("exp", root if unit is None else root * unit)
     return root
 

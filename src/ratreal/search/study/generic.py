@@ -163,12 +163,22 @@ class _Pieces:
 
 
 def _doses(posed: PosedStudy) -> list[str]:
-    """The settings and states that some experiment sets to a number, if each is one period with no steady state."""
+    """The settings and states that experiments set, if a further one could differ only in those numbers."""
     experiments = posed.experiments.values()
     if any(each.periods[1:] or each.equilibration or each.steady_outputs for each in experiments):
         return []
-    tables = (table for each in experiments for table in (each.periods[0].settings, each.periods[0].assignments))
-    return list(dict.fromkeys(name for table in tables for name, value in table.items() if value.rational is not None))
+    tables = [table for each in experiments for table in (each.periods[0].settings, each.periods[0].assignments)]
+    # A reader may have worked a dose into another value, or into a state that remembers an initial value.
+    if any(value.rational is None for table in tables for value in table.values()) or any(
+        state.endswith("(0)") for state in posed.states
+    ):
+        return []
+    # A further experiment would bring unknowns of its own, as these do.
+    in_model = symbols_in([*posed.rates.values(), *posed.settings.values(), *filter(None, posed.study.model.initial)])
+    in_all = set.intersection(*(set(symbols_in(each.outputs.values())) for each in experiments))
+    if not set(posed.unknowns) <= {*in_model, *(in_all if len(experiments) > 1 else ())}:
+        return []
+    return list(dict.fromkeys(name for table in tables for name in table))
 
 
 def _with_other_doses(posed: PosedStudy, doses: Sequence[str]) -> list[Experiment]:

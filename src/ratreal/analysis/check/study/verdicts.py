@@ -91,7 +91,13 @@ class StudyVerdicts:
             shifted=tuple(name for name in proved if name in search.shifted),
             left_out=left_out,
         )
-        return replace(result, reason=" ".join([*self._sentences(result), _ALL_TIMES]))
+        return replace(result, reason=" ".join([*self._sentences(result), _ALL_TIMES, *self._instants()]))
+
+    def _instants(self) -> Iterator[str]:
+        experiments = self._search.posed.experiments.values()
+        ended = (each for each in experiments if each.outputs and each.end is not None)
+        if names := [each.name for each in ended if each.end == each.periods[0].start.rational]:
+            yield f"Those of {joined(names, _SHOWN_NAMES)}, read only at the start, count as known just after it too."
 
     def _shown(self, name: str) -> str:
         unit = self._search.shifted.get(name)
