@@ -158,6 +158,13 @@ def test_what_is_not_plain(line, has_opening):
     assert (rational_part(PosedStudy(read_ode(text)), lambda: None) is not None) == has_opening
 
 
+def test_what_the_study_has_is_not_called_missing(monkeypatch):
+    monkeypatch.setattr("ratreal.analysis.identify.stages.combinations_hold", lambda *arguments: False)
+    result = identified("x' = -k*x\ny = s*x\nexperiment one:")
+    assert len(result.combinations) == result.rank == 2
+    assert not any("combination" in sentence for sentence in result.left_open)
+
+
 def test_the_rank_survives_a_limit(monkeypatch):
     def endless(*arguments, **options):
         raise TimeUp

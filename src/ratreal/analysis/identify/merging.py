@@ -38,6 +38,8 @@ def with_model(own: Identification, other: Identification, part: SideBySide) -> 
     is_as_good = other.rank >= own.rank and other.upper_bound <= own.upper_bound
     left_open = other.left_open if is_as_good else (*own.left_open, *other.left_open)
     has_more = (len(other.combinations), other.combinations_evidence == "proved") >= (len(own.combinations), True)
+    if len(own.combinations) == own.upper_bound:  # what the model lacks of these, the study has
+        left_open = tuple(s for s in left_open if "combination" not in s and "vector field" not in s)
     if own.reduced is not None:  # whose definitions are its own combinations
         has_more = False
         is_done = other.solutions_evidence == "proved"
