@@ -54,6 +54,14 @@ def test_serve_takes_a_study_inline_and_by_path(run, monkeypatch):
     assert "experiment high: L = 4" in converted["text"]
 
 
+def test_serve_takes_fixed_values_and_named_outputs_as_objects(run, monkeypatch):
+    request = {"command": "convert", "model": "receptor_model", "observe": {"total": "R + C"}, "fix": {"k_off": 0.3}}
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(json.dumps(request).encode())))
+    typed = run("convert", "receptor_model", "--observe", "total = R + C", "--fix", "k_off = 0.3").out
+    assert json.loads(run("serve").out)["text"] == typed
+    assert "0.3*C" in typed
+
+
 def test_convert_spoils_no_name_on_a_narrow_output(run, tmp_path, monkeypatch):
     (path := tmp_path / "greek.ode").write_text("y = β", encoding="utf-8")
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="ascii"))

@@ -91,6 +91,8 @@ def _words(action: Action, value: Any, folder: Path) -> list[str]:
         if not isinstance(value, bool):
             raise RatrealError("this is a switch. Give true or false.")
         return [flag] * value
+    if action.dest in ("fix", "observe") and isinstance(value, dict):  # These options read no file.
+        value = [f"{name}={item if isinstance(item, str) else as_typed(item)}" for name, item in value.items()]
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, list | dict | Unparsed) for item in items):
         content, suffix = _inline(value)
