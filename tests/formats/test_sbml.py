@@ -285,6 +285,7 @@ def test_what_cannot_be_read_is_refused_by_name(read, message, monkeypatch):
     ("choices", "message"),
     [
         ({"observe": "turns"}, "Did you mean turn"),
+        ({"observe": "TURN"}, "Did you mean turn"),
         ({"observe": ""}, "it is empty"),
         ({"observe": "A=B"}, "has its own A"),
         ({"observe": "y=A,y=B"}, "two outputs"),

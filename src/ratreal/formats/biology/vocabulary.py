@@ -54,6 +54,8 @@ class Vocabulary:
     def why_unknown(self, name: str) -> str:
         if name in self.model.local_names:
             return f"{name} is local to a reaction. Call it {self.model.local_names[name]}."
-        close = get_close_matches(name[:100], sorted(self.model.names), 1, 0.75)
+        names = sorted(self.model.names)
+        in_other_case = [known for known in names if known.lower() == name.lower()]
+        close = in_other_case or get_close_matches(name[:100], names, 1, 0.75)
         remedy = f"Did you mean {close[0]}?" if close else "Use an id, not a display name."
         return f"{name:.60} is not a species, parameter, compartment or reaction. {remedy}"
