@@ -40,7 +40,7 @@ def samples():
     reset = {"when": x > 1, "set": {x: 0}}
     found += [ratreal.Study.from_sympy({x: p}, [x], events=[reset], measurements=[("default", "y1", 1)])]
     two = read_ode(MEASURED)
-    found += [ratreal.simulate(two), ratreal.simulate(two, times=[1])]
+    found += [ratreal.simulate(two), ratreal.simulate(two, times=[1]), ratreal.check(two, seed=0)]
     found += [timed, twins, ratreal.check(timed, seed=0), ratreal.check(twins, seed=0), ratreal.algebra(SMALL, seed=0)]
     identified = ratreal.identify(sir := ratreal.load("sir"), seed=0)
     found += [identified, ratreal.verify(sir, identified.certificate()), ratreal.sensors(sir, seed=0)]

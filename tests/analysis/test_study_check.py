@@ -69,10 +69,10 @@ def test_the_report_has_a_row_for_each_unknown_and_writes_the_scaling():
     ("text", "hidden"),
     [
         (DECAY + "z' = q*x\nz(0) = 0\ny = x\nexperiment A:", "q"),
-        (DECAY + "y = x + q*d\nexperiment A: d = 0\nparameters: k, q", "q"),
+        (DECAY + "y = x + q*d\nexperiment A: d = 0", "q"),
         (DECAY + "z' = -q*z*x\nz(0) = 0\ny = x + z\nexperiment A:", "q"),
         ("x' = -if(t < 5, k, q)*x\nx(0) = 1\ny = x\nend: 3", "q"),
-        ("x' = -if(t < q, k, k)*x\nx(0) = 1\ny = x\nparameters: k, q", "q"),
+        ("x' = -if(t < q, k, k)*x\nx(0) = 1\ny = x", "q"),
         (DECAY + "y = x\nat 5: x += q\nend: 3", "q"),
         ("x' = -k*x\nx(0) = c\ny = x^n/(K^n + x^n)\npositive: c, K, n, k\nexperiment A:", "K c k n"),
         ("x' = -k*x\nx(0) = c\ny = log10(x) + b\npositive: c\nexperiment A:", "b c"),
