@@ -1,6 +1,7 @@
 """A study's formulas as they would be typed: with conditions in place of products of switches, and with decimals.
 
-Each pattern here is just what the reader makes of the text that is written for it. So nothing is approximate.
+Each pattern here is just what the reader makes of the text that is written for it. So nothing is approximate, though
+arithmetic on a condition, such as 1 - (a != b), may come back in another form of the same value.
 """
 
 from collections.abc import Sequence
