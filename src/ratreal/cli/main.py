@@ -36,7 +36,7 @@ COMMANDS = {
     "simulate": "integrate a model under piecewise-constant inputs",
     "crosscheck": "compare a network with its embeddings numerically",
     "spectrum": "measure numerically how observable and reachable a network is",
-    "convert": "show or save a model as it was read, such as PEtab as .ode text",
+    "convert": "show or save what was read, such as PEtab as .ode text",
     "sweep": "check many models in parallel, with results in JSON Lines",
     "serve": "answer one JSON request a line on standard input",
     "schema": "print the JSON Schema of every command's answer",
