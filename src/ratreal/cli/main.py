@@ -25,7 +25,7 @@ INTERNAL = 70
 INTERRUPTED = 130
 COMMANDS = {
     "check": "decide observability, accessibility and minimality",
-    "identify": "find what the data determine of an ODE model or study, and reduce it",
+    "identify": "find what data determine of an ODE model or study, and reduce it",
     "verify": "recheck a certificate against a model",
     "reduce": "write a smaller network with the same input-output map",
     "compare": "decide whether two networks have the same input-output map",
