@@ -31,6 +31,7 @@ COURSES = {
     "tiny units": ("x' = if(x < 2e-20, x, 1e-20); x(0) = 1e-20; y = x", [3], [(5 - LN2) * 1e-20]),
     "a brief pulse": ("x' = if(t > 500 and t < 500.001, 1000, 0); x(0) = 0; y = x", [1000], [1]),
     "a smooth pulse": ("x' = exp(-(100*(t - 37))^2); x(0) = 0; y = x", [100], [math.pi**0.5 / 100]),
+    "a tent": ("x' = relu(1 - abs(t - 12.3)/1e-4); x(0) = 0; y = x", [25], [1e-4]),
     "a brief crossing": (
         "x' = if(s > 0.9999, 1, 0); s' = c; c' = -s; x(0) = 0; s(0) = 0; c(0) = 1; y = x",
         [10],
@@ -165,6 +166,17 @@ def test_each_experiment_has_a_time_course():
 def test_inputs_follow_a_schedule_and_are_0_at_rest():
     text = "x' = u + d - x; x(0) = 0; y = x + u; inputs: u; experiment a:;     equilibrate: d = 1;     d = 0"
     assert_course(text, [0, 1, 2], [2, 1, 1 / E], schedule=[(1, 1), (1, 0)])
+
+
+def test_a_segment_that_ends_just_after_an_output_time_is_kept():
+    run = simulate(
+        study("x' = u; x(0) = 0; y = x; inputs: u"), times=[8, 9], schedule=[(8, 0), (2**-40, 2**40), (1, 0)]
+    )
+    assert run.outputs.ravel() == pytest.approx([0, 1])
+
+
+def test_a_computed_dose_time_meets_its_measurement():
+    assert_course("x' = 0; x(0) = 0; y = x; at 3*T: x += 1; nominal: T = 0.1", [0.3], [1])
 
 
 def test_initial_values_may_be_given_and_be_a_batch():

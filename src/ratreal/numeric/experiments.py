@@ -14,13 +14,13 @@ from ratreal.models.study import Experiment, Period
 from ratreal.numeric.ode_accuracy import SEED_SHARE, rounded_otherwise
 from ratreal.numeric.ode_steps import StepSettings, Walk
 from ratreal.numeric.rest import FOR_EVER, RestWalk
-from ratreal.numeric.scales import SMALLEST, Grid, Readout, with_checkpoints
+from ratreal.numeric.scales import ROUNDING, SMALLEST, Grid, Readout, with_checkpoints
 from ratreal.numeric.schedules import Schedule
 from ratreal.numeric.studies import Assignments, FloatStudy
 from ratreal.numeric.study_steps import StudyWalk
 from ratreal.watch import Watch
 
-_SLACK = 1e-12  # a computed time misses the one that it means by about this much, relatively
+_SLACK = 4 * ROUNDING  # a period's time, such as 3*0.1, may miss the one that it means by this share
 # The runs to rest from each start, by their settings. Many experiments share one.
 Rests = dict[bytes, dict[tuple[Any, ...], RestWalk]]
 
@@ -98,6 +98,7 @@ class ExperimentCourse:
         checked = np.unique([starts[0], *finite, *(starts[0] + extra).clip(max=end), end, *times[len(finite) :]])
         places = np.array([stage.time for stage in self._stages]).searchsorted(checked, side="right") - 1
         others = np.array([stage.others for stage in self._stages])[places]
+        others[:, : len(study.first_input)] = schedule.at(checked)
         self.grid = Grid(checked, others, checked.searchsorted(times))
 
         states, arguments = np.split(study.switches.settle(self._first), [study.size])
@@ -149,10 +150,10 @@ class ExperimentCourse:
         changes += [(switch, None) for switch in schedule.switches[:-1].tolist() if switch > starts[0]]
         stages: list[TimedChange] = []
         for time, period in sorted(changes, key=lambda change: change[0]):
-            row[study.inputs] = schedule.at(np.array(time))
+            row[study.inputs] = schedule.values[schedule.switches.searchsorted(time, side="right")]
             near = times[times.searchsorted(time - _SLACK * abs(time)) :][:1].tolist()
-            if stages and near and near[0] < time:
-                time = max(near[0], stages[-1].time)
+            if period is not None and stages and near and stages[-1].time < near[0] < time:
+                time = near[0]
             is_made = period is None or (not stages and experiment.equilibration is None)
             if period is not None:
                 self._set(row, period.settings)

@@ -17,6 +17,7 @@ _STAGES = 9
 RADAU = f"Radau{2 * _STAGES - 1}"  # its order
 _MOST_ITERATIONS = 12
 _CONVERGED, _STALLED = 0.01, 0.3  # in tolerances: what Newton's method may leave, and may if rounding stops it
+_ROOM = 16  # above the floors. A step grows only if its error is well below 1, and rounding must not prevent that
 _QUICK = 1e-2  # a Jacobian that shrinks the corrections by this factor is kept
 _LEAST_CHANGE, _MOST_CHANGE = 1.2, 8.0  # of the step. A smaller gain is not worth new factors
 _FOLLOWED = 5.0  # the step times the rate of a growing mode, up to which the method gets its growth right
@@ -134,7 +135,8 @@ class RadauSolver:
         return lambda times: (start + _basis((times - since) / step) @ moves).T
 
     def _scales(self, moves: Array) -> Array:
-        return np.asarray(self._floors + self._tolerance * np.maximum(np.abs(self.y), np.abs(self.y + moves[-1])))
+        sizes = np.maximum(np.abs(self.y), np.abs(self.y + moves[-1]))
+        return np.asarray(_ROOM * self._floors + self._tolerance * sizes)
 
     def _collocated(self, step: float) -> Array | None:
         """The moves from the start to each stage, or None if Newton's method fails."""
