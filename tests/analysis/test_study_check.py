@@ -347,3 +347,11 @@ def test_an_experiment_that_ends_at_its_start_is_named():
 def test_a_steady_output_under_an_input_is_refused():
     with pytest.raises(RatrealError, match="no one steady state"):
         result_of("inputs: u in {0, 1}", "x' = a*u + b - x; x(0) = 0; y = x", "experiment A:", "    steady outputs: y")
+
+
+@pytest.mark.parametrize("dose", ["c(0) = 1", "c(0) = 0\nat 2: c += 1"], ids=["model", "study"])
+def test_what_one_output_determines_stays_determined_beside_another(dose):
+    """R' = a*sqrt(R) has several solutions from 0, so nothing can be said of a."""
+    model = read_ode(f"c' = -k*c; R' = a*c*sqrt(R); R(0) = 0; y1 = c/V; y2 = R\n{dose}")
+    result = ratreal.check(model, seed=1, only="observability").observability
+    assert (result.verdict, result.observable, result.undecided) == ("undecided", ("V", "k"), ("a",))

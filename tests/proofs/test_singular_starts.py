@@ -28,6 +28,8 @@ CHAIN = "a' = -k1*a; b' = k1*a - k2*b; c' = k2*b; a(0) = 1; b(0) = 0; c(0) = 0"
         ("c' = k*(1 - c); c(0) = 0; y = E0 + E*c^1.5/(K^1.5 + c^1.5)", 4, ()),
         ("a' = p; b' = q*a; a(0) = 0; b(0) = 0; y1 = b/a; y2 = log(a)", 2, ()),
         ("x' = -(b/a)*(t/a)^(b - 1)*x; x(0) = 1; y = x", 2, ("a and b are positive.",)),
+        ("d' = -b*t^(b - 1)*k*d; c' = b*t^(b - 1)*k*d/V - ke*c; d(0) = 9; c(0) = 0; y = c; positive: b", 4, ()),
+        ("c' = k*b*t^(b - 1)*exp(-k*t^b)/V - ke*c; c(0) = 0; y = c; positive: b", 4, ()),
         ("inputs: u; h' = u - k*sqrt(h); h(0) = 0; y = s*h", 2, ()),
         ("x' = a - b*relu(x); x(0) = 0; y = x", 2, ("a is positive.",)),
     ],

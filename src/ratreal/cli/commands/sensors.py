@@ -33,4 +33,6 @@ def run(arguments: Namespace) -> int:
     if isinstance(result, FurtherOutputs) and arguments.output is not None:
         ratreal.save(result.model, arguments.output)
     show_certified(arguments, result, loaded, result.report.certificate)
+    if arguments.output is not None and not arguments.json:
+        print(f"Model written to {arguments.output}.")
     return 0

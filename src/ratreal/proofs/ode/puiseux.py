@@ -41,6 +41,17 @@ class Puiseux:
     known: Fraction
     is_plain: bool = True
     has_log: bool = False
+    has_integrable_parts: bool = False
+
+    @property
+    def is_bounded(self) -> bool:
+        return min(self.floor) >= 0 and not self.has_log
+
+    @property
+    def is_integrable(self) -> bool:
+        """Whether every exponent is above -1, whatever the n_j are. The floor of a sum may not show it."""
+        raised = (self.floor[1] + 1, *self.floor[2:])
+        return self.has_integrable_parts or (min(raised) >= 0 and any(raised) and not self.has_log)
 
 
 def order_of(power: Power) -> Fraction:
@@ -95,6 +106,7 @@ class PuiseuxRing:
     def add(self, left: Puiseux, right: Puiseux, sign: int = 1) -> Puiseux:
         self._spend(1 + len(right.terms))
         shape = self._joint(left, right, tuple(map(min, left.floor, right.floor)), min(left.known, right.known))
+        shape = replace(shape, has_integrable_parts=left.is_integrable and right.is_integrable)
         return self._collected([*left.terms.items(), *((p, sign * c) for p, c in right.terms.items())], shape)
 
     def multiply(self, left: Puiseux, right: Puiseux) -> Puiseux:
@@ -102,16 +114,17 @@ class PuiseuxRing:
         known = min(left.known + order_of(right.floor), right.known + order_of(left.floor))
         pairs = ((_plus(p, q), a, b) for p, a in left.terms.items() for q, b in right.terms.items())
         products = ((power, a * b) for power, a, b in pairs if order_of(power) < known)
-        return self._collected(products, self._joint(left, right, _plus(left.floor, right.floor), known))
+        shape = self._joint(left, right, _plus(left.floor, right.floor), known)
+        is_integrable = (left.is_integrable and right.is_bounded) or (right.is_integrable and left.is_bounded)
+        return self._collected(products, replace(shape, has_integrable_parts=is_integrable))
 
     @staticmethod
     def _joint(left: Puiseux, right: Puiseux, floor: Power, known: Fraction) -> Puiseux:
         return Puiseux({}, floor, known, left.is_plain and right.is_plain, left.has_log or right.has_log)
 
     def integral(self, rate: Puiseux) -> Puiseux:
-        """From 0. Every exponent must turn out positive, whatever the n_j are."""
         floor = _plus(rate.floor, self.time)
-        if rate.has_log or min(floor) < 0 or not any(floor):
+        if not rate.is_integrable:
             raise NoSeries
         raised = ((_plus(power, self.time), value) for power, value in rate.terms.items())
         terms = ((power, value / self.exponent(power)) for power, value in raised)
@@ -173,7 +186,7 @@ class PuiseuxRing:
 
     def small_power(self, base: Puiseux, formal: Power | None) -> Puiseux:
         """A bound on a positive power of a base whose first term is not known yet."""
-        if formal is None or min(formal) < 0 or base.has_log or min(base.floor) < 0 or not any(formal):
+        if formal is None or min(formal) < 0 or not base.is_bounded or not any(formal):
             raise NoSeries
         floor = _plus(self.one, formal, base.floor[1])
         return Puiseux({}, floor, order_of(floor), is_plain=base.is_plain and not any(formal[2:]))
@@ -189,7 +202,7 @@ class PuiseuxRing:
 
     def analytic(self, function: str, argument: Puiseux) -> Puiseux:
         """By Taylor's formula, for a function with no branch or pole on the real line."""
-        if argument.has_log or min(argument.floor) < 0 or argument.known <= 0:
+        if not argument.is_bounded or argument.known <= 0:
             raise NoSeries
         start, slopes = argument.terms.get(self.one, number(0)), [call(function, symbol("z"))]
 

@@ -3,9 +3,12 @@
 import random
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 from ratreal.analysis.check.ode.crossing import ranks_across_kinks
 from ratreal.analysis.check.ode.verdicts import OdeVerdicts
+from ratreal.analysis.check.parts import MOST_PARTS, known_from
 from ratreal.analysis.check.report import Report
 from ratreal.errors import RatrealError
 from ratreal.expressions.expression import steps
@@ -97,6 +100,11 @@ def check_ode(
     if forward.value and forward.value > (outcome := outcomes["observability"]).proved.value:  # time ran out
         outcome.proved = forward
     findings = OdeVerdicts(problems, witnesses, fields, outcomes, finished)
+    if "observability" in finished and (undecided := findings.observability().undecided):
+        options: dict[str, Any] = {"seed": seed, "watch": watch, "experiments": experiments, "allowance": allowance}
+        parts = _single_outputs(problems, outcomes["observability"].proved.value)
+        reports = (check_ode(part, questions=["observability"], **options) for part in parts)
+        findings = replace(findings, known=known_from(reports, undecided))
     trials = {question: trial for question in asked if (trial := outcomes[question].proved.trial) is not None}
     assumes = {question: findings.proof_assumes(question) for question in asked}
     crossing = next((outcome.crossed.evidence for outcome in outcomes.values() if outcome.crossed), None)
@@ -115,6 +123,16 @@ def check_ode(
         _counts_time=bool(model.clock),
         _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes, fields, detour, crossing),
     )
+
+
+def _single_outputs(problems: Problems, rank: int) -> Iterator[OdeModel]:
+    """The model with one of its outputs, for each that so few unknowns reach that it may determine them all."""
+    model = problems.model
+    for place, name in enumerate(model.outputs if 1 < len(model.outputs) <= MOST_PARTS else ()):
+        modes = tuple(replace(mode, outputs=(mode.outputs[place],)) for mode in model.modes)
+        part = replace(model, outputs=(name,), modes=modes)
+        if 0 < len(Problems(part, problems.experiments)["observability"].kept) <= rank:
+            yield part
 
 
 def _forward_ranks(problems: Problems, most: int, rng: random.Random, watch: Watch) -> Iterator[Rank]:

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ratreal.analysis.check.ode.results import IdentifiabilityResult, OdeRankResult
 from ratreal.analysis.check.ode.singularities import singular_place
 from ratreal.analysis.check.ode.wording import field_texts, invariants, joined, scaling_text
+from ratreal.analysis.check.parts import KnownFromParts
 from ratreal.analysis.check.report import MinimalityResult
 from ratreal.proofs.ode.assumptions import assumed_positive, assumptions
 from ratreal.proofs.ode.domain import Crossings, crossings, domain_of
@@ -31,6 +32,7 @@ class OdeVerdicts:
     fields: FieldWitnesses
     outcomes: Mapping[str, Outcome]
     finished: set[str]
+    known: KnownFromParts = field(default_factory=KnownFromParts)
 
     def _figures(self, question: str) -> dict[str, Any]:
         problem, outcome = self.problems[question], self.outcomes[question]
@@ -96,6 +98,10 @@ class OdeVerdicts:
             "vector_fields": tuple(field_texts(own.entries) for own in directions) or None,
             "invariants": invariants(scalings, problem.names) if is_exact and not directions else None,
         }
+        if self.known.names:
+            determined = self.known.names.union(lists["observable"])
+            lists["observable"] = tuple(name for name in problem.names if name in determined)
+            figures["assumes"] = tuple(dict.fromkeys(figures["assumes"] + self.known.assumes))
         listed = {*lists["unobservable"], *lists["observable"]}
         lists["undecided"] = tuple(name for name in problem.names if name not in listed)
         reason = " ".join(self._identifiability_sentences(figures | lists))

@@ -1,11 +1,12 @@
 """Which of a study's unknowns do its experiments determine?"""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from ratreal.analysis.check.ode import check_ode
+from ratreal.analysis.check.parts import MOST_PARTS, KnownFromParts, known_from
 from ratreal.analysis.check.report import Report
 from ratreal.analysis.check.study.verdicts import StudyVerdicts
 from ratreal.errors import RatrealError
@@ -52,7 +53,10 @@ def check_study(study: Study, *, seed: int, watch: Watch, questions: Iterable[st
             is_finished = True
         lower = search.lower_bound()
         verdicts = StudyVerdicts(search, lower, is_finished=is_finished)
-        result = verdicts.result()
+        result = verdicts.result(KnownFromParts())
+        if is_finished and result.undecided:
+            parts = (check_study(part, seed=seed, watch=watch) for part in _single_outputs(posed, lower.rank))
+            result = verdicts.result(known_from(parts, result.undecided))
         evidence = StudyEvidence(study, lower.assumes, lower.trial, search.scalings, lower.crossing)
         if search.forgetting is not None:
             evidence = replace(evidence, assumes=(*lower.assumes, FORGETS), forgetting=search.forgetting)
@@ -64,3 +68,22 @@ def check_study(study: Study, *, seed: int, watch: Watch, questions: Iterable[st
         answers = {question: getattr(plain, question) for question in others}
         report = replace(report, timed_out=report.timed_out or plain.timed_out, **answers)
     return replace(report, _evidence=evidence)
+
+
+def _single_outputs(posed: PosedStudy, rank: int) -> Iterator[Study]:
+    """The study with one of its outputs, for each that so few unknowns reach that it may determine them all."""
+    study = posed.study
+    names = dict.fromkeys(name for each in study.experiments for name in each.outputs)
+    for name in names if 1 < len(names) <= MOST_PARTS else ():
+        reading = [each for each in posed.experiments.values() if name in each.outputs]
+        reached: set[str] = set()
+        for each in reading:
+            tables = (table for phase in posed.phases(each) for table in (phase.settings, phase.assignments))
+            reached |= posed.reaching({name: each.outputs[name]}, posed.initial(each), *tables)
+        if 0 < len(reached.intersection(posed.unknowns)) <= rank:
+            experiments = (
+                replace(each, outputs={name: each.outputs[name]}, steady_outputs={})
+                for each in study.experiments
+                if name in each.outputs
+            )
+            yield replace(study, experiments=tuple(experiments), measurements=())

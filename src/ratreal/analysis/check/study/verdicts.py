@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ratreal.analysis.check.ode.singularities import singular_place
 from ratreal.analysis.check.ode.wording import invariants, joined, scaling_text, unless_unlucky
+from ratreal.analysis.check.parts import KnownFromParts
 from ratreal.analysis.check.study.results import StudyResult
 from ratreal.expressions.expression import symbol
 from ratreal.proofs.study.scalings import proved_hidden
@@ -47,7 +48,7 @@ class StudyVerdicts:
         self._left_out = [part for part in left_out if lower.rank < search.goal or part.cause == "singular"]
         self._longest = best.longest if best else 0
 
-    def result(self) -> StudyResult:
+    def result(self, known: KnownFromParts) -> StudyResult:
         search, lower, likely, names = self._search, self._lower, self._likely, self._names
         proved = proved_hidden(names, search.unseen, [*search.scalings, *search.trades])
         is_exact = lower.rank == search.most and not self._is_counted  # by scalings, which name all that is hidden
@@ -55,6 +56,7 @@ class StudyVerdicts:
         hidden = {*proved, *(lower.moved or () if is_settled and not is_exact else ())}
         doubtful = set(names) if not is_settled else set() if is_exact or likely is None else likely.moved
         doubtful = self._unsure.intersection(likely.moved if likely else names) if self._is_counted else doubtful
+        doubtful = set(doubtful) - known.names
         fix = {*search.unseen, *(list(scaling)[-1] for scaling in self._scalings)} if is_exact else lower.free
         fix = lower.free if search.trades else fix
         verdict = verdict_of(lower.rank, search.most, len(names))
@@ -75,7 +77,7 @@ class StudyVerdicts:
             reason="",
             likely_rank=likely.rank if likely else None,
             error_bound=likely.error_bound if likely else None,
-            assumes=assumes,
+            assumes=tuple(dict.fromkeys(assumes + known.assumes)),
             unobservable=tuple(name for name in names if name in hidden),
             observable=tuple(name for name in names if name not in hidden and name not in doubtful),
             undecided=tuple(name for name in names if name not in hidden and name in doubtful),
