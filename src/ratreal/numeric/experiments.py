@@ -98,7 +98,7 @@ class ExperimentCourse:
         checked = np.unique([starts[0], *finite, *(starts[0] + extra).clip(max=end), end, *times[len(finite) :]])
         places = np.array([stage.time for stage in self._stages]).searchsorted(checked, side="right") - 1
         others = np.array([stage.others for stage in self._stages])[places]
-        others[:, : len(study.first_input)] = schedule.at(checked)
+        others[:, : len(study.first_input)] = schedule.at(checked.clip(max=end))
         self.grid = Grid(checked, others, checked.searchsorted(times))
 
         states, arguments = np.split(study.switches.settle(self._first), [study.size])
