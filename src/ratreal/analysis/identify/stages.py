@@ -191,6 +191,7 @@ class _Stages:
     def _has_the_rank(self, reduced: ReducedModel) -> bool:
         """One that has the outputs' series has at least the rank, so it is enough to count its unknowns."""
         model = reduced.model
+        assert isinstance(model, OdeModel)
         if not reduced.implicit:
             return len(model.parameters) + sum(start is None for start in model.initial) == self._rank.rank
         report = check_ode(model, questions=[_QUESTION], seed=self._blank.seed, watch=self._watch, allowance=0)

@@ -97,7 +97,8 @@ class PosedStudy:
     def _deciding_before_jumps(self, experiment: Experiment) -> Experiment:
         """Its first assignments get switches of their own, which read the states from before those assignments."""
         first = experiment.equilibration or experiment.periods[0]
-        values, copies = self._before_jumps(experiment), {}
+        values = self._before_jumps(experiment)
+        copies: dict[str, Expression] = {}
         read = self._through_switches(first.assignments.values())
         for name, switch in [pair for pair in self.switches.items() if pair[0] in read]:
             (argument,) = with_values([switch.argument], values | copies)
