@@ -29,8 +29,9 @@ from ratreal.proofs.ode.fields import VectorField
 from ratreal.proofs.ode.kinks import proved_ranges
 from ratreal.proofs.ode.placement import has_regular_start
 from ratreal.proofs.ode.problems import Problems
-from ratreal.proofs.ode.program import Program, reachable
+from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.zero import is_proved_zero
+from ratreal.reaching import reached
 from ratreal.search.ode.combinations import Invariants
 from ratreal.search.ode.combinations.coordinates import CONSTANTS, slot
 from ratreal.search.ode.quotients import Quotients
@@ -398,7 +399,7 @@ def _seen_part(model: OdeModel) -> OdeModel:
         name: symbols_in([*(mode.rates[place] for mode in model.modes), model.initial[place] or number(0)])
         for place, name in enumerate(model.states)
     }
-    seen = reachable(symbols_in(output for mode in model.modes for output in mode.outputs), sources)
+    seen = reached(symbols_in(output for mode in model.modes for output in mode.outputs), sources)
     places = [place for place, name in enumerate(model.states) if name in seen]
     return replace(
         model,

@@ -6,13 +6,14 @@ is one of its `cases`, and settings of 0 and 1 choose among these.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from ratreal.expressions.expression import Expression, number, symbol, symbols_in
 from ratreal.limits import check_study_size
 from ratreal.models.plans.plan import Lines, Plan, Procedure, Stated, rate_key, refuse, start_name, title_of
 from ratreal.models.terms import TIME, ZERO, Meanings, is_undefined, replaced
+from ratreal.reaching import reached
 
 # Ends the name of the unknown that a name stands for wherever no line sets it.
 UNSET = '"unset'
@@ -56,12 +57,12 @@ class Changes:
             sources.setdefault(name, set()).update(*(self._uses(stated.formula) for stated in lines_of_name))
         readers = _reversed(sources)
         rates = list(map(rate_key, plan.states))
-        self._varying = closure([*self._moving, *rates], readers)
-        self._coupled = closure((reader for name in self.stated for reader in readers.get(name, ())), readers)
+        self._varying = reached([*self._moving, *rates], readers)
+        self._coupled = reached((reader for name in self.stated for reader in readers.get(name, ())), readers)
         with_default = (name for name in self.stated if name in self._model and name not in self._varying)
         in_model = [*plan.model.starts.values(), *Procedure(plan.model.place, events=plan.model.events).statements()]
         read = symbols_in(stated.formula for stated in in_model)
-        self._shared = closure([*rates, *read, *for_a_while, *with_default], sources)
+        self._shared = reached([*rates, *read, *for_a_while, *with_default], sources)
         changed = [name for name in self.stated if name in self._shared]
         self.by_default = Meanings(self.default)
         self.settings = {name: self.by_default(symbol(name)) for name in changed if name not in self._varying}
@@ -194,12 +195,3 @@ def _reversed(sources: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
         for source in used:
             readers[source].append(name)
     return readers
-
-
-def closure(names: Iterable[str], edges: Mapping[str, Collection[str]]) -> set[str]:
-    found, pending = set(), list(names)
-    while pending:
-        if (name := pending.pop()) not in found:
-            found.add(name)
-            pending += edges.get(name, ())
-    return found

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from ratreal.expressions.expression import symbol, symbols_in
 from ratreal.limits import check_study_size
-from ratreal.models.plans.changes import Changes, closure
+from ratreal.models.plans.changes import Changes
 from ratreal.models.plans.plan import Lines, Plan, Procedure, Stated, rate_key, refuse, start_name, title_of
 from ratreal.models.resting import solved_rest
 from ratreal.models.terms import ONE, TIME, ZERO, Identifiers, term
+from ratreal.reaching import reached
 
 
 @dataclass
@@ -99,7 +100,7 @@ def _copies_in_use(plan: Plan, name: str, copies: set[str]) -> Iterator[str]:
     for key, stated in model.lines.items():
         for used in symbols_in([stated.formula]):
             readers[used].append(key)
-    reading = closure([name], readers)
+    reading = reached([name], readers)
     shared = Procedure(model.place, starts=model.starts, events=model.events)
     in_all = {*map(rate_key, plan.states), *symbols_in(stated.formula for stated in shared.statements())}
     for each in plan.experiments.values():

@@ -1,6 +1,6 @@
 """The part of an ODE model that one question is about, and the order in which its steps are computed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from ratreal.expressions.expression import (
     symbols_in,
 )
 from ratreal.proofs.ode.stand_ins import StandIns, stand_ins
+from ratreal.reaching import reached
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +107,7 @@ def seen_part(program: Program) -> Program:
     """Without the states and parameters that have no path to an output."""
     rates = dict(zip(program.states, program.rates, strict=True))
     sources = {name: symbols_in([rate, program.initial.get(name, rate)]) for name, rate in rates.items()}
-    seen = reachable(symbols_in(program.outputs), sources)
+    seen = reached(symbols_in(program.outputs), sources)
     return replace(
         program,
         states=tuple(name for name in program.states if name in seen),
@@ -114,13 +115,3 @@ def seen_part(program: Program) -> Program:
         rates=tuple(rate for name, rate in rates.items() if name in seen),
         initial={name: value for name, value in program.initial.items() if name in seen},
     )
-
-
-def reachable(start: Iterable[str], edges: dict[str, list[str]]) -> set[str]:
-    """The names in `start`, and all that `edges` lead to from them."""
-    found, pending = set(), list(start)
-    while pending:
-        if (name := pending.pop()) not in found:
-            found.add(name)
-            pending += edges.get(name, ())
-    return found

@@ -15,8 +15,9 @@ from flint import fmpz_mat
 from ratreal.expressions.expression import Expression, derivative, evaluate, number, symbol, symbols_in
 from ratreal.proofs.ode.fields import FieldWitness, FieldWitnesses, VectorField, borders
 from ratreal.proofs.ode.problems import Problems
-from ratreal.proofs.ode.program import Program, reachable
+from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.zero import is_proved_nonzero, is_proved_zero
+from ratreal.reaching import reached
 from ratreal.watch import Tick
 
 # The exponents of a scaling z → λ^w z, or the coefficients of a conserved sum of states.
@@ -96,8 +97,8 @@ def steered_states(program: Program) -> list[str]:
     for state, rate in zip(program.states, program.rates, strict=True):
         for name in symbols_in([rate]):
             targets[name].append(state)
-    reached = reachable(program.inputs, targets)
-    return [state for state in program.states if state in reached]
+    found = reached(program.inputs, targets)
+    return [state for state in program.states if state in found]
 
 
 def proved_unobservable(problems: Problems, witnesses: Witnesses, fields: FieldWitnesses) -> tuple[str, ...]:

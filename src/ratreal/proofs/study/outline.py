@@ -23,8 +23,9 @@ from ratreal.proofs.study.folding import (
     without_idle_choices,
 )
 from ratreal.proofs.study.points import real_point
-from ratreal.proofs.study.posed import PosedStudy, reached
+from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.sides import Sides
+from ratreal.reaching import reached
 from ratreal.watch import Tick
 
 # Suffixes of names. No model's name has a quote.

@@ -1,6 +1,6 @@
 """A study in the form that its ranks are taken from: named unknowns, free inputs, and every kink a switch."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,6 +19,7 @@ from ratreal.models.study import Event, Experiment, Formulas, Period, Study, Swi
 from ratreal.proofs.ode.domain import is_even_power
 from ratreal.proofs.study.domain import StudyDomain
 from ratreal.proofs.study.folding import with_values
+from ratreal.reaching import reached
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,10 @@ class PosedStudy:
 
     def _through_switches(self, formulas: Iterable[Expression]) -> set[str]:
         """Their symbols, and those of their switches at any depth."""
-        found, pending = set(), symbols_in(formulas)
-        while pending:
-            if (name := pending.pop()) not in found:
-                found.add(name)
-                pending += self.reads(self.switches[name].argument) if name in self.switches else ()
-        return found
+        names = symbols_in(formulas)
+        if self.switches.keys().isdisjoint(names):
+            return set(names)
+        return reached(names, {name: self.reads(switch.argument) for name, switch in self.switches.items()})
 
     def _deciding_before_jumps(self, experiment: Experiment) -> Experiment:
         """Its first assignments get switches of their own, which read the states from before those assignments."""
@@ -218,14 +217,3 @@ def _blended(fields: Sequence[Sequence[Expression]]) -> tuple[list[Expression], 
         for state, (rate, base) in enumerate(zip(field, first, strict=True)):
             rates[state] += number(0) if rate is base else symbol(weight) * (rate - base)
     return rates, weights
-
-
-def reached(start: Iterable[str], *sources: Mapping[str, Iterable[str]]) -> set[str]:
-    """The names, and all that they read at any depth."""
-    found, pending = set(), list(start)
-    while pending:
-        if (name := pending.pop()) not in found:
-            found.add(name)
-            for table in sources:
-                pending += table.get(name, ())
-    return found

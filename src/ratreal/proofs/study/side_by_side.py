@@ -21,8 +21,9 @@ from ratreal.models.ode import Mode, OdeModel, with_clock
 from ratreal.models.study import Experiment, Formulas
 from ratreal.proofs.ode.domain import is_even_power
 from ratreal.proofs.study.folding import with_settings, with_switches, without_idle_choices
-from ratreal.proofs.study.posed import PosedStudy, reached
+from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.trials import unwrapped
+from ratreal.reaching import reached
 from ratreal.watch import Tick
 
 # The length of an opening, and how long an experiment is watched past its end. Any would do.

@@ -12,8 +12,9 @@ from ratreal.expressions.expression import Expression, number, symbol
 from ratreal.models.study import Event, Experiment, Formulas
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.study.folding import ZERO, staying_zero, with_settings, with_switches, with_values
-from ratreal.proofs.study.posed import Phase, reached
+from ratreal.proofs.study.posed import Phase
 from ratreal.proofs.study.sides import Assumed, Open, Sides, joined
+from ratreal.reaching import reached
 
 # Stands for a value that could not be worked out. No model's name has a quote.
 UNSETTLED = '"unsettled'

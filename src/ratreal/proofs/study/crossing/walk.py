@@ -20,7 +20,8 @@ from ratreal.proofs.study.crossing.guards import Lookout
 from ratreal.proofs.study.crossing.instant import Instant, PointSigns, Smooth, SwitchGuard, sign_of
 from ratreal.proofs.study.folding import ZERO, with_values
 from ratreal.proofs.study.points import RealPoint
-from ratreal.proofs.study.posed import PosedStudy, reached
+from ratreal.proofs.study.posed import PosedStudy
+from ratreal.reaching import reached
 
 # Each free input goes from one value of its interval towards another, at the square of this rate.
 INPUT_RATE = '"input rate'

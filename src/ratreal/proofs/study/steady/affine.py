@@ -12,12 +12,13 @@ from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression, is_atom, steps, symbol, symbols_in
 from ratreal.proofs.reading import Rejected
 from ratreal.proofs.study.folding import Test, with_settings
-from ratreal.proofs.study.posed import PosedStudy, reached
+from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.steady.component import AffineBlock, coefficients
 from ratreal.proofs.study.steady.systems import RestSystem
 from ratreal.proofs.study.steady.terms import Terms, numerator, variables_of
 from ratreal.proofs.study.steady.totals import independent_columns
 from ratreal.proofs.study.trials import unwrapped
+from ratreal.reaching import reached
 from ratreal.watch import Tick
 
 

@@ -17,11 +17,12 @@ from ratreal.expressions.sums import total
 from ratreal.models.study import Experiment, Formulas, Switch
 from ratreal.proofs.study.folding import ZERO, staying_zero, with_settings, with_switches, with_values
 from ratreal.proofs.study.points import RealPoint
-from ratreal.proofs.study.posed import Phase, PosedStudy, reached
+from ratreal.proofs.study.posed import Phase, PosedStudy
 from ratreal.proofs.study.sides import STEADY, Assumed, Open, Sides
 from ratreal.proofs.study.steady.terms import as_formula, numerator
 from ratreal.proofs.study.steady.totals import Law, conservation_laws, independent_columns
 from ratreal.proofs.study.stretches import UNSETTLED, stretch_from
+from ratreal.reaching import reached
 from ratreal.watch import Tick
 
 
