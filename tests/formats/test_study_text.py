@@ -259,6 +259,20 @@ def test_layouts(text):
         ("inputs: k\nat 1: k = 0", 5, "is an input"),
         ("inputs: k\nwhen k > 1: x = 0", 5, "cannot use the input"),
         ("x += 1", 4, "needs a time"),
+        ("at 12: x =+ 100", 4, r"x \+= 100, .* x = 100"),
+        ("at 12: k = 1, x=+100", 4, r"x \+= 100"),
+        ("when x < 1:\n  x =- 2", 5, "x -= 2, .* x = -2"),
+        ("equilibrate: x =+ 2*k", 4, r"x \+= \.\.\."),
+        ("at 0: X += 100", 4, "no state.*Did you mean x"),
+        ("experiment A:\n  at 1: k -= 1", 5, "no value to change.*positive: k"),
+        ("every 12: x += 1", 4, "no repeating block.*at 0, 12, 24:"),
+        ("at 0: x += 1 every 12", 4, "no repeating block"),
+        ("condition low:\n  k = 1", 4, "Write experiment low:"),
+        ("at 0, 12, ..., 96: x += 1", 4, "not filled in"),
+        ("at 0, 12, …, 96: x += 1", 4, "not filled in"),
+        ("at 12h: x += 1", 4, "no unit"),
+        ("experiment A: at 0, 1.5 days: x += 1", 4, "no unit"),
+        ("end: 48 h", 4, "no unit.*end: 12"),
         ("at x: k = 1", 4, "state an event"),
         ("at -1: x = 1", 4, "before the experiment starts"),
         ("at 1: x = 1\nat 1: x = 2", 5, "twice at this time"),
@@ -291,6 +305,36 @@ def test_layouts(text):
 def test_faults_are_named_with_their_line(lines, line, message):
     with pytest.raises(RatrealError, match=f"^line {line}: .*{message}"):
         read_ode(DECAY + lines)
+
+
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        ("at 1: x =-2", "at 1: x = -2"),
+        ("at 1: x = + 2", "at 1: x = 2"),
+        ("at 1: x +=+2", "at 1: x += 2"),
+        ("positive: k\nat 1: k += 2", "positive: k\nat 1: k = k + 2"),
+    ],
+)
+def test_clear_signs_are_read(typed, plain):
+    assert read_ode(DECAY + typed) == read_ode(DECAY + plain)
+
+
+RESPONSE = "R' = kin/(1 + d) - kout*R\ny = R\nexperiment low: d = 1\nexperiment high: d = 10\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "warning", "mended"),
+    [
+        (DECAY + "at 24: x += 1\nend: 2", "at 24 comes after the end", "4"),
+        (RESPONSE + "R'(0) = 0\n", "add equilibrate: d = 0", "equilibrate: d = 0\nR(0) = 1"),
+        (RESPONSE + "equilibrate: d = 0\n", "add R(0) = 1", "R(0) = 1"),
+    ],
+)
+def test_likely_slips_draw_a_warning(text, warning, mended):
+    (found,) = read_ode(text).warnings
+    assert warning in found
+    assert not read_ode(text + mended).warnings
 
 
 def test_limits(monkeypatch):

@@ -16,6 +16,8 @@ _BLOCKS = {
     "when": "when x > 1: x = 0",
     "event": "event NAME when x > 1: x = 0",
 }
+_EACH_TIME = "List each time, as in at 0, 12, 24: x += dose"
+_LIKE_EXPERIMENT = ("experiment", "condition", "arm", "group", "cohort", "scenario", "protocol", "treatment")
 _STUDY_WORDS = (
     "The declarations are 'inputs:', 'outputs:', 'parameters:', 'positive:' and 'real:', and for a study "
     "'experiment NAME:', 'at TIME:', 'when CONDITION:', 'equilibrate:', 'start:', 'end:', 'steady outputs:', "
@@ -33,13 +35,13 @@ def explained(error: UnexpectedInput, text: str, *, is_ode: bool) -> TextError:
             return TextError(bracket, "this bracket is not closed. Close it, and pass arguments without names.")
     if found == ";" and re.match(r"[^=\]}]*[\]}]", text[offset:]) and _is_in_list(text, offset):
         return TextError(offset, f"unexpected ';'. {_COMMAS}")
-    if is_ode and (remedy := _study_remedy(found, re.split(r"[\n;]", text[:offset])[-1].strip())):
+    statement, rest = re.split(r"[\n;]", text[:offset])[-1].strip(), re.split(r"[\n;#]", text[offset:])[0]
+    if is_ode and (remedy := _header_remedy(statement, rest) or _study_remedy(found, statement)):
         return TextError(offset, remedy)
     if found in ("\n", ";", ""):
         return TextError(offset, "the statement ends too early. Write NAME = EXPRESSION; a \\ continues a line.")
     if re.search(r"(?<![\w.])\d+\.$", text[max(0, offset - 40) : offset]):
         return TextError(offset, 'a key that starts with a digit needs quotes, as in "0.weight".')
-    statement = re.split(r"[\n;]", text[:offset])[-1].strip()
     remedy = _declaration_remedy(found, statement, text[offset:], is_ode=is_ode) or _remedy(
         found, statement, text, offset
     )
@@ -57,6 +59,25 @@ def _open_bracket(text: str) -> int | None:
 
 def _is_in_list(text: str, offset: int) -> bool:
     return (bracket := _open_bracket(text[:offset])) is not None and text[bracket] != "("
+
+
+def _header_remedy(statement: str, rest: str) -> str | None:
+    """For blocks and times as other programs spell them. The fault lies between `statement` and `rest`."""
+    last = statement.rpartition(":")[2].strip()
+    in_times = re.match(r"at\s", last) is not None
+    if (last.lower() in ("every", "repeat") and ":" in rest) or (
+        ":" in statement + rest and re.match(r"every\s", rest)
+    ):
+        return f"there is no repeating block. {_EACH_TIME}"
+    if in_times and re.match(r"\.|…|to\s", rest):
+        return f"a range of times is not filled in. {_EACH_TIME}"
+    is_time = in_times or re.match(r"(start|end)\s*:[^:]*$", statement)
+    if is_time and re.fullmatch(r"(.*[\s,=])?[0-9.]+", last) and re.match(r"[^\W\d]+\s*([,:]|$)", rest):
+        bare = "at 12: x += dose" if in_times else f"{statement.partition(':')[0]}: 12"
+        return f"a time takes no unit, and a product needs *. Write the number alone, as in {bare}"
+    if statement.lower() in _LIKE_EXPERIMENT and statement != "experiment" and re.match(r"[^=:]+:", rest):
+        return f"{statement} opens no block. Write experiment {rest.partition(':')[0].strip():.40}:"
+    return None
 
 
 def _study_remedy(found: str, statement: str) -> str | None:

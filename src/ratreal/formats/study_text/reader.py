@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import partial
 
 from ratreal.expressions.expression import PI, Expression, number, symbol
-from ratreal.formats.grammar import syntax
+from ratreal.formats.grammar import syntax, terminals
 from ratreal.formats.grammar.syntax import Node, TextError, pointing_at
 from ratreal.formats.ode_equations import (
     MODEL_KEYWORDS,
@@ -41,6 +41,8 @@ from ratreal.models.terms import TIME, term
 
 _OUTPUT_NAME = re.compile("y[0-9]*")
 _BOUNDS = "Write bounds: k in [0.1, 10], or 0.1 < k < 10, or k > 1"
+# From the start of an equation: += or -= the wrong way round. With no space after it, the minus is the number's.
+_SWAPPED_SIGN = re.compile(rf'(?:"[^"\n]*+"|[^="])*+=(\+|{terminals.ADD}(?=\s))')
 
 
 def states_a_study(statements: list[Node]) -> bool:
@@ -81,6 +83,8 @@ class _StudyReader(OdeReader):
         self._text = text
         self._further: list[OdeLine] = []
         self._assigned: dict[str, int] = {}
+        self._incremented: dict[str, int] = {}
+        self._valued: set[str] = set()
         self._declared: dict[str, dict[str, Node]] = {"settings": {}, "per experiment": {}, "noise parameters": {}}
         self._defined: dict[str, Expression] = {}
         super().__init__(statements)
@@ -103,6 +107,10 @@ class _StudyReader(OdeReader):
                 name, role = target_of(*item.parts)
                 if role == "definition" and name not in self._rates:
                     self._assigned.setdefault(name, item.offset)
+                    if isinstance(item, syntax.Increment):
+                        self._incremented.setdefault(name, item.offset)
+                    else:
+                        self._valued.add(name)
                 formulas.append(item.parts[1])
             elif isinstance(item, syntax.Directive) and item.keyword in self._declared:
                 for entry in (entry for part in item.parts for entry in entries_of(part)):
@@ -149,7 +157,18 @@ class _StudyReader(OdeReader):
             self._add_named_outputs(plan)
         plan.mentioned = self._checked_parameters(free, times)
         self._add_declarations(plan)
+        self._check_increments(plan)
         return plan
+
+    def _check_increments(self, plan: Plan) -> None:
+        """A misspelled state would become a new unknown, and the dose would be lost."""
+        known = {*plan.states, *plan.inputs, *self._helpers, *self._valued, *(plan.parameters or ())}
+        known.update(plan.positive, plan.real, plan.bounds, plan.nominal, plan.per_experiment)
+        for name in (name for name in self._incremented if name not in known):
+            remedy = unlisted_remedy(name, sorted(known)) or (
+                f"Give it one, as in {name} = 0, or declare it unknown with positive: {name} or real: {name}"
+            )
+            raise TextError(self._incremented[name], f"{name} is no state, and has no value to change. {remedy}")
 
     def _checked_parameters(self, free: dict[str, Node], times: list[str]) -> set[str]:
         order = self._helper_order(tuple(self._measured))
@@ -221,11 +240,24 @@ class _StudyReader(OdeReader):
             name, role = target_of(*item.parts)
             if isinstance(item, syntax.Increment) and role != "definition":
                 raise TextError(item.offset, f"only a plain name takes +=. For a dose, write at 0: {name} += ...")
+            if role == "definition" and not isinstance(item, syntax.Increment):
+                self._check_sign(name, item)
             yield (
                 rate_key(name) if role == "rate" else name,
                 role,
                 self._stated(item.parts[1], item.offset),
                 item.offset,
+            )
+
+    def _check_sign(self, name: str, equation: syntax.Equation) -> None:
+        if swapped := _SWAPPED_SIGN.match(self._text, equation.offset):
+            sign, verb, kept = ("+", "add", "") if swapped[1] == "+" else ("-", "subtract", "-")
+            amount = re.split(r"[,;#\n]", self._text[swapped.end() : swapped.end() + 80])[0].strip()
+            amount = amount if re.fullmatch(r"[\w.]+", amount) else "..."
+            raise TextError(
+                swapped.start(1) - 1,
+                f"={sign} could mean two things. To {verb}, write {name} {sign}= {amount}, "
+                f"and to set the value, {name} = {kept}{amount}",
             )
 
     def _changes(self, block: TextBlock, keyword: str) -> Lines:

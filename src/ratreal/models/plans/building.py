@@ -10,6 +10,7 @@ from ratreal.expressions.sums import total
 from ratreal.models.experiments import Event, Experiment, Period
 from ratreal.models.ode import Mode, OdeModel
 from ratreal.models.plans.changes import INITIAL, UNSET, Changes, PlannedStage, Timeline
+from ratreal.models.plans.idle_rests import idle_rests
 from ratreal.models.plans.plan import Lines, Plan, Procedure, Stated, StatedEvent, rate_key, refuse, start_name
 from ratreal.models.plans.shorthands import write_out
 from ratreal.models.plans.unknowns import with_stated_unknowns
@@ -40,6 +41,7 @@ class _PlanLowering(Lowering):
 
 class _Builder:
     def __init__(self, plan: Plan) -> None:
+        self.idle_rests = tuple(idle_rests(plan))
         self.plan, self.additions = plan, write_out(plan)
         self.changes = changes = Changes(plan)
         self.timelines = {name: changes.timeline(each) for name, each in plan.experiments.items()}
@@ -142,14 +144,23 @@ class _Builder:
         return found | stated | {"events": events}
 
     def _warnings(self, experiments: Sequence[Experiment], starts: Lines) -> Iterator[str]:
+        yield from self.idle_rests
         for each in experiments:
+            times = (period.start.rational for period in each.periods)
+            late = [time for time in times if time is not None and each.end is not None and time > each.end]
+            if late and not each.steady_outputs:
+                yield (
+                    f"The change at {late[0]} comes after the end of experiment {each.name}, so no output "
+                    "shows it. Drop it, or give a later end."
+                )
             if each.equilibration is None:
                 continue
             is_driven = self.plan.inputs or self.lower.clock or not each.outputs
             if not is_driven and not any(period.settings or period.assignments for period in each.periods):
                 yield f"Nothing changes after the equilibration of experiment {each.name}. Say what differs in it."
-            for name in self.plan.experiments[each.name].resting:
-                if name not in starts and name not in each.equilibration.assignments:
+            for name in self.plan.experiments[each.name].resting or self.plan.states:
+                is_constant = self.plan.model.lines[rate_key(name)].formula is ZERO
+                if name not in starts and name not in each.equilibration.assignments and not is_constant:
                     yield (
                         f"{name} settles from an unknown value, which counts as the unknown {name}(0). "
                         f"To name one that leads to the same rest, add {name}(0) = 1."
