@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ratreal.expressions.expression import symbols_in
-from ratreal.models.plans.changes import closure
 from ratreal.models.plans.plan import Plan, rate_key
 from ratreal.models.terms import TIME
+from ratreal.reaching import reached
 
 # Each costs a pass over the model, and the slip is one of texts typed by hand.
 _EXAMINED = 50
@@ -25,7 +25,7 @@ def idle_rests(plan: Plan) -> Iterator[str]:
             continue
         sources = sources or {name: symbols_in([stated.formula]) for name, stated in model.lines.items()}
         own = {name: symbols_in([stated.formula]) for name, stated in each.lines.items()}
-        read = closure(map(rate_key, resting), sources | own)
+        read = reached(map(rate_key, resting), sources | own)
         moving = {*plan.states, *plan.inputs, TIME} - resting.keys()
         held = [name for name in own if name in read and name not in map(rate_key, resting)]
         if held and read.isdisjoint(moving):
