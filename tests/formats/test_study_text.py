@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 from dataclasses import replace
 from fractions import Fraction
 
@@ -259,6 +260,10 @@ def test_layouts(text):
         ("inputs: k\nat 1: k = 0", 5, "is an input"),
         ("inputs: k\nwhen k > 1: x = 0", 5, "cannot use the input"),
         ("x += 1", 4, "needs a time"),
+        ("at 12, 24, T: x += 1\nbounds: T in [1, 20]", 4, "T is listed after the time 24, which its bounds rule out"),
+        ("at T, 12, 24: x += 1\nbounds: T > 13", 4, "T is listed before the time 12"),
+        ("at T: x += 1\nbounds: T < 0", 4, "before the experiment starts"),
+        ("at S, T + 1, T: x += 1", 4, "but is earlier"),
         ("at 12: x =+ 100", 4, r"x \+= 100, .* x = 100"),
         ("at 12: k = 1, x=+100", 4, r"x \+= 100"),
         ("when x < 1:\n  x =- 2", 5, "x -= 2, .* x = -2"),
@@ -327,6 +332,7 @@ RESPONSE = "R' = kin/(1 + d) - kout*R\ny = R\nexperiment low: d = 1\nexperiment 
     ("text", "warning", "mended"),
     [
         (DECAY + "at 24: x += 1\nend: 2", "at 24 comes after the end", "4"),
+        (DECAY + "at 12, T: x += 1\nnominal: T = 1", "T is listed after 12, but is earlier at the nominal", "3"),
         (RESPONSE + "R'(0) = 0\n", "add equilibrate: d = 0", "equilibrate: d = 0\nR(0) = 1"),
         (RESPONSE + "equilibrate: d = 0\n", "add R(0) = 1", "R(0) = 1"),
     ],
@@ -335,6 +341,26 @@ def test_likely_slips_draw_a_warning(text, warning, mended):
     (found,) = read_ode(text).warnings
     assert warning in found
     assert not read_ode(text + mended).warnings
+
+
+@pytest.mark.parametrize(
+    ("listed", "declared", "ordered"),
+    [
+        ("0, 12, 24, T", "bounds: T in [0.1, 2]", ["0", "T", "12", "24"]),
+        ("T, 24, 12", "bounds: T in [12, 24]", ["0", "12", "T", "24"]),
+        ("12, T + 12, T", "positive: T\nbounds: T < 2", ["0", "T", "12", "T + 12"]),
+        ("12, 2*T, T, 5 - T/2", "bounds: T in [1, 1.5]", ["0", "T", "2*T", "5 - T/2", "12"]),
+        ("12, T", "per experiment: T\nbounds: T in [1, 2]", ["0", "T_default", "12"]),
+        ("12, T, 24", "bounds: T in [1, 30]", ["0", "12", "T", "24"]),
+        ("12, T, S", "", ["0", "12", "T", "S"]),
+        ("12, T", "start: S\nbounds: T in [1, 2]", ["S", "T", "12"]),
+    ],
+)
+def test_bounds_put_an_unknown_time_in_its_place(listed, declared, ordered):
+    study = read_ode(f"{DECAY}at {listed}: x += 1\n{declared}")
+    starts = [repr(period.start) for period in study.experiments[0].periods]
+    assert [re.sub("[() ]", "", start) for start in starts] == [time.replace(" ", "") for time in ordered]
+    assert read_ode(ode_text(study)) == study
 
 
 def test_limits(monkeypatch):

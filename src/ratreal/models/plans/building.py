@@ -9,10 +9,11 @@ from ratreal.expressions.expression import Expression, number, symbol, symbols_i
 from ratreal.expressions.sums import total
 from ratreal.models.experiments import Event, Experiment, Period
 from ratreal.models.ode import Mode, OdeModel
-from ratreal.models.plans.changes import INITIAL, UNSET, Changes, PlannedStage, Timeline
+from ratreal.models.plans.changes import INITIAL, Changes, PlannedStage, Timeline
 from ratreal.models.plans.idle_rests import idle_rests
-from ratreal.models.plans.plan import Lines, Plan, Procedure, Stated, StatedEvent, rate_key, refuse, start_name
+from ratreal.models.plans.plan import UNSET, Lines, Plan, Procedure, Stated, StatedEvent, rate_key, refuse, start_name
 from ratreal.models.plans.shorthands import write_out
+from ratreal.models.plans.time_order import TimeOrder
 from ratreal.models.plans.unknowns import with_stated_unknowns
 from ratreal.models.terms import ONE, TIME, ZERO, Identifiers, Lowering, Meanings, is_undefined, replaced, term
 
@@ -44,7 +45,8 @@ class _Builder:
         self.idle_rests = tuple(idle_rests(plan))
         self.plan, self.additions = plan, write_out(plan)
         self.changes = changes = Changes(plan)
-        self.timelines = {name: changes.timeline(each) for name, each in plan.experiments.items()}
+        self.order = TimeOrder(plan, self.additions.copies)
+        self.timelines = {name: changes.timeline(each, self.order) for name, each in plan.experiments.items()}
         names = self.additions.names
         unset = self._unset_in_use()
         # Where a setting's name is that of an unknown too, the unknown keeps it.
@@ -144,7 +146,7 @@ class _Builder:
         return found | stated | {"events": events}
 
     def _warnings(self, experiments: Sequence[Experiment], starts: Lines) -> Iterator[str]:
-        yield from self.idle_rests
+        yield from (*self.idle_rests, *self.order.warnings)
         for each in experiments:
             times = (period.start.rational for period in each.periods)
             late = [time for time in times if time is not None and each.end is not None and time > each.end]

@@ -11,12 +11,11 @@ from dataclasses import dataclass, field
 
 from ratreal.expressions.expression import Expression, number, symbol, symbols_in
 from ratreal.limits import check_study_size
-from ratreal.models.plans.plan import Lines, Plan, Procedure, Stated, rate_key, refuse, start_name, title_of
+from ratreal.models.plans.plan import UNSET, Lines, Plan, Procedure, Stated, rate_key, refuse, start_name, title_of
+from ratreal.models.plans.time_order import TimeOrder
 from ratreal.models.terms import TIME, ZERO, Meanings, is_undefined, replaced
 from ratreal.reaching import reached
 
-# Ends the name of the unknown that a name stands for wherever no line sets it.
-UNSET = '"unset'
 # Ends the name of a state's unknown initial value, in another's.
 INITIAL = '"initial'
 
@@ -88,11 +87,11 @@ class Changes:
         self._terms += terms
         check_study_size(terms=self._terms)
 
-    def timeline(self, experiment: Procedure) -> Timeline:
+    def timeline(self, experiment: Procedure, order: TimeOrder) -> Timeline:
         throughout = self._after({}, experiment.lines)
         stages, now = [], self._meanings(throughout)
         values, assigned = dict(self.settings), experiment.lines
-        periods = self._periods(experiment, now)
+        periods = self._periods(experiment, now, order)
         if experiment.equilibration is not None:
             holding = self._after(throughout, experiment.equilibration)
             stages.append(self._stage(None, experiment.equilibration, assigned, holding, values))
@@ -146,8 +145,7 @@ class Changes:
             refuse(time.place, f"{name} changes, and this must be a constant. Use parameters, or state an event.")
         return Stated(value, time.place)
 
-    def _periods(self, experiment: Procedure, now: Meanings) -> list[tuple[Stated, Lines]]:
-        """Known times are put in order, and unknown ones keep their places."""
+    def _periods(self, experiment: Procedure, now: Meanings, order: TimeOrder) -> list[tuple[Stated, Lines]]:
         first = self._time(experiment.start or Stated(ZERO, experiment.place), now)
         merged: dict[Expression, tuple[Stated, Lines]] = {first.formula: (first, {})}
         for stated, lines in experiment.changes:
@@ -161,8 +159,7 @@ class Changes:
             for name in (name for name in lines if name in together):
                 refuse(lines[name].place, f"{title_of(name)} is given twice at this time. Keep one.")
             together |= lines
-        known = iter(sorted((time for time in merged if time.rational is not None), key=lambda time: time.detail))
-        return [merged[time if time.rational is None else next(known)] for time in merged]
+        return [merged[time.formula] for time in order.ordered([time for time, _ in merged.values()])]
 
     def _stage(
         self,

@@ -16,6 +16,8 @@ Bounds = tuple[Fraction | None, Fraction | None]
 EVENT_OPTIONS = ("fires_at_start", "lapses", "late_values")
 # No name has a double quote.
 _RATE = '"rate'
+# Ends the name of the unknown that a name stands for wherever no line sets it.
+UNSET = '"unset'
 
 
 class Stated(NamedTuple):
