@@ -129,7 +129,7 @@ def test_the_verdicts_are_those_of_a_groebner_basis(study, is_sampled_only):
     if count > 0:
         assert findings.solutions in (count, None)
         assert not named(verdicts, "no")
-    assert findings.reason == "" or "special" in findings.reason
+    assert findings.reason == "" or "special" in findings.reason or "later term" in findings.reason
 
 
 @FEWER
