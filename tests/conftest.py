@@ -1,5 +1,6 @@
 import gc
 import json
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -43,6 +44,8 @@ def pytest_addoption(parser):
 def pytest_configure():
     # By default the collector spends a tenth of the run walking the objects of SymPy, numba and PyTorch.
     gc.set_threshold(50_000, 20, 20)
+    # A run started in the background inherits an ignored SIGINT, and would hand that on to the tests of Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -108,9 +108,7 @@ def test_a_long_run_shows_progress_and_stops_on_ctrl_c(tmp_path):
     leaks = np.diag(np.arange(1500, dtype=np.int16))  # so that only one long jet will do
     np.savez(tmp_path / "m.npz", A=rng.standard_normal((1500, 1500)), L=leaks, C=np.ones(1500), x0=np.ones(1500))
     command = [sys.executable, "-m", "ratreal", "check", tmp_path / "m.npz", "--certificate", tmp_path / "proof.json"]
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert " s] " in process.stderr.readline()
         process.send_signal(signal.SIGINT)
         assert process.stderr.read().endswith("ratreal: interrupted.\n")
