@@ -4,14 +4,13 @@ import contextlib
 import io
 import json
 import operator
-import os
 import re
-import signal
 import sys
-import time
 import types
+from functools import partial
 
 import sympy
+from peer_timer import timed
 
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
@@ -86,25 +85,8 @@ def strikepy(model, rates, outputs):
     return rank
 
 
-def timed(peer, model, limit):
-    """In a child process, which a CPU timer ends at the limit."""
-    reading, writing = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            work = peer(model, *expressions(model))
-            signal.setitimer(signal.ITIMER_PROF, limit)
-            start = time.process_time()
-            rank = work()
-            os.write(writing, json.dumps({"rank": rank, "seconds": time.process_time() - start}).encode())
-        finally:
-            os._exit(0)
-    os.close(writing)
-    status = os.waitpid(child, 0)[1]
-    with os.fdopen(reading) as pipe:
-        answer = pipe.read()
-    if answer:
-        return {"outcome": "done", **json.loads(answer)}
-    return {"outcome": "stopped" if os.WTERMSIG(status) == signal.SIGPROF else "error", "seconds": limit}
+def prepared(peer, model):
+    return peer(model, *expressions(model))
 
 
 def main():
@@ -115,7 +97,7 @@ def main():
         # First calls pay for the lazy imports: one model has a scaling, and the other a shift.
         for rate, output in ((a * x**2, b * x), ((a + b) * x, x)):
             peer({"x": ["x", "z"], "p": ["a", "b"], "u": []}, [rate, x - z], [output + z])()
-        results = [timed(peer, model, limit) for model in json.load(sys.stdin)]
+        results = [timed(partial(prepared, peer, model), limit) for model in json.load(sys.stdin)]
     print(json.dumps(results))
 
 

@@ -3,34 +3,19 @@
 import contextlib
 import io
 import json
-import os
 import signal
 import sys
-import time
+from functools import partial
 
 import symident
+from peer_timer import timed
 
 
-def timed(path, limit):
-    """In a child process, which a CPU timer ends if reading or the analysis passes the limit."""
-    reading, writing = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            signal.setitimer(signal.ITIMER_PROF, limit)
-            model = symident.Model.from_petab(path)
-            signal.setitimer(signal.ITIMER_PROF, limit)
-            start = time.process_time()
-            rank = symident.detect(model).rank
-            os.write(writing, json.dumps({"rank": rank, "seconds": time.process_time() - start}).encode())
-        finally:
-            os._exit(0)
-    os.close(writing)
-    status = os.waitpid(child, 0)[1]
-    with os.fdopen(reading) as pipe:
-        answer = pipe.read()
-    if answer:
-        return {"outcome": "done", **json.loads(answer)}
-    return {"outcome": "stopped" if os.WTERMSIG(status) == signal.SIGPROF else "error", "seconds": limit}
+def prepared(path, limit):
+    """Reading is not timed, but has the same limit as the analysis."""
+    signal.setitimer(signal.ITIMER_PROF, limit)
+    model = symident.Model.from_petab(path)
+    return lambda: symident.detect(model).rank
 
 
 def main():
@@ -40,9 +25,10 @@ def main():
         # First calls pay for the lazy imports: one model has a scaling, and the other a shift.
         for rate, output in (("a*x**2", "b*x + z"), ("(a + b)*x", "x + z")):
             symident.detect(symident.Model({"x": rate, "z": "x - z"}, {"y": output}))
+    limit = float(sys.argv[1])
     for path in sys.argv[2:]:
         with contextlib.redirect_stdout(io.StringIO()):
-            result = timed(path, float(sys.argv[1]))
+            result = timed(partial(prepared, path, limit), limit)
         print(json.dumps(result), flush=True)
 
 
