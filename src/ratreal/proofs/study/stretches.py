@@ -18,7 +18,6 @@ from ratreal.reaching import reached
 
 # Stands for a value that could not be worked out. No model's name has a quote.
 UNSETTLED = '"unsettled'
-Decided = Mapping[str, tuple[int, Assumed]]
 
 
 @dataclass(frozen=True)
