@@ -30,7 +30,7 @@ from ratreal.search.network.switching import SwitchingFinder
 _WORD_LENGTH = 3
 _SETTLING = "ratreal.analysis.check.network._settle_relu"
 _OPTIONAL_EVIDENCE = ("reduction", "count", "hankel", "distinct", "poles", "one_state", "rigidity", "one_axis")
-_OPTIONAL_EVIDENCE += ("one_neuron", "input_values", "regions", "switching", "trap", "later")
+_OPTIONAL_EVIDENCE += ("one_neuron", "integrals", "input_values", "regions", "switching", "trap", "later")
 
 
 @dataclass

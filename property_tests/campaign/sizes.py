@@ -7,7 +7,7 @@ from ratreal.exact.rings import UnusablePrime
 from ratreal.jets.network.points import PointSampler
 from ratreal.proofs.network.later import ranks as later
 from ratreal.proofs.network.later.courses import Itinerary
-from ratreal.proofs.network.sizes import one_axis, one_neuron, one_state, rigidity
+from ratreal.proofs.network.sizes import integrals, one_axis, one_neuron, one_state, rigidity
 from ratreal.proofs.network.subspaces.bounds import UpperBounds
 from ratreal.proofs.network.trials import BALL_DRAWS, BallPoint
 from ratreal.proofs.reading import Rejected
@@ -39,6 +39,9 @@ def unasked_bounds(network, rng):
     merged = bounds.network_from_x0
     with PointSampler(network, rng).system(0, at_x0=network.x0 is not None) as (point, _), suppress(UnusablePrime):
         yield "one state", "minimality", 2 * one_state.needs_two_states(merged, one_state.HeldJet(point, key))
+        if integrals.applies_to(network):
+            proof = rigidity.Rigidity(point, key, _values(network, rng)[:1])
+            yield "integrals", "minimality", integrals.size_from_integrals(merged, proof)
         if rigidity.applies_to(network) and merged.neurons <= _MOST_RIGID_NEURONS:
             proof = rigidity.Rigidity(point, key, _values(network, rng))
             yield "rigidity", "minimality", rigidity.size_from_rigidity(network, merged, proof)

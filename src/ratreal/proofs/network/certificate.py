@@ -62,6 +62,7 @@ class NetworkEvidence:
     rigidity: Rigidity | None = None
     one_axis: Rigidity | None = None
     one_neuron: HeldJet | None = None
+    integrals: Rigidity | None = None
     trap: Trap | None = None
     later: tuple[Itinerary, ...] = ()
 
@@ -136,6 +137,7 @@ _EVIDENCE = {
     "rigidity": _RIGIDITY,
     "one_axis": _RIGIDITY,
     "one_neuron": omitted_if(None, structure(HeldJet, point=_BALL_POINT, key=ASCII)),
+    "integrals": _RIGIDITY,
     "trap": omitted_if(None, structure(Trap, start=each(FRACTION), subspaces=_WITNESS)),
     "later": omitted_if((), each(structure(Itinerary, values=_VALUES, legs=each(row(INTEGER, INTEGER))))),
 }

@@ -15,7 +15,17 @@ from ratreal.jets.network.points import PointSampler
 from ratreal.models.network import has_kinks
 from ratreal.proofs.network.input_values import Values
 from ratreal.proofs.network.regions import TooManyRegions
-from ratreal.proofs.network.sizes import hankel, monomials, neurons, one_axis, one_neuron, one_state, poles, rigidity
+from ratreal.proofs.network.sizes import (
+    hankel,
+    integrals,
+    monomials,
+    neurons,
+    one_axis,
+    one_neuron,
+    one_state,
+    poles,
+    rigidity,
+)
 from ratreal.proofs.network.sizes.draws import SizeDraw
 from ratreal.proofs.network.sizes.start import needs_a_state
 from ratreal.proofs.network.subspaces.bounds import UpperBounds
@@ -87,6 +97,8 @@ class SizeFinder:
             self._try_rigidity(most, dimension)
         if found.least < 2 <= most and one_state.applies_to(network):
             self._try_one_state()
+        if found.least < most and integrals.applies_to(network):
+            self._try_integrals(most)
         if found.least < 2 <= most and one_neuron.applies_to(network):
             self._try_one_neuron()
 
@@ -106,6 +118,13 @@ class SizeFinder:
         assert isinstance(point, ModularPoint)
         rank = partial(hankel.hankel_rank, network, values=values, tick=self._watch.tick)
         self._try("hankel", rank, most, point.region_input)
+
+    def _try_integrals(self, most: int) -> None:
+        self._watch.begin("independent integrals")
+        for attempt, point in enumerate(self._points(most)):
+            proof = rigidity.Rigidity(point, self._rng.bytes(8).hex(), self._held_values(attempt + 1))
+            with suppress(UnusablePrime):
+                self._offer(integrals.size_from_integrals(self._merged, proof), "integrals", proof)
 
     def _try_one_state(self) -> None:
         self._watch.begin("rivals with one state")

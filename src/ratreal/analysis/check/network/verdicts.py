@@ -37,6 +37,7 @@ _SIZE_REASONS = {
     "one_state": "the output shows that the motion leaves every line",
     "one_axis": "the output tells three neurons apart",
     "one_neuron": "the output does not obey the equation of a single neuron",
+    "integrals": "the output holds independent integrals that no formula gives",
     "rigidity": "the output determines the neurons' rates",
 }
 

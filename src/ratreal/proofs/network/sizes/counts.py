@@ -12,7 +12,17 @@ from ratreal.proofs.network.certificate import NetworkEvidence
 from ratreal.proofs.network.input_values import check_allowed, steered_by
 from ratreal.proofs.network.ranks.modular import ModularJets
 from ratreal.proofs.network.ranks.replay import check_ball_point, check_state, rejecting_bad_points
-from ratreal.proofs.network.sizes import hankel, monomials, neurons, one_axis, one_neuron, one_state, poles, rigidity
+from ratreal.proofs.network.sizes import (
+    hankel,
+    integrals,
+    monomials,
+    neurons,
+    one_axis,
+    one_neuron,
+    one_state,
+    poles,
+    rigidity,
+)
 from ratreal.proofs.network.sizes.draws import SizeDraw
 from ratreal.proofs.network.sizes.monomials import MonomialCount
 from ratreal.proofs.network.sizes.start import needs_a_state
@@ -47,6 +57,12 @@ def replay_size(bounds: UpperBounds, evidence: NetworkEvidence) -> int:
         if proof := evidence.one_axis:
             _check_rigidity(network, proof)
             sizes.append(3 * one_axis.needs_three_states(bounds.network_from_x0, proof))
+        if proof := evidence.integrals:
+            _check_point(
+                network, proof.point, integrals.applies_to, "leaky tanh and sigmoid networks of a limited size"
+            )
+            check_allowed(network, proof.values, 1)
+            sizes.append(integrals.size_from_integrals(bounds.network_from_x0, proof))
     return max(*sizes, 0 if evidence.count is None else _replay_count(network, evidence.count))
 
 
