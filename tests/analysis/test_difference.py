@@ -242,3 +242,11 @@ def test_one_state_is_minimal_if_one_input_gives_two_outputs(text, verdict):
         forged["claims"]["minimality"] |= {"verdict": "proved", "lower_bound": 1}
         forged["trials"]["minimality"] |= {"key": "any", "length": 8}
         assert "a rank of 0" in ratreal.verify(read_ode(text), forged).reason
+
+
+@pytest.mark.parametrize(("inputs", "is_limited"), [("u in {0, 1}", True), ("u", False)])
+def test_verify_names_the_rivals_that_a_memory_rules_out(inputs, is_limited):
+    model = read_ode(f"inputs: {inputs}; x(t+1) = a*x + u; y = x; x(0) = 0")
+    verification = ratreal.verify(model, ratreal.check(model, seed=1).certificate())
+    assert verification.claims["minimality"]["verdict"] == "proved"
+    assert ("time-invariant" in verification.reason) == is_limited

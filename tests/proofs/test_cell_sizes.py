@@ -40,8 +40,15 @@ def test_an_output_with_a_memory_needs_its_one_state(text, is_local):
     result, certificate = minimality(text)
     assert (result.verdict, result.lower_bound, result.lie_rank, bool(result.assumes)) == ("proved", 1, 0, is_local)
     assert "time-invariant" in result.reason
+    assert "time-invariant" in ratreal.verify(cell(text), certificate).reason
     certificate["claims"]["minimality"]["lie_rank"] = 1
     assert not ratreal.verify(cell(text), certificate)
+
+
+def test_verify_sets_no_limit_on_the_rivals_of_a_full_rank():
+    result, certificate = minimality(text := "h(t+1) = tanh(h + u); y = h; h(0) = 0")
+    assert (result.verdict, result.lie_rank) == ("proved", 1)
+    assert "time-invariant" not in ratreal.verify(cell(text), certificate).reason
 
 
 @pytest.mark.parametrize("text", ["h(t+1) = tanh(h*u); y = h + u", "h(t+1) = tanh(h + u); y = tanh(u) + h - h"])

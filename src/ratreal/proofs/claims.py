@@ -19,6 +19,9 @@ CLAIM_FIELDS = {
 # What a relu network's generic observability assumes, unless every region was tested.
 IN_ONE_REGION = "The state lies in the linear region that holds x0."
 
+# Ends the setting of a verification in which only the output's memory bounds the size.
+TIME_INVARIANT_RIVALS = ", with minimality against time-invariant systems only"
+
 Claims = dict[str, dict[str, Any]]
 
 

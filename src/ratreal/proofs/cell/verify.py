@@ -9,7 +9,7 @@ from ratreal.proofs.cell import bounds, continuous, discrete, later, regions
 from ratreal.proofs.cell.certificate import CellEvidence, read_cell_certificate
 from ratreal.proofs.cell.discrete import memory
 from ratreal.proofs.cell.ranks import CellRanks, best_ranks, no_bounds
-from ratreal.proofs.claims import Claims, check_claim
+from ratreal.proofs.claims import TIME_INVARIANT_RIVALS, Claims, check_claim
 from ratreal.proofs.reading import Rejected
 from ratreal.watch import Watch
 
@@ -35,7 +35,10 @@ def verify_cell(model: Cell, certificate: Mapping[str, Any], watch: Watch) -> tu
     hidden = {cell.state_names[state] for state in upper.unobservable}
     if not set(claims.get("observability", {}).get("unobservable", [])) <= hidden:
         raise Rejected("it calls a state unobservable that the evidence does not")
-    return claims, "" if evidence.observe is None else f" with the outputs {[cell.state_names[i] for i in observed]}"
+    setting = "" if evidence.observe is None else f" with the outputs {[cell.state_names[i] for i in observed]}"
+    return claims, setting + TIME_INVARIANT_RIVALS * (
+        claims.get("minimality", {}).get("lower_bound", 0) > lower.lie_rank
+    )
 
 
 def _lower_bounds(cell: Cell, evidence: CellEvidence) -> CellRanks:

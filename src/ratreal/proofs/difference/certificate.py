@@ -6,7 +6,7 @@ from typing import Any
 
 from ratreal.limits import MAX_EXPERIMENTS
 from ratreal.models.difference import DifferenceModel
-from ratreal.proofs.claims import Claims, check_claim, claims_of, read_claims
+from ratreal.proofs.claims import TIME_INVARIANT_RIVALS, Claims, check_claim, claims_of, read_claims
 from ratreal.proofs.difference.fields import NO_FAMILY
 from ratreal.proofs.difference.memory import shows_memory
 from ratreal.proofs.difference.problems import OF_UNKNOWNS, StepProblem
@@ -64,6 +64,7 @@ def verify_difference(model: DifferenceModel, certificate: Mapping[str, Any], wa
         raise Rejected("it was written for another model: the equations, the starts or the time base differ")
     evidence = DifferenceEvidence(model, **read_evidence(certificate, _EVIDENCE))
     claims = read_claims(certificate["claims"])
+    setting = f" and {evidence.experiments} experiments" * (evidence.experiments > 1)
     for question, claim in claims.items():
         watch.begin(spaced(question))
         problem, trial = StepProblem(model, question, evidence.experiments), evidence.trials.get(question, NO_TRIAL)
@@ -83,4 +84,5 @@ def verify_difference(model: DifferenceModel, certificate: Mapping[str, Any], wa
             raise Rejected("it calls a variable unobservable that the evidence does not")
         if problem.assumes and (least or counted or evidence.fields.get(question)):
             claim["assumes"] = list(problem.assumes)
-    return claims, f" and {evidence.experiments} experiments" * (evidence.experiments > 1)
+        setting += TIME_INVARIANT_RIVALS * counted
+    return claims, setting
