@@ -21,6 +21,7 @@ FUNCTIONS = {
     "softplus": lambda z: z.exp().log1p(),
     "gelu": lambda z: z * (1 + (z / arb(2).sqrt()).erf()) / 2,
     "arctan": arb.atan,
+    "arcsinh": arb.asinh,
     "sin": arb.sin,
     "exp": arb.exp,
     "relu": lambda z: z if z > 0 else arb(0),

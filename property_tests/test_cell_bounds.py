@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import ratreal
 from property_tests.cell_campaign.cases import generate
 from property_tests.cell_campaign.judge import faults_of
-from property_tests.cell_campaign.trajectories import Precise, Quick, output_gap, precisely
+from property_tests.cell_campaign.trajectories import Precise, Quick, give_the_same_outputs, output_gap, precisely
 from property_tests.running import Tally
 from ratreal.exact.conversion import as_exact
 from ratreal.proofs.cell.bounds import WITNESS, upper_bounds
@@ -55,7 +55,9 @@ def test_a_reduced_cell_has_the_same_outputs_and_is_never_told_apart(cell, seed)
     assert smaller.states == (find_bounds(cell, QUESTIONS, rng, Watch())[1].smaller or cell).states
     assert (result.output_difference or 0) < 1e-6
     if cell.x0 is not None:
-        assert output_gap(cell, smaller, (cell.x0.fractions(), smaller.x0.fractions()), some_inputs(cell, rng)) < EQUAL
+        assert give_the_same_outputs(
+            cell, smaller, (cell.x0.fractions(), smaller.x0.fractions()), some_inputs(cell, rng)
+        )
         assert ratreal.compare(cell, smaller, measure=False, seed=seed).verdict == "proved"
     elif result.map is not None:
         x = as_exact(rng.normal(size=cell.states))

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 import ratreal
-from property_tests.cell_campaign.trajectories import Precise, Quick, output_gap, precisely, spread
+from property_tests.cell_campaign.trajectories import Precise, Quick, give_the_same_outputs, precisely, spread
 from property_tests.flows import differenced_ranks
 from ratreal.exact.conversion import as_exact
 from ratreal.proofs.cell.bounds import WITNESS, accepted
@@ -54,9 +54,10 @@ def faults_of(case, tally):
 
 def _faults_of_smaller(cell, smaller, sizes, rng):
     inputs = Quick(cell).inputs(rng, cell.states + 3, 1, 3)[:, 0]
-    gap = output_gap(cell, smaller, (cell.x0.fractions(), smaller.x0.fractions()), inputs)
-    if gap > 1e-100 or smaller.states not in sizes:
-        yield f"the smaller cell has {smaller.states} states, and its outputs differ by {gap:.1e}"
+    if not give_the_same_outputs(cell, smaller, (cell.x0.fractions(), smaller.x0.fractions()), inputs):
+        yield "the smaller cell has other outputs"
+    if smaller.states not in sizes:
+        yield f"the smaller cell has {smaller.states} states"
 
 
 def has_memory(cell, rng):

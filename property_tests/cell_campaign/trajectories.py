@@ -18,12 +18,13 @@ _OF_COMPLEX = {
     "softplus": lambda z: np.where(z.real > 0, z + np.log(1 + np.exp(-z)), np.log(1 + np.exp(z))),
     "relu": lambda z: np.where(z.real > 0, z, 0),
     "elu": lambda z: np.where(z.real > 0, z, np.expm1(z)),
+    "exp": np.exp,
 }
 BITS = 600
 # Only so many pasts, those of the highest rank, are paired with futures.
 _PAIRED = 64
 # In continuous time each input is held for this long.
-_HELD, _SUBSTEPS = 0.5, 2
+_HELD = 0.5
 
 
 def spread(rng, shape, scale):
@@ -34,7 +35,7 @@ def spread(rng, shape, scale):
 class Quick:
     """Trajectories lie along every axis but the last."""
 
-    nudge = 1e-30j
+    nudge, substeps = 1e-30j, 2
 
     def __init__(self, cell):
         self.cell = cell
@@ -74,8 +75,8 @@ class Quick:
 
     def later(self, x, u):
         """The classical Runge-Kutta rule. It keeps flat subspaces, but may leave a curved one."""
-        h = _HELD / _SUBSTEPS
-        for _ in range(_SUBSTEPS):
+        h = _HELD / self.substeps
+        for _ in range(self.substeps):
             slopes = [self.at(x, u)[0]]
             for share in (0.5, 0.5, 1):
                 slopes.append(self.at(x + share * h * slopes[-1], u)[0])
@@ -166,6 +167,10 @@ class Precise(Quick):
         return x + self.at(x, u)[0] / 4
 
 
+class Fine(Quick):
+    substeps = 256
+
+
 def precisely():
     return working_precision(BITS)
 
@@ -176,3 +181,14 @@ def output_gap(first, second, starts, inputs):
         runs = [Precise(first), Precise(second)]
         one, other = (run.run(run.numbers(x), run.numbers(inputs))[1] for run, x in zip(runs, starts, strict=True))
         return max((abs(float(value)) for value in one - other), default=0)
+
+
+def give_the_same_outputs(first, second, starts, inputs):
+    """Euler's steps keep an affine change of state, but no exponential of the time. That takes the flows themselves."""
+    if output_gap(first, second, starts, inputs) < 1e-100:
+        return True
+    if first.is_discrete or "exp" not in (activation.name for activation in second.activations):
+        return False
+    runs = [Fine(first), Fine(second)]
+    one, other = (run.run(run.numbers(x), run.numbers(inputs))[1] for run, x in zip(runs, starts, strict=True))
+    return np.abs(one - other).max() < 1e-7 * max(1, np.abs(one).max())

@@ -124,8 +124,12 @@ ACTIVATIONS: dict[str, Activation] = {
     ),
 }
 EXP = Activation("exp", from_closed_forms(_A, (call("exp", Z), _A)), is_lipschitz=False)
+_ROOT = call("sqrt", 1 + Z**2)
+ARCSINH = _shipped(
+    "arcsinh", from_closed_forms(_A, (call("log", Z + _ROOT), _B), (_INVERSE_ROOT, -_C * _B**3), (Z, 1)), is_odd=True
+)
 # An equation with one of these is a cell: the proofs for a `Network` do not cover them.
-CELL_ACTIVATIONS: dict[str, Activation] = {"elu": elu(), "exp": EXP}
+CELL_ACTIVATIONS: dict[str, Activation] = {"elu": elu(), "exp": EXP, "arcsinh": ARCSINH}
 _OTHER_NAMES = {"atan": "arctan", "swish": "silu", "algebraic": "isru", "x/sqrt(1+x^2)": "isru"}
 
 

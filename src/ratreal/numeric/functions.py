@@ -11,7 +11,7 @@ from ratreal.errors import RatrealError
 from ratreal.exact.rings import Array
 from ratreal.expressions.differential import DifferentialSystem, Z, xi_name
 from ratreal.expressions.expression import Expression, steps, substitute, symbol
-from ratreal.models.activations import TANH, Activation, PiecewiseLinear
+from ratreal.models.activations import ARCSINH, TANH, Activation, PiecewiseLinear
 
 _MOST_SOLVER_STEPS = 20_000
 MOST_VALUES = 2**22
@@ -173,6 +173,8 @@ _solved = lru_cache(maxsize=16)(_IntegratedXi)
 def sigma_of(activation: Activation) -> Callable[[Array], Array]:
     if activation == TANH:
         return np.tanh
+    if activation == ARCSINH:  # its closed form cancels far below 0
+        return np.arcsinh
     if isinstance(activation, PiecewiseLinear):
         leak = float(activation.leak)
         return lambda z: np.where(z > 0, z, leak * z)

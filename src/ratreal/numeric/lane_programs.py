@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ratreal.exact.rings import Array
-from ratreal.models.activations import ACTIVATIONS, EXP, Activation, Elu, PiecewiseLinear
+from ratreal.models.activations import ACTIVATIONS, ARCSINH, EXP, Activation, Elu, PiecewiseLinear
 from ratreal.models.cell import INPUT, STATE
 from ratreal.numeric.cells import FloatCell
 from ratreal.numeric.kernels.explicit import layout as at
@@ -14,7 +14,8 @@ from ratreal.numeric.kernels.explicit.layout import LaneProgram
 from ratreal.numeric.kernels.layout import WIDTH
 
 _SMOOTH = ("tanh", "sigmoid", "silu", "softplus", "isru", "erf", "gelu", "arctan", "sin")
-_SMOOTH_KINDS = {EXP: at.EXP} | {ACTIVATIONS[name]: getattr(at, name.upper()) for name in _SMOOTH}
+_SMOOTH_KINDS = {EXP: at.EXP, ARCSINH: at.ARCSINH}
+_SMOOTH_KINDS |= {ACTIVATIONS[name]: getattr(at, name.upper()) for name in _SMOOTH}
 _ENTRYWISE = {"add": at.ADD, "subtract": at.SUBTRACT, "multiply": at.MULTIPLY, "divide": at.DIVIDE}
 # Below these shares of nonzeros a sparse product is faster. In a narrow tile it does not vectorise.
 _SPARSE_SHARES = {WIDTH: 0.4, at.NARROW: 0.15}

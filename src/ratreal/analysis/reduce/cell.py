@@ -19,14 +19,15 @@ from ratreal.models.network import state_name
 from ratreal.proofs.cell.bounds.deficiency import CellDeficiency
 from ratreal.proofs.cell.bounds.reasons import dead_text, sentence, shrinking_parts
 from ratreal.proofs.cell.bounds.subspaces import plainly
-from ratreal.proofs.cell.bounds.witness import NEW_STATES
+from ratreal.proofs.cell.bounds.witness import CLOCKS, CUT_STATES, NEW_STATES
 from ratreal.proofs.network.reduction.steps import Affine
 from ratreal.proofs.network.subspaces.closures import ExactBasis
 from ratreal.search.cell.bounds import DeficiencyFinder
 from ratreal.text import counted, listed
 from ratreal.watch import Watch
 
-_REASONS = {"reached": "unreachable", "kept": "unobservable", **dict.fromkeys(NEW_STATES, "bottleneck")}
+_REASONS = {"reached": "unreachable", "kept": "unobservable", **dict.fromkeys(CUT_STATES, "bottleneck")}
+_REASONS |= dict.fromkeys(CLOCKS, "clock")
 _NO_LONGER_STANDARD = "The result has an equation of its own, so the layers of PyTorch and Keras cannot load it."
 
 

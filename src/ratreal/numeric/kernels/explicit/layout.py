@@ -17,7 +17,7 @@ KIND, TARGET, FIRST, SECOND, SIZE, COLUMNS, NUMBERS, INDICES, WATCH = range(9)
 # TANH likewise adds a multiple of it. Those from TANH on are activations, and those from RELU on have a kink.
 # DIVISOR is the identity, as an activation so that its argument is watched.
 COPY, ADD, SUBTRACT, MULTIPLY, DIVIDE, ADD_MULTIPLE, DENSE, SINGLE, SPARSE = range(9)
-TANH, SIGMOID, SILU, SOFTPLUS, EXP, ISRU, ERF, GELU, ARCTAN, SIN, DIVISOR, RELU, ELU = range(9, 22)
+TANH, SIGMOID, SILU, SOFTPLUS, EXP, ISRU, ERF, GELU, ARCTAN, ARCSINH, SIN, DIVISOR, RELU, ELU = range(9, 23)
 RATES = -1  # as a target: wherever this evaluation's rates are wanted
 
 # Rows of 32 floats at the start of the workspace, with one for each lane, repeated if there are fewer.

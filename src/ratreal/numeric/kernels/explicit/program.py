@@ -118,6 +118,8 @@ def _by_exponential(kind: int, z: Lanes, sides: Lanes, alpha: float) -> Lanes:
 def _by_library(kind: int, z: float) -> float:
     if kind == at.GELU:
         return z * math.erfc(-z / math.sqrt(2.0)) / 2
+    if kind == at.ARCSINH:
+        return math.asinh(z)
     return math.erf(z) if kind == at.ERF else math.atan(z) if kind == at.ARCTAN else math.sin(z)
 
 

@@ -89,7 +89,7 @@ def latched(cell: Cell, cut: Cut) -> Cell:
     """Its state starts at φ = 0 with the flag at 1, which puts x0 in the place of G(0). If that is x0, it has none."""
     size = check_latched(cell, cut)
     gap = _gap_at_start(cell, cut, Zeros((size,)))
-    flags = int(not _vanishes(gap))
+    flags = int(not vanishes(gap))
     z, u = state_wire(size + flags), input_wire(cell.input_count)
     x = beyond(cell, cut, z[:size])[cell.update]
     x = x + z[size:] * gap if flags else x
@@ -112,7 +112,7 @@ def _gap_at_start(cell: Cell, cut: Cut, start: Exact) -> Wire:
     return as_wire(cell.x0) - beyond(cell, cut, as_wire(start))[cell.update]
 
 
-def _vanishes(constant: Wire) -> bool:
+def vanishes(constant: Wire) -> bool:
     x = state_wire(0)
     program = wired(x, input_wire(0), x, constant, is_discrete=True)
 

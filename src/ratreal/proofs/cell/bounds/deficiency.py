@@ -1,4 +1,4 @@
-"""The upper bounds that a witness proves, from the lemmas of `subspaces`, `cuts`, `outer_layers` and `boxes`.
+"""The upper bounds that a witness proves, from the lemmas of `subspaces`, `cuts`, `outer_layers` and others.
 
 Lemma. `cell` is the original with its matrices factored, less the relus that are dead at every state, and bounds the
 observability ranks. `near_x0` lacks the relus that stay below their kink, and bounds that rank at x0. `from_x0` lacks
@@ -6,8 +6,8 @@ all dead units, is restricted to what x0 reaches, and bounds the accessibility r
 of it. All four have one input-output map, so the last alone refutes minimality. The Lie rank pairs what is observed
 with what is accessible, on the states that x0 reaches, and is at most each of these bounds but that of the first step.
 
-Without x0, each start may have its own smaller cell. The conditions of `restricted`, `spanned`, `latched` and `marked`
-do not involve x0, so they bound the size from every start.
+Without x0, each start may have its own smaller cell. The conditions of `restricted`, `spanned`, `latched`, `marked`,
+`timed` and `wound` do not involve x0, so they bound the size from every start.
 
 In discrete time, listed inputs reach countably many states, which include no open set: the accessibility rank is 0.
 """
@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from ratreal.exact.rings import Array
 from ratreal.models.cell import Cell
-from ratreal.proofs.cell.bounds import boxes, cuts, outer_layers, subspaces
+from ratreal.proofs.cell.bounds import boxes, clocks, cuts, outer_layers, subspaces
 from ratreal.proofs.cell.bounds.paths import Cut, check_cut
 from ratreal.proofs.cell.bounds.start import require_defined_at_x0
 from ratreal.proofs.cell.bounds.witness import CellWitness
@@ -171,12 +171,22 @@ class CellDeficiency:
             return self._bound_per_start(cuts.check_marked(self.smallest, cut), partial(cuts.marked, cut=cut))
         return self._shrink_to(cuts.marked(self.smallest, cut))
 
+    def _timed(self, rows: Basis) -> None:
+        if self.original.x0 is None:
+            return self._bound_per_start(clocks.timed_size(self.smallest, rows), partial(clocks.timed, rows=rows))
+        return self._shrink_to(clocks.timed(self.smallest, rows))
+
+    def _wound(self, rows: Basis) -> None:
+        if self.original.x0 is None:
+            return self._bound_per_start(clocks.wound_size(self.smallest, rows), partial(clocks.wound, rows=rows))
+        return self._shrink_to(clocks.wound(self.smallest, rows))
+
     def _bound_per_start(self, size: int, build: Callable[[Cell], Cell]) -> None:
         if size >= self.most["minimality"]:
-            raise Rejected("a cut is no smaller than the state")
+            raise Rejected("a new state is no smaller than the old one")
         self.per_start = CellPerStart(size, self.smallest, build)
 
     def _shrink_to(self, cell: Cell) -> None:
         if cell.states >= self.smallest.states:
-            raise Rejected("a cut is no smaller than the state")
+            raise Rejected("a new state is no smaller than the old one")
         self.smallest = cell

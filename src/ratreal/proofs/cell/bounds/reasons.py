@@ -95,6 +95,10 @@ def sentence(found: CellDeficiency, part: str) -> str:
             return f"Each step passes through only {_narrow(found.from_x0, value)}."
         case "marked":
             return "The last values of a narrow layer can serve as the state. A relu tells its start from all of them."
+        case "timed":
+            return f"{_clocks(value, names)}, and one state can keep the time."
+        case "wound":
+            return f"{_clocks(value, names)}. Another state, stored as an angle, can count the steps in its half turns."
         case "encoded":
             return "The values of a narrow layer, with what the outputs read, can serve as the state."
     has_flag = found.sizes[part] > sum(len(entries) for _, entries in value)
@@ -161,6 +165,14 @@ def _unsteered(steered: Basis, names: Sequence[str]) -> str:
     if sums and all(map(_is_short, sums)):
         return f"No input affects {listed([_text(terms, names) for terms in sums], 2 * _SHOWN)}."
     return f"The inputs move the state in only {counted(len(steered.pivots), 'direction')}."
+
+
+def _clocks(rows: Basis, names: Sequence[str]) -> str:
+    free = kernel_of(rows, len(names)).free
+    sums = [[(state, Fraction(1)), *((other, -weight) for weight, other in terms)] for state, terms in free.items()]
+    if all(map(_is_short, sums)):
+        return f"The time alone determines {listed([_text(terms, names) for terms in sums], 2 * _SHOWN, 'and')}"
+    return f"The time alone determines {counted(len(sums), 'combination')} of the states"
 
 
 def _is_short(terms: Sequence[tuple[int, Fraction]]) -> bool:

@@ -169,17 +169,17 @@ def restricted(cell: Cell, reached: Basis) -> Cell:
     """Its state is the old one at the pivots."""
     assert cell.x0 is not None
     basis, z, u = ExactBasis(reached, cell.states), state_wire(len(reached.pivots)), input_wire(cell.input_count)
-    tail = _tail(basis, reached).T
+    tail = tail_of(basis, reached).T
     others = tail @ z + plainly(cell.x0[basis.free] - tail @ cell.x0[basis.pivots])
-    update, output = applied(cell, _placed(basis, z, others), u)
+    update, output = applied(cell, placed(basis, z, others), u)
     return _on_pivots(cell, reached, (z, u, update[basis.pivots], output), cell.x0[basis.pivots])
 
 
 def quotient(cell: Cell, rows: Basis) -> Cell:
     """Its state is R x. The states that are no pivots are held at their start, where the cell is defined."""
     basis, z, u = ExactBasis(rows, cell.states), state_wire(len(rows.pivots)), input_wire(cell.input_count)
-    tail, held = _tail(basis, rows), hidden_values(cell)[basis.free]
-    update, output = applied(cell, _placed(basis, z - plainly(tail @ held), plainly(held)), u)
+    tail, held = tail_of(basis, rows), hidden_values(cell)[basis.free]
+    update, output = applied(cell, placed(basis, z - plainly(tail @ held), plainly(held)), u)
     x0 = None if cell.x0 is None else plainly(cell.x0[basis.pivots] + tail @ cell.x0[basis.free])
     return _on_pivots(cell, rows, (z, u, update[basis.pivots] + tail @ update[basis.free], output), x0)
 
@@ -194,11 +194,11 @@ def plainly(vector: Exact) -> Exact:
     return Zeros(vector.shape) if is_zero(vector) else vector
 
 
-def _tail(basis: ExactBasis, given: Basis) -> Exact:
+def tail_of(basis: ExactBasis, given: Basis) -> Exact:
     return basis.rows[:, basis.free] if given.entries else Zeros((len(basis.pivots), len(basis.free)))
 
 
-def _placed(basis: ExactBasis, at_pivots: Wire, others: Wire | Exact) -> Wire:
+def placed(basis: ExactBasis, at_pivots: Wire, others: Wire | Exact) -> Wire:
     return joined([at_pivots, others])[np.argsort(np.concatenate([basis.pivots, basis.free]))]
 
 

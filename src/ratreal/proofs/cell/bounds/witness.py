@@ -32,10 +32,13 @@ class CellWitness:
     encoded: Cut | None = None
     latched: Cut | None = None
     marked: Cut | None = None
+    timed: Basis | None = None
+    wound: Basis | None = None
 
 
-# The parts that make the values of a cut the state.
-NEW_STATES = ("spanned", "sensed", "encoded", "latched", "marked")
+# The parts that make the values of a cut the state, and those that put the time in the place of some states.
+CUT_STATES, CLOCKS = ("spanned", "sensed", "encoded", "latched", "marked"), ("timed", "wound")
+NEW_STATES = CUT_STATES + CLOCKS
 
 _BASIS = structure(Basis, pivots=each(INTEGER), entries=each(row(INTEGER, INTEGER, FRACTION)))
 _CUT = each(row(INTEGER, each(INTEGER)))
@@ -45,8 +48,9 @@ _PARTS = {
     "dead_everywhere": BOOLEAN,
     "box": each(row(_END, _END)),
     **dict.fromkeys(("observed", "reached", "observed_from_x0", "read_at_x0", "steered", "read", "kept"), _BASIS),
+    **dict.fromkeys(CLOCKS, _BASIS),
     **dict.fromkeys(
-        ("first_layer", "first_layer_at_x0", "observed_cut", "last_layer", "update_cut", *NEW_STATES), _CUT
+        ("first_layer", "first_layer_at_x0", "observed_cut", "last_layer", "update_cut", *CUT_STATES), _CUT
     ),
 }
 WITNESS = structure(CellWitness, **{name: omitted_if(None, codec) for name, codec in _PARTS.items()})

@@ -22,6 +22,7 @@ from ratreal.proofs.network.subspaces.witnesses import Basis
 from ratreal.proofs.reading import Rejected
 from ratreal.search.cell.bounds import spans
 from ratreal.search.cell.bounds.boxes import invariant_box, may_have_dead_relus
+from ratreal.search.cell.bounds.clocks import clock_rows, varying
 from ratreal.search.cell.bounds.cuts import narrowest
 from ratreal.search.cell.bounds.sampling import RandomNeurons
 from ratreal.search.cell.bounds.screening import Likeness, is_large_and_wide, likeness, singular_matrices
@@ -144,6 +145,21 @@ class DeficiencyFinder:
             # This puts a relu into a smooth cell, which is worth it only where it decides minimality.
             if found.most["minimality"] == found.original.states:
                 self._find_cut("marked", found.smallest, to_update_by_neurons, found.smallest.states)
+            may_have_clocks = not is_observed or found.most["accessibility"] < found.original.states
+            if may_have_clocks and found.most["minimality"] == found.original.states:
+                self._find_clocks()
+
+    def _find_clocks(self) -> None:
+        """Their cell has functions of the time, so they too are used only where they decide minimality."""
+        cell = self._found.smallest
+
+        def accept(moved: Basis) -> None:
+            rows = clock_rows(cell, moved)
+            self._offer("timed" if rows.pivots[1:] else "wound", rows)
+
+        span_in = partial(spans.closure, cell.states, varying(cell), rng=self._rng)
+        with suppress(TooLarge):
+            spans.offer_lifts(span_in, accept, cell.states, cell.states - (not cell.is_discrete), self._rng)
 
     def _find_cut(self, part: str, cell: Cell, passage: Callable[[Cell], Passage], below: int) -> None:
         with suppress(Rejected):

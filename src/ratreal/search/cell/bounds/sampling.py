@@ -102,8 +102,8 @@ class RandomNeurons:
 class SampledCell:
     """The cell at the states `x`, under random inputs from the hull of its own."""
 
-    def __init__(self, cell: Cell, arithmetic: RandomNeurons, x: Array) -> None:
-        arithmetic = arithmetic.for_samples(len(x))
+    def __init__(self, cell: Cell, arithmetic: RandomNeurons, x: Array, *, keeps_functions: bool = False) -> None:
+        arithmetic = arithmetic if keeps_functions else arithmetic.for_samples(len(x))
         self._cell, self._arithmetic, self._count = cell, arithmetic, len(x)
         u = arithmetic.add(self.input_changes(), arithmetic.constant(first_input(cell)))
         self.values = run_cell(cell, arithmetic, x, u)
