@@ -1,7 +1,10 @@
 """The bound on the size of a leaky network that follows one curve."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
+import sympy
 
 import ratreal
 from ratreal import Network
@@ -39,6 +42,7 @@ def assert_same_output(network, rival):
         LEAKY | {"x0": None},
         LEAKY | {"L": np.diag([-1, -2, -2])},
         LEAKY | {"B": [0, 0, 0], "inputs": None},
+        pytest.param(LEAKY | {"x0": [1, 2, 3]}, id="a pace is 0 on one side"),
         ONE_NEURON,
     ],
 )
@@ -104,16 +108,35 @@ def test_a_state_that_no_output_sees_is_not_counted():
     assert [bound(Network(**arrays, C=C)) for C in ([1, 2, 0], [1, 2, 1])] == [2, 3]
 
 
-@pytest.mark.parametrize(
-    ("L", "W", "size"), [([-1, -3], [1, 1], 2), ([-1, 1], [1, 1], 0), ([-1, 0], [1, 1], 0), ([-1, -3], [0, 0], 0)]
-)
-def test_opposite_eigenvalues_give_no_bound(L, W, size):
-    assert bound(Network(A=[[1, 2]], W=np.transpose([W]), L=np.diag(L), C=np.eye(2), x0=[2, 3])) == size
+def test_a_neuron_that_never_saturates_gives_no_bound():
+    arrays = {"A": [[0, 1]], "W": [[1], [0]], "L": -np.eye(2), "C": np.eye(2), "x0": [1, 1]}
+    assert [bound(Network(**arrays, b=[bias])) for bias in (-1, 1)] == [0, 2]
 
 
-def test_a_pace_that_misses_a_time_constant_gives_no_bound():
-    # With φ' = e^-t, the integral of (2 e^2t + e^t) e^φ is e^2t e^φ.
-    assert bound(Network(A=[[1, 0]], W=[[1], [1]], L=np.diag([-1, -2]), C=np.eye(2), x0=[2, 3])) == 0
+def test_only_neurons_that_saturate_no_faster_than_one_without_a_pace_are_counted():
+    arrays = {"A": [[1, 0, 0], [0, 1, 0]], "W": [[0, 0], [0, 0], [1, 1]], "L": -np.eye(3), "x0": [0, 2, 1]}
+    assert [bound(Network(**arrays, C=np.eye(3), b=[bias, 0])) for bias in (1, 3)] == [0, 2]
+
+
+def has_elementary_integral(eigenvalues, pace):
+    """Whether f' + φ' f is a combination of the e^(-λt) for some f, by linear algebra on sums of e^(kt)."""
+    powers, others = range(-8, 9), [k for k in range(-12, 13) if -k not in eigenvalues]
+    terms = dict(zip(eigenvalues, pace, strict=True))
+    matrix = sympy.Matrix([[k * (k == row) + terms.get(row - k, 0) for k in powers] for row in others])
+    return matrix.to_DM().rank() < len(powers)
+
+
+def test_no_neuron_is_counted_whose_integral_is_elementary():
+    outcomes = set()
+    for eigenvalues in combinations(range(-3, 4), 2):
+        for reads in ([1, 2], [1, 0], [0, 1]):
+            # W and d cancel once the neuron saturates upwards.
+            arrays = {"A": [reads], "W": [[1], [1]], "d": [-1, -1], "C": np.eye(2), "x0": [2, 3]}
+            network = Network(**arrays, L=np.diag(eigenvalues))
+            pace = (-2 * np.array(reads) * eigenvalues * arrays["x0"]).tolist()
+            is_counted = integrals._moved_directions(network, Rigidity(POINT, "key", ((),)), 1) > 0
+            outcomes.add((is_counted, has_elementary_integral(eigenvalues, pace)))
+    assert outcomes == {(True, False), (False, True), (False, False)}
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """A lower bound on the size of a leaky tanh or sigmoid network, from the integrals in its output that no formula gives.
 
-Hold an input value, and let e^z grow at the start, as in `saturation`. Let v be the saturated velocity there. Neuron j
-is then short of its limit by ε^|z_j| exp(φ_j), where its *pace* φ_j' is a multiple of ±A_j e^(Lτ) v, and it adds to x
-the integral I_j of e^(-Lτ) W_j exp(φ_j). Let no two eigenvalues of L sum to 0. Call the neuron *plain* if its pace has
-every eigenvalue for an exponent, and differs from that of each other neuron whose |z| is no larger.
+Hold an input value, and raise every e^z at the start to a large power, positive or negative. Let v be the saturated
+velocity there. Neuron j is then short of its limit by ε^|z_j| exp(φ_j), where its *pace* φ_j' is a multiple of
+±A_j e^(Lτ) v, and it adds to x the integral I_j of e^(-Lτ) W_j exp(φ_j). Let no two eigenvalues of L sum to 0. Call the
+neuron *plain* if its pace has every eigenvalue for an exponent, and differs from that of each other neuron whose |z|
+is no larger.
 
 Lemma. Take the neurons whose |z| is at most that of each neuron that is not plain, and of these the plain ones. If v
 and their L^k W_j span d of the n dimensions, and the derivatives of y have rank r in the state, a rival has at least
@@ -33,7 +34,7 @@ from ratreal.proofs.network.subspaces.constants import has_diagonal_leak, leaks
 from ratreal.proofs.network.trials import Batch
 
 # States, and neurons. The rank under one input value takes a jet of that order.
-_MOST_STATES = 256
+_MOST_STATES = 128
 # Each neuron takes the rank of a matrix of this size.
 _MOST_TIME_CONSTANTS = 32
 # At a special start a rank may rest for a few orders, and then grow again.
@@ -48,7 +49,7 @@ def applies_to(network: Network) -> bool:
 
 def size_from_integrals(merged: Network, proof: Rigidity) -> int:
     """`merged` is the network with one neuron for each group that stays tied. `proof` has the one input value."""
-    if (directions := _moved_directions(merged, proof)) < 2:
+    if (directions := max(_moved_directions(merged, proof, side) for side in (1, -1))) < 2:
         return 0
     jets, states = ModularJets(held(merged, proof.values[:1]), proof.point), merged.states
     rows = jets.rows(Batch(proof.key, min(merged.output_count, states) or 1, states + _SPARE_ORDERS, 1))
@@ -60,11 +61,12 @@ def _time_constants(network: Network) -> int:
     return len(set(leaks(network))) if has_diagonal_leak(network) else network.states
 
 
-def _moved_directions(network: Network, proof: Rigidity) -> int:
+def _moved_directions(network: Network, proof: Rigidity, side: int) -> int:
+    """As e^z grows, or shrinks if the `side` is -1."""
     assert isinstance(network.activation, Logistic)
     ring, degree = Residues(proof.point.prime), _time_constants(network)
     start, value = proof.point.start(network), as_exact(list(proof.values[0]))
-    z = (network.A @ start + network.B @ value + network.b).fractions()
+    z = side * (network.A @ start + network.B @ value + network.b).fractions()
     # A neuron that reads no state is a part of the drift, and one that feeds none is a part of the output.
     acting = np.flatnonzero(nonzero_rows(network.A) & nonzero_rows(network.W.T))
     if len(acting) == 0 or not z[acting].all():
