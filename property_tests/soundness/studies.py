@@ -7,7 +7,7 @@ from flint import arb
 
 from property_tests.soundness.formulas import coefficients, constant, flow, precision, value
 from property_tests.soundness.reports import checked, count_undecided, objections
-from property_tests.soundness.slopes import seen_by, slopes
+from property_tests.soundness.slopes import is_seen, seen_by, slopes
 from ratreal.formats.ode import read_ode
 
 NAMES = "abcd"
@@ -113,12 +113,22 @@ def _data(drawn, run, values, terms, bits):
 
 def seen_in(drawn, rng, effort=1):
     """The rank, and the unknowns that are not identifiable."""
+    return _seen(drawn, (), rng, effort)[:2]
+
+
+def _seen(drawn, fields, rng, effort):
+    """Also those of the vector fields along which the data change. One that holds a state at rest is passed over."""
     terms, bits = effort * (len(drawn.names) + 2), effort * 448
     with precision(bits, terms):
         point = {name: constant(rng.uniform(0.3, 1)) for name in drawn.names}
         data = slopes(lambda at: [x for run in drawn.runs for x in _data(drawn, run, at, terms, bits)], point, point)
         seen = seen_by(data)
-        return seen.rank, seen.hidden
+
+        def is_felt(field):
+            terms = ([value(entry, point)[0] * x for x in data[name]] for name, entry in field.items())
+            return any(is_seen(sum(row)) for row in zip(*terms, strict=True))
+
+        return seen.rank, seen.hidden, [field for field in fields if "[rest" not in str(field) and is_felt(field)]
 
 
 def judge(rng, tally):
@@ -126,8 +136,9 @@ def judge(rng, tally):
     tally.subject = str(drawn)
     results = checked(read_ode(tally.subject), rng, tally)
     for effort in (1, 3):
-        rank, hidden = seen_in(drawn, rng, effort)
-        if not (faults := list(objections("observability", results["observability"], rank, hidden))):
+        rank, hidden, felt = _seen(drawn, results["observability"].vector_fields or (), rng, effort)
+        faults = [f"the data change along {field}" for field in felt]
+        if not (faults := [*faults, *objections("observability", results["observability"], rank, hidden)]):
             break
     tally.faults += faults
     count_undecided(results, {"observability": rank}, tally)

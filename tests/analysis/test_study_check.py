@@ -186,12 +186,12 @@ def test_each_experiment_has_its_own_unknown_start_and_inputs():
 def test_it_says_which_experiments_suffice_and_when_no_more_help():
     doses = "\n".join(f"experiment d{dose}: d = {dose}" for dose in (1, 2, 3, 4))
     found = answer(f"x' = -(a + b + c*d)*x\nx(0) = 1\ny = x\n{doses}")
-    assert (found.verdict, found.unobservable, found.observable) == ("likely_false", ("a", "b"), ("c",))
+    assert (found.verdict, found.unobservable, found.observable) == ("refuted", ("a", "b"), ("c",))
     assert (found.sufficient_experiments, found.enough_experiments) == (("d1", "d2"), 2)
     assert found.saturation_error_bound < 1e-9
     assert "No further experiment with these outputs and other doses (d) helps" in found.reason
     found = answer("x' = -(a + c*d)*x\nx(0) = 1\ny = x\nexperiment one: d = 1")
-    assert (found.verdict, found.enough_experiments, found.saturation_error_bound) == ("likely_false", None, None)
+    assert (found.verdict, found.enough_experiments, found.saturation_error_bound) == ("refuted", None, None)
 
 
 @pytest.mark.parametrize(

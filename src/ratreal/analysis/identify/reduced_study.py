@@ -35,7 +35,7 @@ def reduced_study(
     moved = {name for scaling in proof.scalings for name in scaling}
     seen = set(symbols_in(combinations)) | moved
     unseen = {name for entries in proof.directions for name in entries} - seen
-    if proof.evidence.shifts:
+    if proof.evidence.shifts or proof.evidence.fields:
         return None
     if len(proof.directions) != len(last) + len(unseen) or not {*moved, *unseen} <= set(study.parameters):
         return None

@@ -1,6 +1,7 @@
 """`identify` of a study: first what `check` proves of it, and then what its plain experiments add."""
 
 import math
+import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from ratreal.analysis.identify.merging import with_model
 from ratreal.analysis.identify.reduced_study import reduced_study
 from ratreal.analysis.identify.result import Identifiability, Identification
 from ratreal.analysis.identify.stages import Request
-from ratreal.errors import RatrealError
+from ratreal.errors import RatrealError, TooLarge
 from ratreal.expressions.expression import Expression, first_irrational, substitute, symbol, symbols_in
 from ratreal.expressions.notation import formula_text
 from ratreal.expressions.sums import product
@@ -27,6 +28,8 @@ from ratreal.proofs.study.identifiable import StudyProof
 from ratreal.proofs.study.identification import StudyIdentifyEvidence
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.side_by_side import SideBySide, copy_name, rational_part, short_names, whole_study
+from ratreal.search.study.fields import in_lowest_terms
+from ratreal.search.study.invariants import invariants_of
 from ratreal.text import counted
 from ratreal.watch import Watch
 
@@ -109,7 +112,8 @@ class _StudyStages:
         watch.begin("combinations")
         proof = StudyProof(self._posed, report._evidence, rank.rank, watch.tick)
         on_functions = {text: self._of_function(own, proof, rank) for text, own in request.functions.items()}
-        answer = replace(answer, functions=on_functions, vector_fields=tuple(map(field_texts, proof.directions)))
+        directions = map(in_lowest_terms, proof.directions) if proof.evidence.fields else proof.directions
+        answer = replace(answer, functions=on_functions, vector_fields=tuple(map(field_texts, directions)))
         if rank.rank == rank.upper_bound and not proof.is_exact:
             parameters, states = (
                 {name: self._of_function(symbol(name), proof, rank) for name in group}
@@ -133,7 +137,9 @@ class _StudyStages:
         if proof.is_exact and len(combinations) == rank.rank:
             watch.begin("the reduced study")
             yield (answer := self._with_reduced(answer, proof, combinations))
-            advice = "" if answer.reduced else self._sign_advice(proof)
+            advice = (
+                "" if answer.reduced or proof.evidence.shifts or proof.evidence.fields else self._sign_advice(proof)
+            )
         if rank.unknowns and not report.timed_out:
             yield from self._from_models(answer, evidence, advice)
 
@@ -170,8 +176,27 @@ class _StudyStages:
     def _combinations(self, proof: StudyProof, answer: Identification) -> list[Expression]:
         if not proof.is_exact:
             return [symbol(name) for name, verdict in _proved(answer).items() if verdict == AT_LEAST_LOCALLY]
-        found = [own for own in _invariants(proof, [*self._short.values()]) if proof.verdict(own) == AT_LEAST_LOCALLY]
-        return found if proof.are_combinations(found) else [own for own in found if not own.operands]
+        names = [*self._short.values()]
+        found = [own for own in _invariants(proof, names) if proof.verdict(own) == AT_LEAST_LOCALLY]
+        found = found if proof.are_combinations(found) else [own for own in found if not own.operands]
+        if len(found) < answer.rank and any(len(entries) > 1 for entries in proof.directions):
+            with suppress(RatrealError):
+                more = self._invariants_of_directions(proof)
+                return more if len(more) > len(found) and proof.are_combinations(more) else found
+        return found
+
+    def _invariants_of_directions(self, proof: StudyProof) -> list[Expression]:
+        """They may take a third of the time that is left."""
+        watch, reserve = self._watch, self._watch.seconds_left * 2 / 3
+
+        def tick() -> None:
+            watch.tick()
+            if watch.seconds_left < reserve:
+                raise TooLarge
+
+        rng = random.Random(self._request.blank.seed)
+        found = invariants_of(proof.directions, self._posed, self._short, rng, tick)
+        return [own for own in found if proof.verdict(own) == AT_LEAST_LOCALLY]
 
     def _with_reduced(
         self, answer: Identification, proof: StudyProof, combinations: list[Expression]

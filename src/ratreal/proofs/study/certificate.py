@@ -10,6 +10,8 @@ from ratreal.expressions.expression import Expression, flattened
 from ratreal.models.study import Study
 from ratreal.proofs.claims import Claims, claims_of, read_claims
 from ratreal.proofs.ode.certificate import MOVES
+from ratreal.proofs.ode.fields import VectorField
+from ratreal.proofs.ode.formulas import FORMULA
 from ratreal.proofs.ode.singular_starts import MOST_ROUNDS
 from ratreal.proofs.ode.trials import MAX_PRECISION, SPREADS
 from ratreal.proofs.reading import (
@@ -41,7 +43,7 @@ class StudyEvidence:
     """The lower bound comes from the `trial` or from `crossing`, whose checker reads its own data.
 
     With `forgetting`, the upper bound takes some steady states to keep only the conserved totals of their starts.
-    A `cut` at the steady states gives a second upper bound.
+    A `cut` at the steady states gives a second upper bound, and `fields` give a third.
     `plain` is the certificate of an ODE model, for the other questions on a study that is one plain experiment.
     """
 
@@ -54,6 +56,7 @@ class StudyEvidence:
     forgetting: Forgetting | None = None
     cut: RestCut | None = None
     shifts: Sequence[Shift] = ()
+    fields: Sequence[VectorField] = ()
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         claims = claims_of(report)
@@ -128,6 +131,7 @@ _EVIDENCE = {
     "trial": nullable(_TRIAL),
     "scalings": _SCALINGS,
     "shifts": omitted_if((), each(_WEIGHTS)),
+    "fields": omitted_if((), each(structure(VectorField, pivot=TEXT, entries=by_name(FORMULA)))),
     "cut": omitted_if(None, structure(RestCut, starts=BOOLEAN, outputs=BOOLEAN, scalings=_SCALINGS)),
     "forgetting": omitted_if(None, structure(Forgetting, starts=each(TEXT), outputs=each(TEXT))),
     "crossing": _DATA,

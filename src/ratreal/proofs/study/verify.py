@@ -16,6 +16,7 @@ from ratreal.proofs.reading import Rejected
 from ratreal.proofs.study.certificate import StudyEvidence, read_certificate
 from ratreal.proofs.study.crossing import checked_crossed_rank
 from ratreal.proofs.study.expansion import output_rows, rank_of
+from ratreal.proofs.study.fields import checked_directions
 from ratreal.proofs.study.outline import Outlines
 from ratreal.proofs.study.plain import as_ode_model
 from ratreal.proofs.study.points import RealPoint
@@ -50,6 +51,8 @@ def verify_study(study: Study, certificate: Mapping[str, Any], watch: Watch | No
 def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: StudyEvidence, watch: Watch) -> None:
     unknowns, scalings = posed.unknowns, evidence.scalings
     most, hidden = len(unknowns), set[str]()
+    if (directions := checked_directions(posed, evidence.fields, watch.tick)) is None:
+        raise Rejected("a vector field that it gives is not shown to leave the data alone")
     if claim["upper_bound"] < most or claim["unobservable"] or scalings or evidence.shifts:
         watch.begin("scalings")
         outlines, trades = Outlines(posed, watch.tick), []
@@ -62,7 +65,8 @@ def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: Stu
             raise Rejected("a shift that it gives changes a formula")
         trades += (StudyScaling(shift, {}) for shift in evidence.shifts)
         most = upper_bound(unknowns, outlines.unseen, [*scalings, *trades])
-        hidden = set(proved_hidden(unknowns, outlines.unseen, [*scalings, *trades]))
+        most = min(most, directions.upper_bound(unknowns, outlines.unseen))
+        hidden = directions.moved.union(proved_hidden(unknowns, outlines.unseen, [*scalings, *trades]))
     if (cut := evidence.cut) is not None:
         after = CutOutlines(posed, cut, watch.tick)
         columns = after.columns
@@ -78,7 +82,7 @@ def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: Stu
         least, assumes = crossed.rank, crossed.assumes
     elif evidence.trial is not None:
         least, assumes = trial_rank(posed, evidence.trial, watch.tick)
-    assumes += (FORGETS,) * (evidence.forgetting is not None)
+    assumes += (FORGETS,) * (evidence.forgetting is not None) + directions.assume
     check_claim("observability", claim, least, most, len(unknowns))
     if assumes and not evidence.assumes:
         raise Rejected(f"it states no assumption, but rests on this: {' '.join(assumes)[:-1]}")

@@ -7,8 +7,10 @@ from typing import Any
 
 from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression
+from ratreal.proofs.ode.fields import VectorField
 from ratreal.proofs.ode.placement import into_domain
 from ratreal.proofs.ode.trials import SPREADS
+from ratreal.proofs.study.fields import Directions, checked_directions
 from ratreal.proofs.study.hooks import AtRest, CrossedRank
 from ratreal.proofs.study.outline import Outlines
 from ratreal.proofs.study.points import ResiduePoint, residue_point
@@ -17,6 +19,7 @@ from ratreal.proofs.study.scalings import StudyScaling, upper_bound
 from ratreal.proofs.study.sides import Open
 from ratreal.proofs.study.steady.forgetting import ForgetfulOutlines, Forgetting
 from ratreal.proofs.study.trials import Footing, StudyTrial
+from ratreal.search.study.fields import find_fields
 from ratreal.search.study.generic import GenericBound, generic_bound
 from ratreal.search.study.scalings import find_scalings
 from ratreal.search.study.shifts import find_shifts
@@ -59,6 +62,8 @@ class StudySearch:
         self.shifted: dict[str, Expression] = {}
         self.trades: list[StudyScaling] = []
         self.shifts: list[StudyScaling] = []
+        self.fields: list[VectorField] = []
+        self.directions = Directions()
         self.forgetting: Forgetting | None = None
         self.forgotten: frozenset[str] = frozenset()
         self.cut: CutBound | None = None
@@ -111,6 +116,7 @@ class StudySearch:
             # A small prime is unlucky up to once in a thousand times.
             self.attempts.append(Sweeps(self._footing(), self._watch))
             self._sweep(self.attempts[-1], _SHORT_SECONDS)
+        self._seek_fields()
 
     def _sweep(self, attempt: Sweeps, seconds: float, *, is_thorough: bool = False) -> None:
         def progress() -> None:
@@ -157,6 +163,17 @@ class StudySearch:
         shifts = [StudyScaling(shift, {}) for shift in found]
         if (most := upper_bound(unknowns, self.unseen, [*self.scalings, *self.trades, *shifts])) < self.most:
             self.shifts, self.most, self.cut = shifts, most, None
+
+    def _seek_fields(self) -> None:
+        if (outlines := self._outlines) is None or self.rank >= self.most:
+            return
+        self._watch.begin("vector fields")
+        unknowns = self.posed.unknowns
+        wanted = len(unknowns) - len(self.unseen) - self.rank
+        fields = find_fields(self.posed, self._movable(outlines), wanted, self._watch)
+        directions = checked_directions(self.posed, fields, self._watch.tick)
+        if directions and self.rank <= (most := directions.upper_bound(unknowns, self.unseen)) < self.most:
+            self.fields, self.directions, self.most, self.cut = fields, directions, most, None
 
     def _forget_starts(self) -> None:
         """For the steady states that were found, which are isolated. It assumes more, so it must lower the bound."""

@@ -1,10 +1,10 @@
 """From a study's bounds to its verdict, unknown by unknown."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ratreal.analysis.check.ode.singularities import singular_place
-from ratreal.analysis.check.ode.wording import invariants, joined, scaling_text, unless_unlucky
+from ratreal.analysis.check.ode.wording import field_texts, invariants, joined, scaling_text, unless_unlucky
 from ratreal.analysis.check.parts import KnownFromParts
 from ratreal.analysis.check.study.results import StudyResult
 from ratreal.analysis.check.wording import NOTHING_UNKNOWN, TIMED_OUT
@@ -12,6 +12,7 @@ from ratreal.expressions.expression import symbol
 from ratreal.proofs.study.scalings import proved_hidden
 from ratreal.proofs.study.steady.forgetting import FORGETS
 from ratreal.proofs.verdicts import verdict_of
+from ratreal.search.study.fields import in_lowest_terms
 from ratreal.search.study.ranks import LowerBound, StudySearch
 from ratreal.search.study.sweeps import Cause
 from ratreal.text import counted
@@ -19,6 +20,7 @@ from ratreal.text import counted
 _SHOWN_SCALINGS, _SHOWN_NAMES = 4, 6
 # A scaling of more unknowns is told by the table.
 _WRITTEN_OUT = 6
+_LONGEST_FIELDS = 120
 # A longer name runs on into its row, and does not push the other rows aside.
 _WIDEST_NAME = 40
 _ALL_TIMES = "Outputs count as known at all times, which overstates data from few times."
@@ -35,6 +37,8 @@ class StudyVerdicts:
         self._search, self._lower, self._is_finished = search, lower, is_finished
         self._names = search.posed.unknowns
         self._scalings = [scaling.unknowns for scaling in search.scalings]
+        self._along_fields = search.directions.moved
+        self._fields = [field_texts(in_lowest_terms(field.entries)) for field in search.directions.fields]
         generic = search.generic
         self._likely = generic if generic and lower.rank <= generic.rank < search.most else None
         self._is_counted = search.cut is not None and lower.rank == search.most
@@ -52,7 +56,8 @@ class StudyVerdicts:
     def result(self, known: KnownFromParts) -> StudyResult:
         search, lower, likely, names = self._search, self._lower, self._likely, self._names
         proved = proved_hidden(names, search.unseen, [*search.scalings, *search.trades, *search.shifts])
-        is_exact = lower.rank == search.most and not self._is_counted  # by scalings, which name all that is hidden
+        proved = tuple(name for name in names if name in proved or name in self._along_fields)
+        is_exact = lower.rank == search.most and not self._is_counted  # by witnesses, which name all that is hidden
         is_settled = lower.rank == search.most or (likely is not None and lower.rank == likely.rank)
         hidden = {*proved, *(lower.moved or () if is_settled and not is_exact else ())}
         doubtful = set(names) if not is_settled else set() if is_exact or likely is None else likely.moved
@@ -60,12 +65,14 @@ class StudyVerdicts:
         doubtful = set(doubtful) - known.names
         fix = {*search.unseen, *(list(scaling)[-1] for scaling in self._scalings)} if is_exact else lower.free
         fix = lower.free if search.trades or search.shifts else fix
+        fix = {*search.unseen, *(field.pivot for field in search.fields)} if is_exact and search.fields else fix
         verdict = verdict_of(lower.rank, search.most, len(names))
         floors = [repr(floor) for floor in likely.floors] if likely else []
         stay = f"{joined(floors, len(floors))} stay{'s' * (len(floors) == 1)}" if floors else ""
         assumes = (*lower.assumes, *([f"{stay} above 0 throughout an experiment."] if floors else ()))
-        assumes += (FORGETS,) * (search.forgetting is not None)
-        has_invariants = is_exact and not (search.trades or search.shifts)
+        assumes += (FORGETS,) * (search.forgetting is not None) + search.directions.assume
+        has_invariants = is_exact and not (search.trades or search.shifts or search.fields)
+        only_fields = self._along_fields.difference(*self._scalings)
         left_out: dict[str, tuple[str, ...]] = {}
         for part in self._left_out:
             outputs = (*left_out.get(part.experiment, ()), *map(_spoken, part.outputs))
@@ -87,11 +94,12 @@ class StudyVerdicts:
             fix=tuple(name for name in names if name in fix) if is_settled and fix is not None else None,
             scalings=tuple(map(dict, self._scalings)),
             invariants=invariants(self._shown_scalings, [*map(self._shown, names)]) if has_invariants else None,
+            vector_fields=tuple(self._fields) or None,
             experiments=len(search.posed.experiments),
             sufficient_experiments=lower.experiments,
             enough_experiments=max(1, len(lower.experiments)) if self._saturated else None,
             saturation_error_bound=self._saturated.error_bound if self._saturated else None,
-            shifted=tuple(name for name in proved if name in search.shifted),
+            shifted=tuple(name for name in proved if name in search.shifted and name not in only_fields),
             left_out=left_out,
         )
         return replace(result, reason=" ".join([*self._sentences(result), _ALL_TIMES, *self._instants()]))
@@ -125,8 +133,11 @@ class StudyVerdicts:
                 rows.append((name, "no", "counts only in a sum"))
             elif numbers:
                 rows.append((name, "no", f"scaling{'s' * (len(numbers) > 1)} {', '.join(numbers)}"))
+            elif any([name] == list(field) for field in self._fields):
+                rows.append((name, "no", "changes no output"))
             else:
-                rows.append((name, "no" if self._is_counted else "likely not", "trades off with others"))
+                is_proved = self._is_counted or name in self._along_fields
+                rows.append((name, "no" if is_proved else "likely not", "trades off with others"))
         rows += [(name, "undecided", "") for name in result.undecided]
         rows += [(name, "likely" if result.error_bound else "yes", "") for name in result.observable]
         width = min(_WIDEST_NAME, max(len(name) for name, _, _ in rows))
@@ -149,6 +160,8 @@ class StudyVerdicts:
         for shift in (each.unknowns for each in self._search.shifts[:_SHOWN_SCALINGS]):
             step = ", ".join(map(str, shift.values()))
             yield f"No output changes when a multiple of ({step}) is added to ({', '.join(shift)})."
+        if result.vector_fields:
+            yield _about_fields(result.vector_fields)
         if result.invariants and len(result.invariants) <= _SHOWN_NAMES:
             yield f"The data determine {joined(result.invariants)}."
         if self._search.cut is not None:
@@ -199,6 +212,16 @@ class StudyVerdicts:
                 place = singular_place(part.stretch.program(part.outputs), self._search.posed.study.source)
                 return place and f"there is no series at the start ({place})"
         return None
+
+
+def _about_fields(fields: Sequence[Mapping[str, str]]) -> str:
+    texts = [
+        f"({', '.join(field)}) moves along ({', '.join(field.values())})" if len(field) > 1 else f"{min(field)} does"
+        for field in fields
+    ]
+    if len(text := ", or when ".join(texts)) <= _LONGEST_FIELDS:
+        return f"No output changes when {text}."
+    return f"No output changes along {counted(len(fields), 'vector field')}, which --json gives."
 
 
 def _spoken(output: str) -> str:
