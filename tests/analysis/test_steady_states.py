@@ -139,6 +139,13 @@ def test_an_experiment_that_stays_at_rest_gives_one_number():
     assert answer(model + "    at 1: u = 2").upper_bound == 2
 
 
+@pytest.fixture
+def without_fields(monkeypatch):
+    """As for a study that is too large for them, where the generic bound is the last."""
+    monkeypatch.setattr("ratreal.search.study.ranks.find_fields", lambda *_: [])
+
+
+@pytest.mark.usefixtures("without_fields")
 def test_a_new_setting_that_only_an_output_reads_leaves_the_rest_alone():
     model = "x' = a - b*x\nx(0) = 1\ny1 = x + u\ny2 = x^2\nexperiment control:\n    equilibrate: u = 1\n    u = 2\n"
     found = answer(model)
@@ -146,6 +153,7 @@ def test_a_new_setting_that_only_an_output_reads_leaves_the_rest_alone():
     assert answer(model.replace("a - b*x", "a*u - b*x")).verdict == "proved"
 
 
+@pytest.mark.usefixtures("without_fields")
 def test_an_affine_steady_state_is_a_formula_for_the_likely_bound():
     found = answer("x' = a*d + b*d + c - x\nx(0) = 1\ny = x" + doses(1, 2, 3, 4))
     assert (found.verdict, found.likely_rank, found.unobservable) == ("likely_false", 2, ("a", "b"))

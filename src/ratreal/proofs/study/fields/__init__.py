@@ -89,7 +89,7 @@ def conditions(staged: StagedStudy, entries: Entries) -> Iterator[Expression]:
     for experiment, stages in staged.runs.items():
         before = constants
         for place, stage in enumerate(stages):
-            motion = _Motion(staged, stage, f'{experiment}"{place}', entries)
+            motion = _StageField(staged, stage, f'{experiment}"{place}', entries)
             during = constants | motion.at({state: symbol(state) for state in stage.rates})
             yield from _differences(stage.entry, before, motion.at(stage.entry))
             yield from motion.borders("entry", list(stage.entry.values()), stage.entry_arguments, before)
@@ -104,7 +104,7 @@ def _differences(formulas: Formulas, velocities: Formulas, expected: Formulas) -
     return (change - expected[state] for state, change in zip(formulas, changes, strict=True))
 
 
-class _Motion:
+class _StageField:
     """How a field moves the states of one stage. The names of these entries begin with the `label`."""
 
     def __init__(self, staged: StagedStudy, stage: Stage, label: str, entries: Entries) -> None:
