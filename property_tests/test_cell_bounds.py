@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import ratreal
 from property_tests.cell_campaign.cases import generate
-from property_tests.cell_campaign.judge import faults_of
+from property_tests.cell_campaign.judge import faults_of, start_in
 from property_tests.cell_campaign.trajectories import Precise, Quick, give_the_same_outputs, output_gap, precisely
 from property_tests.running import Tally
 from ratreal.exact.conversion import as_exact
@@ -40,7 +40,8 @@ def test_no_rank_exceeds_its_bound(cell, seed):
         runs, anywhere = Precise(cell), rng.normal(size=cell.states)
         start = anywhere if cell.x0 is None else cell.x0.fractions()
         assert runs.observability(anywhere, rng, 2, 4) <= bounds.most["observability"]
-        assert runs.observability(start, rng, 2, 4) <= bounds.most["observability_at_x0"]
+        near = start if witness.open_box is None else start_in(witness.open_box, cell, rng)
+        assert runs.observability(near, rng, 2, 4) <= bounds.most["observability_at_x0"]
         if cell.is_discrete:
             accessibility, paired = runs.steered_ranks([start], cell.states + 1, rng, 4)
             assert accessibility <= bounds.most["accessibility"]

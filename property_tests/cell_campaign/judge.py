@@ -30,6 +30,15 @@ def faults_of(case, tally):
     results = {question: result for question in QUESTIONS if (result := getattr(report, question)) is not None}
     claims = {q: (r.lie_rank if q == "minimality" else r.rank, r.upper_bound) for q, r in results.items()}
     tally.stage = "the judge"
+    witness = WITNESS.read(report.certificate()["bounds"], "the witness")
+    if witness.observed_in_box is not None:
+        tally.checked("bounds at x0 that hold on one side of it")
+        lower, upper = claims["observability_at_x0"]
+        claims["observability_at_x0"] = lower, cell.states
+        with precisely():
+            seen = Precise(cell).observability(start_in(witness.open_box, cell, rng), rng, 4 * cell.states, 10)
+        if not lower <= upper >= seen:
+            yield f"observability_at_x0 is {lower} to {upper}, and the trajectories next to x0 show {seen}"
     ranks = judged_ranks(cell, claims, rng, tally)
     for question, (lower, upper) in claims.items():
         tally.verdict(question, results[question].verdict)
@@ -46,10 +55,17 @@ def faults_of(case, tally):
         yield from _faults_of_smaller(cell, smaller, [claims["minimality"][1]], rng)
     elif claims["minimality"][1] < (smaller or cell).states:
         tally.checked("smaller cells for one drawn start, run beside their originals")
-        found = accepted(cell, WITNESS.read(report.certificate()["bounds"], "the witness"))
+        found = accepted(cell, witness)
         _, larger, build = found.per_start or (None, cell, lambda same: same)
         larger = replace(larger, x0=as_exact(rng.normal(size=larger.states)))
         yield from _faults_of_smaller(larger, build(larger), range(claims["minimality"][1] + 1), rng)
+
+
+def start_in(box, cell, rng):
+    """A state inside the box, very near x0."""
+    x0 = cell.x0.fractions()
+    sides = [-1 if x == high else 1 for x, (_, high) in zip(x0, box, strict=True)]
+    return x0 + [Fraction(int(side * rng.integers(1, 1000)), 2**40) for side in sides]
 
 
 def _faults_of_smaller(cell, smaller, sizes, rng):

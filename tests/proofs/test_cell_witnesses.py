@@ -146,10 +146,13 @@ def test_a_constant_is_no_part_of_a_last_layer():
         bounds(cell, spanned=[[places(cell, "activate")[-1], [0]], [places(cell, "constant")[0], [0]]])
 
 
-def test_a_dead_unit_that_touches_its_kink_may_be_seen_from_x0():
+def test_a_dead_unit_that_touches_its_kink_is_unseen_only_from_inside_the_box():
     cell = cell_of(RELU + "(t+1)", DEAD | {"b": [0.5, 1, 0]})
     report = ratreal.check(cell, only=["observability_at_x0", "accessibility"], seed=0)
-    assert (report.observability_at_x0.upper_bound, report.accessibility.upper_bound) == (3, 2)
+    assert (report.observability_at_x0.upper_bound, report.accessibility.upper_bound) == (2, 2)
+    parts = report.certificate()["bounds"]
+    with pytest.raises(Rejected, match="said to be hidden"):
+        bounds(cell, box=parts["open_box"], observed_from_x0=parts["observed_in_box"])
 
 
 def test_what_the_first_step_forgets_may_be_needed_later():

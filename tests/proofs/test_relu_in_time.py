@@ -122,7 +122,7 @@ def test_a_course_shows_nothing_of_a_region_that_is_never_entered():
 
 def test_the_judge_exposes_a_false_course(monkeypatch):
     honest = ranks.ValidatedFlow
-    monkeypatch.setattr(ranks, "ValidatedFlow", lambda _, values: honest(Network(**LATE), values))
+    monkeypatch.setattr(ranks, "ValidatedFlow", lambda _, values, nested: honest(Network(**LATE), values))
     falling = LATE | {"d": [0, -1], "L": [[0, 0], [0, -2]], "b": ["1/3"]}
     assert any("in later regions" in text for text in disagreements(falling))
 

@@ -1,4 +1,4 @@
-"""A small cell with one layer of relus is a network, which `proofs.network.later` follows into later regions."""
+"""A small cell of relus is a network whose neurons may read earlier ones, as `proofs.network.later` allows."""
 
 from collections.abc import Sequence
 
@@ -40,22 +40,25 @@ class _AffineForms(LinearSteps):
         return [*matrices, offsets[:, 0]]
 
 
-def as_network(cell: Cell) -> Network:
+def as_network(cell: Cell) -> tuple[Network, Array | None]:
+    """With the weights by which its neurons read one another, if any do."""
     if cell.states > MOST_STATES or cell.neurons > MOST_NEURONS or len(cell.activations) != 1:
         raise Rejected("only a small cell with one activation can be followed as a network")
     linear = TwoSidedProgram.of(cell)
     forms = _AffineForms(linear.cell)
     values = run_cell(linear.cell, forms, forms.x, forms.u)
     A, B, nested, b = forms.blocks(forms.arguments)
-    if nested.any() or not linear.is_piecewise_linear:
-        raise Rejected("only one layer of relus can be followed as a network")
+    if not linear.is_piecewise_linear:
+        raise Rejected("only relus can be followed as a network")
     blocks = [A, B, b, *forms.blocks(values[linear.cell.update]), *forms.blocks(values[linear.cell.output])]
     arrays = {name: block for name, block in zip("ABbLEWdCDHe", blocks, strict=True) if block.size}
-    return Network(**arrays, x0=cell.x0, inputs=cell.inputs, activation=cell.activations[0])
+    network = Network(**arrays, x0=cell.x0, inputs=cell.inputs, activation=cell.activations[0])
+    return network, nested if nested.any() else None
 
 
 def replay(cell: Cell, evidence: Sequence[Itinerary]) -> CellRanks:
     """The Hankel rank is left out, as it rules out only rivals that are relu networks."""
     from ratreal.proofs.network.later.ranks import replay_courses
 
-    return replay_courses(as_network(cell), evidence)[0]
+    network, nested = as_network(cell)
+    return replay_courses(network, evidence, nested)[0]

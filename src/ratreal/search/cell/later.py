@@ -17,9 +17,9 @@ def find_ranks(
     cell: Cell, wanted: Mapping[str, int], rng: np.random.Generator, watch: Watch
 ) -> Iterator[tuple[tuple[Itinerary, ...], CellRanks]]:
     try:
-        network = as_network(cell)
+        network, nested = as_network(cell)
     except Rejected:
         return
-    follow_courses(network, dict.fromkeys(wanted, 0), found := LaterRanks(), rng, watch)
+    follow_courses(network, dict.fromkeys(wanted, 0), found := LaterRanks(), rng, watch, nested)
     if found.courses:
         yield found.courses, found.ranks

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from ratreal.exact.rings import Array
 from ratreal.models.network import Network
 from ratreal.precision import working_precision
 from ratreal.proofs.cell.ranks import CellRanks, best_ranks
@@ -17,6 +18,8 @@ from ratreal.watch import Watch
 
 # In steps of half the shortest time constant. Brief legs cross the nearest kinks, and long ones outlast a far start.
 _DURATIONS = (0, 1, 2, 4, 8, 16, 16, 32, 32, 64, 128)
+# In a deep cell the bound on the Jacobians, and so the shortest time constant, is far from the truth.
+_DEEP_DURATIONS = (128, 256, 512)
 _VALUES = 3
 
 
@@ -31,7 +34,12 @@ class LaterRanks:
 
 
 def follow_courses(
-    network: Network, known: Mapping[str, int], found: LaterRanks, rng: np.random.Generator, watch: Watch
+    network: Network,
+    known: Mapping[str, int],
+    found: LaterRanks,
+    rng: np.random.Generator,
+    watch: Watch,
+    nested: Array | None = None,
 ) -> None:
     """Fills `found` with the courses that raise a rank above what is `known` of these questions."""
     from ratreal.proofs.network.later.flow import PRECISION
@@ -44,8 +52,8 @@ def follow_courses(
     for attempt in range(MOST_COURSES if has_choice else 1):
         values, kept = _values(network, attempt, rng), found.courses
         with working_precision(PRECISION), suppress(Rejected):
-            stops = Stops(network, Itinerary(values, ()))
-            for duration in _DURATIONS:
+            stops = Stops(network, Itinerary(values, ()), nested)
+            for duration in _DURATIONS + _DEEP_DURATIONS * (nested is not None):
                 watch.tick()
                 # The first courses hold one value each, which takes the state furthest.
                 stops.follow((attempt if attempt < len(values) else int(rng.integers(len(values))), duration))

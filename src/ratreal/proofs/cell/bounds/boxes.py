@@ -5,10 +5,14 @@ face the velocity does not point outwards (Nagumo). A relu whose argument is at 
 cell in which it is `silenced` has the same trajectories from x0. If the argument stays below 0, it does so along all
 nearby trajectories of finite length too, so silencing it keeps the observability rank at x0. If the box is the whole
 space, silencing changes neither the update nor the output. Intervals enclose all of these, and keep zeros exact.
+
+A box with an interior has open sets of starts as near x0 as one likes, even if x0 lies on its edge. The silenced cell
+is the true one there, so its observability rank bounds that at x0, although a relu may rest on its kink.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache
 
 import numpy as np
@@ -22,9 +26,9 @@ from ratreal.models.wiring import Rewiring, Wire, input_wire, state_wire
 from ratreal.proofs.cell.bounds.cuts import rewired
 from ratreal.proofs.reading import Rejected
 
-# The lower and the upper end for each state, with None for no end.
-Box = tuple[tuple[int | None, int | None], ...]
-LARGEST_END = 2**20
+# The lower and the upper end for each state, with None for no end. Ends are multiples of `FINEST_END`, and so floats.
+Box = tuple[tuple[int | Fraction | None, int | Fraction | None], ...]
+LARGEST_END, FINEST_END = 2**20, Fraction(1, 256)
 
 # The relative error of 2^22 roundings in a row, which is more than any array within the limits takes.
 _SLACK = 2.0**-30
@@ -168,12 +172,21 @@ def dead_units(cell: Cell, box: Box) -> tuple[dict[int, Array], dict[int, Array]
     """For each step with any, which of its relus never fire, and which never even reach their kink."""
     if cell.x0 is None or len(box) != cell.states:
         raise Rejected("a box needs x0, and two ends for each state")
+    finite = [Fraction(end) for pair in box for end in pair if end is not None]
+    if any(abs(end) > LARGEST_END or end % FINEST_END for end in finite):
+        raise Rejected("a box has an end that is too large or too fine")
     ends = np.array(box, dtype=np.float64).reshape(-1, 2).T
     escapes, highest = BoxArithmetic(cell).escapes(np.where(np.isnan(ends), _UNBOUNDED, ends))
     if escapes.any():
         raise Rejected("the state may leave a box that is said to hold it")
     dead = {place: top <= 0 for place, top in highest.items() if (top <= 0).any()}
     return dead, {place: top < 0 for place, top in highest.items() if (top < 0).any()}
+
+
+def dead_in_open_box(cell: Cell, box: Box) -> dict[int, Array]:
+    if any(low is not None and high is not None and low >= high for low, high in box):
+        raise Rejected("a box that is said to hold an open set of starts is flat")
+    return dead_units(cell, box)[0]
 
 
 def dead_everywhere(cell: Cell) -> dict[int, Array]:

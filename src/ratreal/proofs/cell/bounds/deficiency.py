@@ -1,10 +1,11 @@
 """The upper bounds that a witness proves, from the lemmas of `subspaces`, `cuts`, `outer_layers` and others.
 
 Lemma. `cell` is the original with its matrices factored, less the relus that are dead at every state, and bounds the
-observability ranks. `near_x0` lacks the relus that stay below their kink, and bounds that rank at x0. `from_x0` lacks
-all dead units, is restricted to what x0 reaches, and bounds the accessibility rank. `smallest` is what the outputs need
-of it. All four have one input-output map, so the last alone refutes minimality. The Lie rank pairs what is observed
-with what is accessible, on the states that x0 reaches, and is at most each of these bounds but that of the first step.
+observability ranks. `near_x0` lacks the relus that stay below their kink, and `beside_x0` those that are dead in an
+open box. Both bound that rank at x0. `from_x0` lacks all dead units, is restricted to what x0 reaches, and bounds the
+accessibility rank. `smallest` is what the outputs need of it. All five have one input-output map, so the last alone
+refutes minimality. The Lie rank pairs what is observed with what is accessible, on the states that x0 reaches, and is
+at most each of these bounds but that of the first step.
 
 Without x0, each start may have its own smaller cell. The conditions of `restricted`, `spanned`, `latched`, `marked`,
 `timed` and `wound` do not involve x0, so they bound the size from every start.
@@ -35,6 +36,7 @@ BOUNDED_BY = {
         "observed_from_x0",
         "first_layer_at_x0",
         "read_at_x0",
+        "observed_in_box",
     ),
     "accessibility": ("reached", "last_layer", "steered", "read", "update_cut"),
 }
@@ -57,7 +59,7 @@ class CellDeficiency:
 
     def __init__(self, cell: Cell) -> None:
         require_defined_at_x0(cell)
-        self.original = self.cell = self.near_x0 = self.from_x0 = self.smallest = cell
+        self.original = self.cell = self.near_x0 = self.beside_x0 = self.from_x0 = self.smallest = cell
         self.witness = CellWitness()
         self.dead: dict[int, Array] = {}
         # By part of the witness, the rank that it allows, and the size of `smallest` after it.
@@ -131,6 +133,13 @@ class CellDeficiency:
 
     def _read_at_x0(self, rows: Basis) -> int:
         subspaces.check_read_at_x0(self.cell, rows)
+        return len(rows.pivots)
+
+    def _open_box(self, box: boxes.Box) -> None:
+        self.beside_x0 = boxes.silenced(self.cell, boxes.dead_in_open_box(self.cell, box))
+
+    def _observed_in_box(self, rows: Basis) -> int:
+        subspaces.check_observed(self.beside_x0, rows)
         return len(rows.pivots)
 
     def _steered(self, steered: Basis) -> int:

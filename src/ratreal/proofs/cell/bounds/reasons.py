@@ -69,6 +69,9 @@ def sentence(found: CellDeficiency, part: str) -> str:
             return _near_x0(found, _hidden(value, names, ""))
         case "first_layer_at_x0":
             return _near_x0(found, f"The state affects the outputs only through {_narrow(found.near_x0, value)}.")
+        case "observed_in_box":
+            facts = _hidden(value, names, "")
+            return f"Some relus never fire from an open set of starts next to x0. There {facts[:1].lower()}{facts[1:]}"
         case "read_at_x0":
             count = counted(len(value.pivots), "combination")
             return f"At x0, to first order, the first step and its output depend on only {count} of the states."

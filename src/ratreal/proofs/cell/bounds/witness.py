@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ratreal.proofs.cell.bounds.boxes import LARGEST_END, Box
+from ratreal.proofs.cell.bounds.boxes import Box
 from ratreal.proofs.cell.bounds.paths import Cut
 from ratreal.proofs.network.subspaces.witnesses import Basis
-from ratreal.proofs.reading import BOOLEAN, FRACTION, INTEGER, each, nullable, omitted_if, row, structure, within
+from ratreal.proofs.reading import BOOLEAN, FRACTION, INTEGER, Codec, each, nullable, omitted_if, row, structure
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class CellWitness:
     reached: Basis | None = None
     observed_from_x0: Basis | None = None
     read_at_x0: Basis | None = None
+    open_box: Box | None = None
+    observed_in_box: Basis | None = None
     steered: Basis | None = None
     update_cut: Cut | None = None
     read: Basis | None = None
@@ -42,13 +44,18 @@ NEW_STATES = CUT_STATES + CLOCKS
 
 _BASIS = structure(Basis, pivots=each(INTEGER), entries=each(row(INTEGER, INTEGER, FRACTION)))
 _CUT = each(row(INTEGER, each(INTEGER)))
-_END = nullable(within(-LARGEST_END, LARGEST_END))
+_END = nullable(
+    Codec(
+        lambda data, what: (FRACTION if isinstance(data, str) else INTEGER).read(data, what),
+        lambda end: end if isinstance(end, int) else FRACTION.write(end),
+    )
+)
 _PARTS = {
     "factors": each(row(INTEGER, _BASIS)),
     "dead_everywhere": BOOLEAN,
-    "box": each(row(_END, _END)),
+    **dict.fromkeys(("box", "open_box"), each(row(_END, _END))),
     **dict.fromkeys(("observed", "reached", "observed_from_x0", "read_at_x0", "steered", "read", "kept"), _BASIS),
-    **dict.fromkeys(CLOCKS, _BASIS),
+    **dict.fromkeys(("observed_in_box", *CLOCKS), _BASIS),
     **dict.fromkeys(
         ("first_layer", "first_layer_at_x0", "observed_cut", "last_layer", "update_cut", *CUT_STATES), _CUT
     ),

@@ -47,6 +47,13 @@ def _each(test: Any, values: Array) -> Array:
     return np.asarray(entrywise(np.frompyfunc(test, 1, 1), values), dtype=bool)
 
 
+def drawn_settings(cell: Cell, key: str, label: str, rows: int, size: int) -> Array:
+    """States or values of a free input, one a row, as exact floats."""
+    octaves = _OCTAVES if any(map(has_kink, cell.activations)) else 1
+    scales = 2.0 ** drawn_integers(key, f"{label}'s scale", (rows, 1), octaves)
+    return np.asarray(ball_draw(drawn_integers(key, label, (rows, size), BALL_DRAWS)) * scales)
+
+
 class BallPlace:
     """What the batches of one trial share: the state, and the weights as balls."""
 
@@ -63,10 +70,7 @@ class BallPlace:
         return entrywise(lambda part: part + arb(0), self.view(array))
 
     def settings(self, key: str, label: str, rows: int, size: int) -> Array:
-        """States or values of a free input, one a row."""
-        octaves = _OCTAVES if any(map(has_kink, self.cell.activations)) else 1
-        scales = 2.0 ** drawn_integers(key, f"{label}'s scale", (rows, 1), octaves)
-        return Balls().stored(ball_draw(drawn_integers(key, label, (rows, size), BALL_DRAWS)) * scales, None)
+        return Balls().stored(drawn_settings(self.cell, key, label, rows, size), None)
 
 
 class BallFlow(PlainFlow):

@@ -36,7 +36,9 @@ def applies_to(network: Network) -> bool:
     return has_kinks(network) and network.x0 is not None and is_small
 
 
-def replay_courses(network: Network, evidence: Sequence[Itinerary]) -> tuple[CellRanks, int]:
+def replay_courses(
+    network: Network, evidence: Sequence[Itinerary], nested: Array | None = None
+) -> tuple[CellRanks, int]:
     """The ranks, and the Hankel rank."""
     if evidence and (not applies_to(network) or len(evidence) > courses.MOST_COURSES):
         raise Rejected("only a small relu network can be followed from x0, and only along a few courses")
@@ -47,7 +49,7 @@ def replay_courses(network: Network, evidence: Sequence[Itinerary]) -> tuple[Cel
         if not is_sized or len(course.legs) > courses.MOST_LEGS:
             raise Rejected("a course has too many legs, or one that is out of range")
         with working_precision(PRECISION):
-            found.append(stops := Stops(network, Itinerary(course.values, ())))
+            found.append(stops := Stops(network, Itinerary(course.values, ()), nested))
             for leg in course.legs:
                 stops.follow(leg)
     return best_ranks([stops.ranks for stops in found]), max((stops.hankel for stops in found), default=0)
@@ -56,9 +58,10 @@ def replay_courses(network: Network, evidence: Sequence[Itinerary]) -> tuple[Cel
 class Stops:
     """A course that grows leg by leg, with its `ranks` so far. Use it at `PRECISION`."""
 
-    def __init__(self, network: Network, course: Itinerary) -> None:
+    def __init__(self, network: Network, course: Itinerary, nested: Array | None = None) -> None:
         self.course, self.ranks, self.hankel = course, CellRanks(), 0
-        self._network, self._states, self._flow = network, network.states, ValidatedFlow(network, course.values)
+        self._network, self._states = network, network.states
+        self._flow = ValidatedFlow(network, course.values, nested)
         self._columns = self._none = np.zeros((0, network.states), dtype=object)
         # For each stop, the columns up to it and the rows from it on.
         self._cuts: list[tuple[Array, Array]] = []

@@ -12,6 +12,7 @@ from ratreal.jets.echelon import Echelon, echelon_of
 from ratreal.jets.field import PrimeField
 from ratreal.models.cell import Cell
 from ratreal.proofs.cell.bounds import CellWitness, bounds_of
+from ratreal.proofs.cell.bounds.boxes import Box, dead_in_open_box, silenced
 from ratreal.proofs.cell.bounds.cuts import Passage, factored, from_state, to_update, to_update_by_neurons
 from ratreal.proofs.cell.bounds.deficiency import CellDeficiency
 from ratreal.proofs.cell.bounds.outer_layers import first_layer, last_layer
@@ -21,13 +22,14 @@ from ratreal.proofs.cell.ranks import CellBounds
 from ratreal.proofs.network.subspaces.witnesses import Basis
 from ratreal.proofs.reading import Rejected
 from ratreal.search.cell.bounds import spans
-from ratreal.search.cell.bounds.boxes import invariant_box, may_have_dead_relus
+from ratreal.search.cell.bounds.boxes import invariant_box, may_have_dead_relus, open_boxes
 from ratreal.search.cell.bounds.clocks import clock_rows, varying
 from ratreal.search.cell.bounds.cuts import narrowest
 from ratreal.search.cell.bounds.sampling import RandomNeurons
 from ratreal.search.cell.bounds.screening import Likeness, is_large_and_wide, likeness, singular_matrices
 from ratreal.watch import TimeUp, Watch
 
+_MOST_BOXED_STATES = 128
 _PASSAGES = {"spanned": last_layer, "sensed": first_layer, "encoded": from_state, "latched": to_update}
 
 
@@ -66,6 +68,7 @@ class DeficiencyFinder:
             self._find_observed_from_x0()
         if "observability_at_x0" in questions:
             self._find_read_at_x0()
+            self._find_observed_in_box()
         if {"accessibility", "minimality"}.intersection(questions):
             self._find_accessible()
         if "minimality" in questions:
@@ -124,6 +127,22 @@ class DeficiencyFinder:
         if is_open and cell.is_discrete and not self._is_screened and is_smooth_at_x0(cell):
             self._find_span("read_at_x0", spans.read_at_x0(cell), cell)
 
+    def _find_observed_in_box(self) -> None:
+        """A dead relu that rests on its kink may still stay dead on one side of x0."""
+        found, cell, box = self._found, self._found.cell, self._found.witness.box
+        if box is None or cell.states > _MOST_BOXED_STATES or found.most["observability_at_x0"] < cell.states:
+            return
+        for wider in open_boxes(cell, box):
+            beside = silenced(cell, dead_in_open_box(cell, wider))
+
+            def accept(rows: Basis, wider: Box = wider) -> None:
+                found.accept("open_box", wider)
+                found.accept("observed_in_box", rows)
+
+            self._lift(spans.observed(beside), accept, cell.states, cell.states)
+            if found.witness.observed_in_box is not None:
+                return
+
     def _find_accessible(self) -> None:
         found, cell = self._found, self._found.from_x0
         if self._suspects(cell).moving:
@@ -157,9 +176,7 @@ class DeficiencyFinder:
             rows = clock_rows(cell, moved)
             self._offer("timed" if rows.pivots[1:] else "wound", rows)
 
-        span_in = partial(spans.closure, cell.states, varying(cell), rng=self._rng)
-        with suppress(TooLarge):
-            spans.offer_lifts(span_in, accept, cell.states, cell.states - (not cell.is_discrete), self._rng)
+        self._lift(varying(cell), accept, cell.states, cell.states - (not cell.is_discrete))
 
     def _find_cut(self, part: str, cell: Cell, passage: Callable[[Cell], Passage], below: int) -> None:
         with suppress(Rejected):
@@ -169,9 +186,14 @@ class DeficiencyFinder:
         self, part: str, images: spans.Sampler, cell: Cell, below: int | None = None, known: int | None = None
     ) -> None:
         width = cell.states + cell.input_count * (part == "read")
-        span_in, accept = partial(spans.closure, width, images, rng=self._rng), partial(self._found.accept, part)
+        self._lift(images, partial(self._found.accept, part), width, width if below is None else below, known)
+
+    def _lift(
+        self, images: spans.Sampler, accept: Callable[[Basis], None], width: int, below: int, known: int | None = None
+    ) -> None:
+        span_in = partial(spans.closure, width, images, rng=self._rng)
         with suppress(TooLarge):
-            spans.offer_lifts(span_in, accept, width, width if below is None else below, self._rng, known)
+            spans.offer_lifts(span_in, accept, width, below, self._rng, known)
 
     def _offer(self, part: str, value: object) -> None:
         if value is not None:

@@ -1,5 +1,9 @@
 """A box that holds a relu cell's states, grown from x0."""
 
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import product
+
 import numpy as np
 
 from ratreal.exact.rings import Array
@@ -9,37 +13,62 @@ from ratreal.proofs.cell.bounds.boxes import LARGEST_END, Box, BoxArithmetic, is
 from ratreal.proofs.reading import Rejected
 from ratreal.search.cell.bounds.sampling import RandomNeurons
 
-_LADDER = np.array([0, 1, 2, 4, 16, 256, LARGEST_END, np.inf])
-_ENDS = np.concatenate([-_LADDER[:0:-1], _LADDER])
-# Each round takes several passes over the weights. After this many, an end that fails is given up.
-_CAREFUL_ROUNDS = 12
+_COARSE = (1, 2, 4, 16, 256)
+_FINE = (*(size * 2.0**power for power in range(-3, 4) for size in (1, 1.25, 1.5)), 16, 256)
+_MOST_FINE_STATES = 16
 # Inputs of either sign, from the size of data to where every bias is lost.
 _INPUT_SCALES = np.array([1, -1, 30, -30, 1e3, -1e3, 1e9, -1e9])[:, None]
 _STEPS = 4
+# Up to this many pinned states are given room in every way, and more only all on the same side.
+_MOST_MIXED = 3
 
 
 def invariant_box(cell: Cell, rng: np.random.Generator) -> Box | None:
     """None unless some relu never fires in it."""
     if cell.x0 is None or not any(map(is_relu, cell.activations)) or _all_fire(cell, rng):
         return None
-    start, arithmetic = np.nan_to_num(cell.x0.floats()), BoxArithmetic(cell)
-    rungs = np.stack([np.searchsorted(_ENDS, start, "right") - 1, np.searchsorted(_ENDS, start)])
-    for round_ in range(_CAREFUL_ROUNDS + 2 * cell.states + 1):
+    start, ladder = np.nan_to_num(cell.x0.floats()), _ladder(cell)
+    return _grown(cell, np.stack([np.searchsorted(ladder, start, "right") - 1, np.searchsorted(ladder, start)]))
+
+
+def open_boxes(cell: Cell, box: Box) -> Iterator[Box]:
+    """Invariant boxes around this one, in which each state that it pins is given room on one side."""
+    ends = np.array(box, dtype=np.float64).T
+    rungs = np.searchsorted(_ladder(cell), np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends))
+    flat = np.flatnonzero(rungs[0] == rungs[1])
+    ways = product((1, 0), repeat=len(flat)) if len(flat) <= _MOST_MIXED else ([side] * len(flat) for side in (1, 0))
+    for way in ways:
+        sides, wider = np.array(way, dtype=np.int64), rungs.copy()
+        wider[sides, flat] += 2 * sides - 1
+        yield from filter(None, [_grown(cell, wider)])
+
+
+def _ladder(cell: Cell) -> Array:
+    """The ends that a box may have."""
+    sizes = np.array([*(_FINE if cell.states <= _MOST_FINE_STATES else _COARSE), LARGEST_END, np.inf])
+    return np.concatenate([-sizes[::-1], [0], sizes])
+
+
+def _grown(cell: Cell, rungs: Array) -> Box | None:
+    """Each round takes several passes over the weights. After the `careful` ones, an end that fails is given up."""
+    arithmetic, ladder = BoxArithmetic(cell), _ladder(cell)
+    careful = len(ladder) - 3
+    for round_ in range(careful + 2 * cell.states + 1):
         try:
-            escapes, highest = arithmetic.escapes(_ENDS[rungs])
+            escapes, highest = arithmetic.escapes(ladder[rungs])
         except Rejected:
             return None
         if not any((top <= 0).any() for top in highest.values()):
             return None
         if not escapes.any():
-            return tuple((_end(low), _end(high)) for low, high in _ENDS[rungs].T)
-        stride = 1 if round_ < _CAREFUL_ROUNDS else len(_ENDS)
-        rungs = np.clip(rungs + escapes * np.array([[-stride], [stride]]), 0, len(_ENDS) - 1)
+            return tuple((_end(low), _end(high)) for low, high in ladder[rungs].T)
+        stride = 1 if round_ < careful else len(ladder)
+        rungs = np.clip(rungs + escapes * np.array([[-stride], [stride]]), 0, len(ladder) - 1)
     return None
 
 
-def _end(value: float) -> int | None:
-    return None if np.isinf(value) else int(value)
+def _end(value: float) -> int | Fraction | None:
+    return None if np.isinf(value) else int(value) if value == int(value) else Fraction(value)
 
 
 class _Firing(RandomNeurons):

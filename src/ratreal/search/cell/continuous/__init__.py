@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from ratreal.models.cell import Cell
-from ratreal.proofs.cell.conditions import is_transcendental
+from ratreal.proofs.cell.conditions import has_kink, is_transcendental
 from ratreal.proofs.cell.continuous import MOST_SECONDS, FlowRanks, is_piecewise, paired_ranks, ranks_shown
+from ratreal.proofs.cell.continuous.balls import drawn_settings
 from ratreal.proofs.cell.continuous.leads import STEPS, Lead
 from ratreal.proofs.cell.continuous.modular import ConstantArgument, CoveredCell
 from ratreal.proofs.cell.continuous.trials import FlowTrial, seconds_of, widest_blend
@@ -20,6 +21,7 @@ from ratreal.proofs.reading import Rejected
 from ratreal.search.cell.chains import random_chain
 from ratreal.search.cell.continuous.climbing import Climb
 from ratreal.search.cell.continuous.sources import BallSource, FlowSource, JetAllowance, TowerSource
+from ratreal.search.cell.scouting import SCOUTED, is_scouted, most_promising
 from ratreal.watch import Watch
 
 FoundJets = Iterator[tuple[tuple[FlowTrial, ...], CellRanks]]
@@ -34,6 +36,8 @@ _BALL_SECONDS_IF_AFFINE = 2
 _ENOUGH_BITS = 2048
 # Each lead may enter another region. Together they get about so many seconds.
 _LEAD_SPREADS, _LEAD_SECONDS = (0, 3, 3, 6), 10
+# So many of the states that look best in floats share these seconds.
+_BEST_SCOUTED, _SCOUTING_SECONDS = 3, 1
 
 
 def find_ranks(cell: Cell, wanted: Mapping[str, int], rng: np.random.Generator, watch: Watch) -> FoundJets:
@@ -85,6 +89,8 @@ class _JetSearch:
             yield from self._in_balls(is_generic)
         if self._is_on_kink:
             yield from self._after_leads()
+        if self._open(is_generic=True) and any(map(has_kink, self._cell.activations)) and is_scouted(self._cell):
+            yield from self._at_scouted_states()
         obstacles = {question: text for question, text in self._obstacles.items() if self._is_short(question)}
         yield tuple(self._trials), replace(self._best, obstacles={} if self._is_affine else obstacles)
 
@@ -164,6 +170,15 @@ class _JetSearch:
             with suppress(Rejected):
                 targets = (self._in_reach(target, precision) for target in self._targets(is_generic=False))
                 yield from self._tried(source, *targets)
+
+    def _at_scouted_states(self) -> FoundJets:
+        cell, keys = self._cell, [self._key() for _ in range(SCOUTED)]
+        states = np.concatenate([drawn_settings(cell, key, "state", 1, cell.states) for key in keys])
+        allowance = JetAllowance(_SCOUTING_SECONDS)
+        for index in most_promising(cell, states, self._rng, with_columns=cell.x0 is None)[:_BEST_SCOUTED]:
+            if self._open(is_generic=True):
+                trial = FlowTrial(keys[index], precision=128 + 8 * cell.states)
+                yield from self._tried(BallSource(cell, trial, self._key(), allowance), *self._targets(is_generic=True))
 
     def _obstacle(self, is_generic: bool, *, is_too_large: bool, is_regular: bool) -> str | None:
         if is_too_large:

@@ -35,6 +35,7 @@ from ratreal.proofs.reading import Rejected
 from ratreal.search.cell.chains import random_chain
 from ratreal.search.cell.discrete.findings import TrialFindings
 from ratreal.search.cell.discrete.inputs import random_inputs, waking_inputs
+from ratreal.search.cell.scouting import SCOUTED, is_scouted, most_promising
 from ratreal.watch import Watch
 
 # Work, as `StepCosts` counts it: about half a second for what is unlikely to help, and a minute for a last resort.
@@ -50,6 +51,8 @@ _FEW_ROWS = 32
 # Among n residues about n² / 10^6 pairs collide. In a diagonal cell each costs its limit a rank, so near misses repeat.
 _NEAR_MISS, _LIMIT_ATTEMPTS = 3, 8
 _BALL_ATTEMPTS = 5
+# So many of the states that look best in floats are tried, and they are drawn with this spread.
+_BEST_SCOUTED, _SCOUTED_SPREAD = 3, 5
 
 Progress = Iterator[None]
 
@@ -118,6 +121,8 @@ class DiscreteSearch:
             yield from self._in_balls()
         if question == "observability_at_x0" and self._program.has_kinks:
             yield from self._on_kinks()
+        if question == "observability" and self._is_open and self._program.has_kinks and is_scouted(self.cell):
+            yield from self._at_scouted_states()
 
     def _key(self) -> str:
         return self.rng.bytes(8).hex()
@@ -277,6 +282,18 @@ class DiscreteSearch:
                 return
             with suppress(Rejected):
                 rank = ball_rank(self._program.cell, trial)
+                self.findings.offer(trial, rank, rank, rank)
+                yield
+
+    def _at_scouted_states(self) -> Progress:
+        cell, point, keys = self._program.cell, RealRun(128, _SCOUTED_SPREAD), [self._key() for _ in range(SCOUTED)]
+        states = np.concatenate([point.drawn(key, "start", 1, cell.states) for key in keys])
+        for index in most_promising(cell, states, self.rng)[:_BEST_SCOUTED]:
+            trial = BallTrial(self._goal, keys[index], True, futures=((cell.states + 1, _FEW_ROWS),), point=point)
+            if not self._is_open or self.costs.of(trial) > _LITTLE_WORK:
+                return
+            with suppress(Rejected):
+                rank = ball_rank(cell, trial)
                 self.findings.offer(trial, rank, rank, rank)
                 yield
 
