@@ -161,3 +161,10 @@ def test_the_jet_must_start_at_x0_under_one_value():
     assert not ratreal.verify(network, certificate | {"integrals": proof | {"values": [["1"], ["2"]]}})
     moved = proof | {"point": proof["point"] | {"state": [1, 5, 2]}}
     assert "does not start at x0" in ratreal.verify(network, certificate | {"integrals": moved}).reason
+
+
+@pytest.mark.parametrize("modulus", [-7, 0, 2, 4, 9, 2**61 - 1])
+def test_a_modulus_that_is_no_safe_prime_is_rejected_before_it_is_used(modulus):
+    certificate = minimality_of(LEAKY)[1]
+    certificate["integrals"]["point"]["prime"] = modulus
+    assert "not a safe prime" in ratreal.verify(Network(**LEAKY), certificate).reason

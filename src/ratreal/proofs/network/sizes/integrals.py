@@ -10,8 +10,8 @@ Lemma. Take the neurons whose |z| is at most that of each neuron that is not pla
 and their L^k W_j span d of the n dimensions, and the derivatives of y have rank r in the state, a rival has at least
 d + r - n states, however many neurons it has. docs/mathematics/networks.md has the full proof, in these steps:
 
-1. No combination of the entries of a plain I_j is elementary, unless its integrand is 0. So the differential Galois
-   group shifts I_j by any vector in the span of the L^k W_j, by commutators that fix the integrals of other paces.
+1. No combination of the entries of a plain I_j is elementary, unless its integrand is 0. So derivations that commute
+   with d/dτ shift I_j by any vector in the span of the L^k W_j. Some are commutators, and fix the I of other paces.
 2. With the passing of time, these commutators move the start in d directions, and so y in at least d + r - n.
 3. A commutator keeps each relation between a rival's state and its exponentials. So it moves y only as a change of the
    rival's start would.
@@ -49,9 +49,10 @@ def applies_to(network: Network) -> bool:
 
 def size_from_integrals(merged: Network, proof: Rigidity) -> int:
     """`merged` is the network with one neuron for each group that stays tied. `proof` has the one input value."""
+    # The jets come first, since they reject a modulus that is not a prime.
+    jets, states = ModularJets(held(merged, proof.values[:1]), proof.point), merged.states
     if (directions := max(_moved_directions(merged, proof, side) for side in (1, -1))) < 2:
         return 0
-    jets, states = ModularJets(held(merged, proof.values[:1]), proof.point), merged.states
     rows = jets.rows(Batch(proof.key, min(merged.output_count, states) or 1, states + _SPARE_ORDERS, 1))
     return max(directions + jets.rank(rows) - states, 0)
 
