@@ -143,6 +143,21 @@ def test_a_small_region_with_a_full_rank_is_found(side):
     assert checked(text.format(side))[0].observability.verdict == "proved"
 
 
+def test_a_rare_past_with_a_full_rank_is_found():
+    text = (
+        "z = 2*u[0] - b + 1; a(t+1) = a + 4*relu(relu(z) - relu(-z)) + 2; b(t+1) = b + relu(2*relu(-z) + relu(z)) - 1"
+    )
+    assert checked(text + "; y = a*b; a(0) = 0; b(0) = 0")[0].accessibility.verdict == "proved"
+
+
+@pytest.mark.parametrize("side", ["'", "(t+1)"])
+@pytest.mark.parametrize("start", ["", "; a(0) = 1; b(0) = 1"])
+@pytest.mark.parametrize("weight", ["1e200", "1e400"])
+def test_weights_beyond_floats_leave_a_rank_undecided(side, start, weight):
+    text = f"a{side} = relu({weight}*relu(a + u[0]) - {weight}*relu(a + u[0] + 1) + relu(-b*b)); b{side} = 2*b; y = a"
+    assert ratreal.check(cell(text + start), only="observability", seed=0).observability.verdict == "undecided"
+
+
 # With the side of b(0) on which the relus stay dead.
 ONE_SIDED = {
     "a' = relu(u[0] - a*a) - a; b' = relu(-b) - b; c' = relu(-b) - c; y = a + c; a(0) = 1; b(0) = 0; c(0) = 0": 1,

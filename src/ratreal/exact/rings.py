@@ -65,7 +65,7 @@ class Floats(Ring):
 
 def _rounded(numerator: int, denominator: int) -> float:
     try:
-        return numerator / denominator
+        return float(numerator / denominator)
     except OverflowError:
         return np.inf if numerator > 0 else -np.inf
 

@@ -21,6 +21,7 @@ from ratreal.proofs.cell.discrete.course import TowerCourse
 from ratreal.proofs.cell.discrete.saturation import saturable_neurons
 from ratreal.proofs.cell.discrete.settling import check_contraction
 from ratreal.proofs.cell.discrete.trials import (
+    INPUT_DENOMINATOR,
     MAX_BITS,
     BallTrial,
     DiscreteTrial,
@@ -34,8 +35,8 @@ from ratreal.proofs.cell.ranks import CellRanks
 from ratreal.proofs.reading import Rejected
 from ratreal.search.cell.chains import random_chain
 from ratreal.search.cell.discrete.findings import TrialFindings
-from ratreal.search.cell.discrete.inputs import random_inputs, waking_inputs
-from ratreal.search.cell.scouting import SCOUTED, is_scouted, most_promising
+from ratreal.search.cell.discrete.inputs import drawn_inputs, random_inputs, waking_inputs
+from ratreal.search.cell.scouting import SCOUTED, is_scouted, most_promising, most_promising_past
 from ratreal.watch import Watch
 
 # Work, as `StepCosts` counts it: about half a second for what is unlikely to help, and a minute for a last resort.
@@ -121,8 +122,8 @@ class DiscreteSearch:
             yield from self._in_balls()
         if question == "observability_at_x0" and self._program.has_kinks:
             yield from self._on_kinks()
-        if question == "observability" and self._is_open and self._program.has_kinks and is_scouted(self.cell):
-            yield from self._at_scouted_states()
+        elif self._is_open and self._program.has_kinks and is_scouted(self.cell):
+            yield from self._after_scouted_pasts() if self._has_past else self._at_scouted_states()
 
     def _key(self) -> str:
         return self.rng.bytes(8).hex()
@@ -289,11 +290,30 @@ class DiscreteSearch:
         cell, point, keys = self._program.cell, RealRun(128, _SCOUTED_SPREAD), [self._key() for _ in range(SCOUTED)]
         states = np.concatenate([point.drawn(key, "start", 1, cell.states) for key in keys])
         for index in most_promising(cell, states, self.rng)[:_BEST_SCOUTED]:
-            trial = BallTrial(self._goal, keys[index], True, futures=((cell.states + 1, _FEW_ROWS),), point=point)
-            if not self._is_open or self.costs.of(trial) > _LITTLE_WORK:
+            futures = ((cell.states + 1, _FEW_ROWS),)
+            yield from self._if_cheap(BallTrial(self._goal, keys[index], True, futures=futures, point=point))
+
+    def _after_scouted_pasts(self) -> Progress:
+        cell, point, steps = self._program.cell, RealRun(256, _SCOUTED_SPREAD), self.cell.states + 2
+        futures = ((cell.states + 1, _FEW_ROWS),) if self._pairs else ()
+        for attempt in range(_BEST_SCOUTED):
+            if not self._is_open or (attempt and self._rank + 1 < self._goal):
                 return
+            keys = [self._key() for _ in range(SCOUTED)]
+            starts = [
+                point.drawn(key, "start", 1, cell.states)[0] if cell.x0 is None else cell.x0.floats() for key in keys
+            ]
+            inputs = drawn_inputs(self.rng, point.spread, steps * SCOUTED, cell.input_count).reshape(steps, SCOUTED, -1)
+            index, past = most_promising_past(
+                cell, np.array(starts), inputs / INPUT_DENOMINATOR, self.rng, is_paired=self._pairs
+            )
+            chosen = replace(point, inputs=tuple(inputs[:past, index].ravel().tolist()))
+            yield from self._if_cheap(BallTrial(self._goal, keys[index], False, past, futures, chosen))
+
+    def _if_cheap(self, trial: BallTrial) -> Progress:
+        if self._is_open and self.costs.of(trial) <= _LITTLE_WORK:
             with suppress(Rejected):
-                rank = ball_rank(cell, trial)
+                rank = ball_rank(self._program.cell, trial)
                 self.findings.offer(trial, rank, rank, rank)
                 yield
 

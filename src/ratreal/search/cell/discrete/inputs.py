@@ -13,13 +13,13 @@ from ratreal.watch import checkpoint
 _POPULATION = 64
 
 
-def _drawn(rng: np.random.Generator, spread: int, rows: int, size: int) -> Array:
+def drawn_inputs(rng: np.random.Generator, spread: int, rows: int, size: int) -> Array:
     scales = 2.0 ** rng.integers(-spread, spread + 1, (rows, 1))
     return np.asarray(np.rint(rng.uniform(-1, 1, (rows, size)) * scales * INPUT_DENOMINATOR), dtype=np.int64)
 
 
 def random_inputs(cell: Cell, steps: int, spread: int, rng: np.random.Generator) -> tuple[int, ...]:
-    return tuple(_drawn(rng, spread, steps, cell.input_count).ravel().tolist())
+    return tuple(drawn_inputs(rng, spread, steps, cell.input_count).ravel().tolist())
 
 
 def waking_inputs(cell: Cell, steps: int, key: str, spread: int, rng: np.random.Generator) -> tuple[int, ...]:
@@ -30,7 +30,7 @@ def waking_inputs(cell: Cell, steps: int, key: str, spread: int, rng: np.random.
     arguments = [step.operands[0] for step in cell.steps if has_kink(step.activation)]
     for _ in range(steps):
         checkpoint()
-        u = _drawn(rng, spread, _POPULATION, cell.input_count)
+        u = drawn_inputs(rng, spread, _POPULATION, cell.input_count)
         point = floats.at(x, u / INPUT_DENOMINATOR)
         awake = sum(((point.values[place] > 0).sum(axis=-1) for place in arguments), np.zeros(_POPULATION))
         parents = np.repeat(np.argsort(-awake, kind="stable")[: _POPULATION // 2], 2)
