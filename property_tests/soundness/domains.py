@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import ratreal
 from property_tests.soundness import odes
+from property_tests.soundness.departures import ranks_after_start
 from property_tests.soundness.formulas import Undefined, constant, precision
-from property_tests.soundness.reports import checked, count_undecided, objections
+from property_tests.soundness.reports import checked, count_undecided, least_rank, objections
 from property_tests.stress.models import DEPENDENT, KINKED, KINKED_STARTS
 from ratreal.formats.ode import read_ode
 
@@ -93,6 +94,31 @@ def _at_one_point(model, results, point, rng):
     return found, [f"at {point}, {fault}" for fault in faults]
 
 
+def _judged_after_start(model, results, rng, tally):
+    """Whether that was possible. Steps leave the true solution, and so may show too high a rank at x0."""
+    is_judged = False
+    for attempt in range(_POINTS):
+        point = drawn_point(model, rng, is_positive=attempt == 0)
+        for question, rank in ranks_after_start(model, point, rng).items():
+            if (result := results.get(question)) is None or not _is_met(result.assumes, point):
+                continue
+            is_judged = True
+            if rank < least_rank(result) or (rank > result.upper_bound and question != "observability_at_x0"):
+                tally.faults.append(f"after the start from {point}, {question} has rank {rank}, against {result!r}")
+    if is_judged:
+        tally.checked("singular starts, from a point a little way along")
+    return is_judged
+
+
+def _is_met(assumptions, point):
+    """As far as that is plain."""
+    is_positive = min(point.values()) > 0
+    is_steep = all(point[name] > 1 for name in "bn" if name in point)
+    return all(
+        (is_positive and own.endswith("positive.")) or (is_steep and own.endswith("above 1.")) for own in assumptions
+    )
+
+
 def judge(rng, tally):
     tally.subject = draw(rng)
     try:
@@ -114,6 +140,6 @@ def judge(rng, tally):
             found, faults = _at_one_point(bare, {"accessibility": steered}, point, rng)
             highest = {"accessibility": found["accessibility"]}
             tally.faults += faults
-    if not points:
+    if not points and not (model.starts and _judged_after_start(model, results, rng, tally)):
         tally.unsettled("no point was drawn at which the model is analytic")
     return count_undecided(results, highest, tally)

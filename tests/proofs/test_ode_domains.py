@@ -227,7 +227,9 @@ def test_the_side_of_an_input_is_an_assumption_where_the_model_limits_the_input(
 @pytest.mark.parametrize("output", ["abs(x + a) + b", "atan(x + a) + atan(1/(x + a)) + b"])
 def test_a_root_under_one_input_value_does_not_keep_the_state_positive_under_another(rate, output):
     source = f"inputs: v in {{0, 1}}; x' = {rate} when v = 0; x' = -1 when v = 1; x(0) = 2; y1 = x; y2 = {output}"
-    assert summary(checked(f"{source}; positive: a, b", only="observability").observability) == ("undecided", 1, "")
+    # Only the kink is followed, and not the jump.
+    expected = ("proved", 2, "") if "abs" in output else ("undecided", 1, "")
+    assert summary(checked(f"{source}; positive: a, b", only="observability").observability) == expected
 
 
 @pytest.mark.parametrize("seed", range(4))

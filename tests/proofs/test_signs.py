@@ -5,8 +5,10 @@ import json
 import pytest
 
 import ratreal
-from ratreal.analysis.check.ode.signs import check_with_signs
+from ratreal.analysis.check.ode.kinks import check_around_kinks
 from ratreal.formats.ode import read_ode
+from ratreal.proofs.ode.domain import crossings
+from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.signs import signed_model
 from ratreal.watch import TimeUp, Watch
 
@@ -39,8 +41,6 @@ def certified(text):
         # These reach 0 in a finite time.
         ("x' = -sqrt(x); y = a*abs(x); x(0) = 1", None),
         ("x' = -x/abs(x); y = a*x; x(0) = 1", None),
-        # With nothing unknown, observability is that of every start.
-        ("x' = -x; y = relu(-x); x(0) = 1", None),
     ],
 )
 def test_which_signs_are_kept(text, signs):
@@ -51,6 +51,45 @@ def test_which_signs_are_kept(text, signs):
 def test_what_acts_only_beyond_such_a_kink_is_refuted():
     found = certified(DECAY)[0].observability
     assert (found.verdict, found.rank, found.proved_unobservable, found.assumes) == ("refuted", 1, ("b",), ())
+
+
+def test_with_nothing_unknown_the_signs_serve_only_the_questions_about_x0():
+    text = "x' = -x; y = relu(-x); x(0) = 1"
+    report, certificate = certified(text)
+    assert (report.observability_at_x0.verdict, report.observability.verdict) == ("refuted", "proved")
+    plain = ratreal.check(signed_model(read_ode(text), lambda: None).model, seed=1).certificate()
+    forged = certificate | {"claims": plain["claims"], "signed": plain}
+    assert "count for observability" in ratreal.verify(read_ode(text), json.loads(json.dumps(forged))).reason
+
+
+@pytest.mark.parametrize(
+    ("rates", "is_kept"),
+    [
+        ("x' = x*(1 - x)", True),
+        ("x' = x/(2 + x)", True),
+        ("x' = x/(k + x) + abs(x); v' = 1", True),
+        ("inputs: u in {0, 1}; x' = u*x", True),
+        ("inputs: u in {0, 1}; x' = u - x", False),
+        ("x' = 1 - x", False),
+        ("x' = -x/abs(x)", False),
+        ("x' = -x/sqrt(abs(x))", False),
+    ],
+)
+def test_a_jump_hides_nothing_only_if_a_state_of_either_sign_never_reaches_it(rates, is_kept):
+    text = f"{rates}; y = a + x/abs(x); real: x, a"
+    assert ("x" in Problems(read_ode(text), 1).whole.never_zero) == is_kept
+    assert ("x" in certified(text)[0].observability.proved_unobservable) == is_kept
+
+
+def test_a_state_may_pass_through_zero_at_a_pole_of_its_rate():
+    assert not Problems(read_ode("x' = x/v; v' = -1; y = abs(x)"), 1).whole.never_zero
+
+
+@pytest.mark.parametrize("border", ["x - 1", "2*v", "x*v", "x*u", "1/v"])
+def test_a_kink_in_anything_else_may_still_be_crossed(border):
+    text = f"inputs: u; x' = -x; v' = 1; y = a + b*sqrt(({border})^2)/({border}) + c*x/abs(x); real: x, v"
+    assert certified(text)[0].observability.likely_rank is None
+    assert len(crossings(Problems(read_ode(text), 1).whole, frozenset()).kinks) == 1
 
 
 def test_a_default_sign_is_stated():
@@ -92,7 +131,7 @@ def test_a_time_limit_that_cuts_the_second_attempt_short_is_reported():
             raise TimeUp
         stages.add(stage)
 
-    report = check_with_signs(read_ode(DECAY), questions=["observability"], seed=1, watch=Watch(None, progress))
+    report = check_around_kinks(read_ode(DECAY), questions=["observability"], seed=1, watch=Watch(None, progress))
     assert (report.observability.verdict, report.timed_out) == ("undecided", True)
 
 
@@ -102,7 +141,7 @@ def test_a_false_claim_is_rejected():
     forged = certified(falling)[1] | {key: certificate[key] for key in ("claims", "signed")}
     assert "out of reach" in ratreal.verify(read_ode(falling), forged).reason
     certificate["claims"]["observability"]["unobservable"].append("k")
-    assert "keep their signs" in ratreal.verify(read_ode(DECAY), certificate).reason
+    assert "without the kinks" in ratreal.verify(read_ode(DECAY), certificate).reason
 
 
 def test_a_singular_output_leaves_accessibility_alone():

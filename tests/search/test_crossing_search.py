@@ -106,6 +106,9 @@ def test_the_powers_of_a_stretch_factor_are_not_separate_data():
         ("h' = q - k*relu(h - H); h(0) = 0; y = s*h", {}, "refuted", 3),
         ("x' = a*relu(x - 1) + b*relu(1 - x) + c; y = x; positive: a, b, c, x", {}, "proved", 4),
         ("x' = a*relu(t - 1) + b*relu(t - 2); y = x", {"experiments": 2}, "proved", 4),
+        ("inputs: u in {0, 1}; h' = u - k*relu(h - H); h(0) = 0; y = h", {}, "proved", 2),
+        ("inputs: u; x' = u; y = x + a*relu(-x - H); x(0) = 1; positive: H", {}, "proved", 2),
+        ("inputs: u; x' = u; y = x + a*relu(-x - H); x(0) = 1; positive: H, u", {}, "refuted", 0),
         ("c' = -ke*c; c(0) = 1; y1 = c; y2 = c - slope*relu(c - 1 - margin)", {}, "undecided", 1),
     ],
 )
@@ -122,9 +125,10 @@ def report():
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (lambda c: c["crossing"]["legs"][0].update(sightings=1), "a rank of 1"),
-        (lambda c: c["crossing"]["moves"].update(H=Decimal(-1)), "outside the domain"),
-        (lambda c: c.pop("crossing"), "a rank of 0"),
+        (lambda c: c["crossings"]["observability"]["plan"]["legs"][0].update(sightings=1), "a rank of 1"),
+        (lambda c: c["crossings"]["observability"]["plan"]["moves"].update(H=Decimal(-1)), "outside the domain"),
+        (lambda c: c["crossings"]["observability"].update(drive=1), "none to cross"),
+        (lambda c: c.pop("crossings"), "a rank of 0"),
         (lambda c: c.update(assumes={}), "states no assumption"),
     ],
 )
@@ -132,6 +136,16 @@ def test_a_forged_crossing_of_an_ode_model_is_rejected(report, change, reason):
     certificate = as_in_a_file(report.certificate())
     change(certificate)
     assert reason in ratreal.verify(read(TANK), certificate).reason
+
+
+def test_the_start_is_told_across_a_kink_too_and_from_nowhere_else():
+    model = read("x' = 1; x(0) = 0; y = a*relu(x - 2)")
+    found = ratreal.check(model, seed=1)
+    assert (found.observability_at_x0.verdict, found.minimality.verdict) == ("proved", "proved")
+    certificate = as_in_a_file(found.certificate())
+    assert ratreal.verify(model, certificate)
+    certificate["crossings"]["observability_at_x0"]["plan"]["moves"]["Δx"] = Decimal(3)
+    assert "another start" in ratreal.verify(model, certificate).reason
 
 
 def test_a_crossed_kink_is_proved_where_it_is_reached(report):

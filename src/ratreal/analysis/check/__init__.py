@@ -64,12 +64,12 @@ def _of_cell(model: Cell, questions: set[str], observe: Any, experiments: int, s
 
 
 def _of_ode(model: OdeModel, questions: set[str], observe: Any, experiments: int, seed: int, watch: Watch) -> Report:
+    from ratreal.analysis.check.ode.kinks import check_around_kinks
     from ratreal.analysis.check.ode.repeats import with_enough_experiments
-    from ratreal.analysis.check.ode.signs import check_with_signs
 
     if observe is not None:
         raise RatrealError(_OWN_OUTPUTS)
-    report = check_with_signs(model, questions=questions, seed=seed, watch=watch, experiments=experiments)
+    report = check_around_kinks(model, questions=questions, seed=seed, watch=watch, experiments=experiments)
     return with_enough_experiments(report, model, watch)
 
 

@@ -23,8 +23,8 @@ def assumed_positive(question: str, problems: Problems, has_jets: bool) -> tuple
     names = set() if question == "observability" and problems.asks_for_states else set(problems.assumed_at_rest)
     if has_jets and (program := problems.for_jets(question)) is not None:
         names.update(domain_of(program).assumed)
-    if has_jets and question == "observability" and problems.regular_start is not None:
-        names.update(problems.regular_start.assumed)
+    if has_jets and (start := problems.regular_starts.get(question)) is not None:
+        names.update(start.assumed)
     order = dict.fromkeys(problems.model.states + problems[question].names + problems.model.parameters)
     return tuple(name for name in order if name in names) + tuple(sorted(names.difference(order)))
 
@@ -39,11 +39,13 @@ def assumptions(
 def _sentences(question: str, problems: Problems, point: Start | None, rank: int, has_jets: bool) -> Iterator[str]:
     if names := assumed_positive(question, problems, has_jets):
         yield positive_sentence(names, problems.model)
-    if rank == 0 or (program := problems.for_jets(question)) is None:
+    program = problems.for_jets(question) if rank else None
+    steep = () if question == "observability" and problems.asks_for_states else problems.steep_at_rest
+    if exponents := tuple(dict.fromkeys(steep + (program.exponents if program else ()))):
+        yield _are(exponents, "above 1")
+    if program is None:
         return
-    if program.exponents:
-        yield _are(program.exponents, "above 1")
-    start = problems.regular_start if question == "observability" else None
+    start = problems.regular_starts.get(question)
     if start is not None and (conditions := [f"{condition!r} > 0" for condition in start.conditions]):
         yield f"{listed(conditions, len(conditions), 'and')}, so that the base of each power rises from 0."
     if isinstance(point, BallStart) and (kinks := domain_of(program).kinks):

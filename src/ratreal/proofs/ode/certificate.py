@@ -14,6 +14,7 @@ from ratreal.limits import MAX_EXPERIMENTS
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.claims import Claims, claims_of, read_claims
 from ratreal.proofs.ode.fields import FIELD_WITNESS, OBSERVABILITY, FieldWitnesses
+from ratreal.proofs.ode.leaving import HeldInput
 from ratreal.proofs.ode.realizations import MODEL_MAPS, ModelMap
 from ratreal.proofs.ode.singular_starts import MOST_ROUNDS, Detour
 from ratreal.proofs.ode.trials import MAX_PRECISION, PRIME_BITS, SPREADS, BallStart, ModularStart, OdeTrial
@@ -42,10 +43,20 @@ from ratreal.proofs.verdicts import QUESTIONS
 
 
 @dataclass(frozen=True)
+class Crossing:
+    """The inputs that `as_study` is to take, and the `plan` for a walk across the kinks, which its checker reads."""
+
+    drive: int
+    plan: Any
+
+
+@dataclass(frozen=True)
 class OdeEvidence:
     """`assumes` has each question's assumptions. It is None in what 0.1.0 wrote.
 
     `signed` is a certificate for the model without the kinks that are never reached, which answers some questions.
+    `past_kinks` is one for the model that the `lead` enters from a start on a kink, and `tangent` one for the
+    model's derivative by its start.
     """
 
     model: OdeModel
@@ -55,9 +66,12 @@ class OdeEvidence:
     assumes: Mapping[str, Sequence[str]] | None = None
     vector_fields: FieldWitnesses = field(default_factory=dict)
     detour: Detour | None = None
-    crossing: Any = None
+    crossings: Mapping[str, Crossing] = field(default_factory=dict)
     smaller_model: tuple[ModelMap, ...] = ()
     signed: Any = None
+    lead: HeldInput | None = None
+    past_kinks: Any = None
+    tangent: Any = None
 
     def certificate(self, report: Mapping[str, Any]) -> dict[str, Any]:
         claims = claims_of(report)
@@ -137,6 +151,9 @@ _TRIALS: dict[type, dict[str, Codec]] = {
         "other_inputs": omitted_if((), each(MOVES)),
     },
 }
+_NESTED = {"signed", "past_kinks", "tangent"}
+_INNER = omitted_if(None, plain(lambda data: isinstance(data, Mapping) and _NESTED.isdisjoint(data)))
+_CROSSING = structure(Crossing, drive=within(-1, 2**30), plan=plain(lambda _: True))
 _EVIDENCE = {
     "assumes": omitted_if(None, converted(by_name(each(TEXT), QUESTIONS), dict, _without_empty)),
     "experiments": within(1, MAX_EXPERIMENTS),
@@ -144,7 +161,10 @@ _EVIDENCE = {
     "witnesses": by_name(each(by_name(plain(lambda weight: type(weight) is int))), QUESTIONS),
     "vector_fields": omitted_if({}, by_name(FIELD_WITNESS, OBSERVABILITY)),
     "detour": omitted_if(None, structure(Detour, outputs=each(within(0, 2**30)), rounds=within(0, MOST_ROUNDS))),
-    "crossing": omitted_if(None, plain(lambda _: True)),  # its checker reads it
+    "crossings": omitted_if({}, by_name(_CROSSING, OBSERVABILITY)),
     "smaller_model": omitted_if((), MODEL_MAPS),
-    "signed": omitted_if(None, plain(lambda data: isinstance(data, Mapping) and "signed" not in data)),
+    "signed": _INNER,
+    "lead": omitted_if(None, structure(HeldInput, mode=within(0, 2**30), inputs=each(within(-(2**30), 2**30)))),
+    "past_kinks": _INNER,
+    "tangent": _INNER,
 }

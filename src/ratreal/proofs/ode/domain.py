@@ -10,9 +10,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ratreal.expressions.expression import Expression, depending_on, is_atom, steps, symbols_in
+from ratreal.expressions.expression import Expression, depending_on, evaluate, is_atom, steps, symbols_in
 from ratreal.proofs.ode.kinks import find_borders
 from ratreal.proofs.ode.program import Program
+from ratreal.proofs.ode.roots import legs_of
 
 # Enough for the programs of one check.
 _REMEMBERED = 8
@@ -104,7 +105,23 @@ def crossings(program: Program, positive: frozenset[str]) -> Crossings:
         """An experiment ends where a bare logarithm is undefined, unless an input jumps across the gap."""
         return step.operation == "log" and step not in inner and (step not in kinks or step not in with_inputs)
 
+    reached = (kink for kink in found.kinks if not _is_out_of_reach(kink, program))
     return Crossings(
-        [kink for kink in found.kinks if not ends_there(kink) and kink not in outermost],
+        [kink for kink in reached if not ends_there(kink) and kink not in outermost],
         list(dict.fromkeys(edge.operands[0] for edge in found.edges if not ends_there(edge))),
     )
+
+
+def _is_out_of_reach(kink: Expression, program: Program) -> bool:
+    """Whether its argument is a product of constants and of states that are never 0, or a sum of squares of such."""
+    if not program.never_zero or kink.operation not in ("sqrt", "log"):
+        return False
+    parts = legs_of(kink.operands[0]) or kink.operands
+    varying = depending_on(program.states + program.inputs, parts)
+
+    def keeps_off_zero(step: Expression, operands: list[bool]) -> bool:
+        if step.operation == "symbol":
+            return step not in varying or step.detail in program.never_zero
+        return step not in varying or (step.operation in ("*", "/", "^") and all(operands))
+
+    return all(evaluate(parts, keeps_off_zero))

@@ -4,6 +4,9 @@ For n > 1 and z > 0 after the start, the outputs are analytic in n and the other
 one integer n = N is a lower bound. With z ~ t^k, the sensitivity to n is P(t) log t + Q(t), where P is the
 response to the factor 1 + k·ε on z^N. No power series cancels log t, so the rank of the P adds to that of
 the other unknowns. In the program made here, the name n stands for ε.
+
+The minors of the columns, and of their pairing with the rows, are analytic in n too just after the start. So N also
+serves accessibility and minimality.
 """
 
 import random
@@ -28,6 +31,7 @@ from ratreal.proofs.ode.domain import domain_of, undeclared
 from ratreal.proofs.ode.kinks import find_borders, proved_ranges
 from ratreal.proofs.ode.placement import has_regular_start
 from ratreal.proofs.ode.program import Program
+from ratreal.proofs.ode.roots import as_unknown_power
 from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.watch import Tick
 
@@ -51,7 +55,7 @@ class RegularStart:
 
 def at_integer_exponents(program: Program, tick: Tick) -> RegularStart | None:
     """None unless an allowed input makes each base positive just after the start, on an open set of the unknowns."""
-    powers = {step: power for step in steps(program.roots) if (power := _as_power(step, program.parameters))}
+    powers = {step: power for step in steps(program.roots) if (power := as_unknown_power(step, program.parameters))}
     starts = substitute([base for base, _ in powers.values()], program.initial)
     vanishing = [step for step, start in zip(powers, starts, strict=True) if is_proved_zero(start, tick)]
     names = dict.fromkeys(powers[step][1] for step in vanishing)
@@ -98,14 +102,6 @@ def at_integer_exponents(program: Program, tick: Tick) -> RegularStart | None:
     ranges = proved_ranges(under_input, plain.positive.union(assumed))
     unshown = (c for c in under_input if not (c in ranges and ranges[c].is_positive))
     return RegularStart(marked, assumed, tuple(dict.fromkeys(unshown)))
-
-
-def _as_power(step: Expression, parameters: tuple[str, ...]) -> tuple[Expression, str] | None:
-    if step.operation == "exp" and step.operands[0].operation == "*":
-        for exponent, logarithm in (step.operands[0].operands, step.operands[0].operands[::-1]):
-            if exponent.operation == "symbol" and exponent.detail in parameters and logarithm.operation == "log":
-                return logarithm.operands[0], exponent.detail
-    return None
 
 
 def _with_roots(program: Program, roots: list[Expression]) -> Program:

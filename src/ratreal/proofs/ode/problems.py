@@ -11,6 +11,7 @@ from ratreal.limits import check_variables, checked_experiments
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.ode.domain import input_limits
 from ratreal.proofs.ode.exponents import RegularStart, at_integer_exponents
+from ratreal.proofs.ode.faces import states_never_zero
 from ratreal.proofs.ode.placement import has_regular_start
 from ratreal.proofs.ode.program import Program, seen_part
 from ratreal.proofs.ode.resting import moving_part
@@ -38,8 +39,9 @@ class Problem:
 class Problems:
     """Until `prepare` has run, nothing is taken to rest and no start to be regular, which is on the safe side.
 
-    `assumed_at_rest` names the parameters that were taken to be positive in order to show that a state rests.
-    Where the start is singular, `regular_start` may hold a program that gives lower bounds on observability.
+    `assumed_at_rest` names the parameters that were taken to be positive in order to show that a state rests, and
+    `steep_at_rest` the exponents that were taken to be above 1.
+    Where the start is singular, `regular_starts` may hold a program that gives lower bounds for a question.
     """
 
     def __init__(self, model: OdeModel, experiments: int) -> None:
@@ -48,7 +50,8 @@ class Problems:
         self.model: OdeModel = model
         self.whole: Program = _with_free_inputs(model)
         self.assumed_at_rest: tuple[str, ...] = ()
-        self.regular_start: RegularStart | None = None
+        self.steep_at_rest: tuple[str, ...] = ()
+        self.regular_starts: dict[str, RegularStart | None] = {}
         self._moving = self.whole
         self._analytic: set[str] = set()
         self._posed: dict[str, Problem] = {}
@@ -73,7 +76,7 @@ class Problems:
         whole = self.whole
         is_regular = has_regular_start(whole, tick)
         with suppress(RatrealError):  # a division by zero at x0, or numbers too long to write down
-            self._moving, self.assumed_at_rest = moving_part(whole, is_regular, tick)
+            self._moving, self.assumed_at_rest, self.steep_at_rest = moving_part(whole, is_regular, tick)
         self._posed.clear()
         if is_regular:
             self._analytic = self.applicable
@@ -84,10 +87,14 @@ class Problems:
         if self.asks_for_states:
             self._analytic.discard("observability")
             self._analytic |= {"observability"} if has_regular_start(self["observability"].program, tick) else set()
-        elif "observability" not in self._analytic:
-            with suppress(RatrealError):
-                if at_integer_exponents(self._moving, tick) is not None:
-                    self.regular_start = at_integer_exponents(self["observability"].program, tick)
+        self._take_integer_exponents(tick)
+
+    def _take_integer_exponents(self, tick: Tick) -> None:
+        # The start itself is not varied, as a base might then be negative.
+        left = self.applicable - self._analytic - {"observability_at_x0", *["observability"] * self.asks_for_states}
+        with suppress(RatrealError):
+            for question in sorted(left) if left and at_integer_exponents(self._moving, tick) else ():
+                self.regular_starts[question] = at_integer_exponents(self[question].program, tick)
 
     def is_analytic(self, question: str) -> bool:
         """Whether that is shown of some start that the question is about."""
@@ -97,7 +104,7 @@ class Problems:
         """A program whose ranks are lower bounds for the question, if there is one."""
         if self.is_analytic(question):
             return self[question].program
-        return self.regular_start.program if question == "observability" and self.regular_start else None
+        return start.program if (start := self.regular_starts.get(question)) else None
 
     def __getitem__(self, question: str) -> Problem:
         if question not in self._posed:
@@ -146,6 +153,7 @@ def _with_free_inputs(model: OdeModel) -> Program:
         real=frozenset(model.real),
         clocks=() if model.clock is None else (model.clock,),
     )
+    program = replace(program, never_zero=states_never_zero(program))
     return replace(program, input_limits=input_limits(program)) if model.free_inputs else program
 
 
@@ -177,4 +185,5 @@ def _repeated(program: Program, count: int) -> Program:
         positive=frozenset(renamed(program.positive)),
         real=frozenset(renamed(program.real)),
         clocks=renamed(program.clocks),
+        never_zero=frozenset(renamed(program.never_zero)),
     )

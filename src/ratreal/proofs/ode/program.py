@@ -27,7 +27,8 @@ class Program:
     the outputs carries a factor log t. `positive` and `real` name the symbols whose domain is stated.
     The states in `clocks` are the time, which no question asks to be determined. The inputs in `weights` blend
     the fields of the finite inputs' values, and it `is_switched` if there are several such values. `input_limits`
-    holds the whole model's roots and logarithms that may be real for some inputs only.
+    holds the whole model's roots and logarithms that may be real for some inputs only. No solution brings a
+    state of `never_zero` to 0.
     """
 
     states: tuple[str, ...]
@@ -43,6 +44,7 @@ class Program:
     positive: frozenset[str] = frozenset()
     real: frozenset[str] = frozenset()
     clocks: tuple[str, ...] = ()
+    never_zero: frozenset[str] = frozenset()
 
     @property
     def variables(self) -> tuple[str, ...]:

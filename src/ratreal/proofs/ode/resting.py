@@ -1,51 +1,77 @@
 """Leaving out the states that keep their known initial values.
 
 Lemma. If the rates of some states are 0 while those states have their initial values, whatever the others do, and are
-analytic at the start, then those states rest. Analyticity makes the solution unique: x' = sqrt(x) has several.
+Lipschitz at the start, then those states rest. That makes the solution unique: x' = sqrt(x) has several.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
-from ratreal.expressions.expression import (
-    ARITHMETIC,
-    Expression,
-    call,
-    evaluate,
-    number,
-    rebuilt,
-    steps,
-    substitute,
-    symbols_in,
-)
-from ratreal.proofs.ode.domain import is_even_power, undeclared
+from ratreal.errors import RatrealError
+from ratreal.expressions.expression import Expression, evaluate, number, rebuilt, steps, substitute, symbols_in
+from ratreal.proofs.ode.corners import is_lipschitz
+from ratreal.proofs.ode.domain import undeclared
 from ratreal.proofs.ode.kinks import proved_ranges
-from ratreal.proofs.ode.placement import LOG_OF_ZERO, has_regular_start, may_be_positive
+from ratreal.proofs.ode.placement import LOG_OF_ZERO, may_be_positive
 from ratreal.proofs.ode.program import Program
+from ratreal.proofs.ode.roots import as_power, as_unknown_power, plain_root
 from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.watch import Tick
 
 
-def moving_part(program: Program, is_regular: bool, tick: Tick) -> tuple[Program, tuple[str, ...]]:
-    """The program without them, and the parameters that this takes to be positive though the model does not say so."""
-    stated = _Reducer(program.positive - set(program.states), is_regular, tick).reduced(program)
+class MovingPart(NamedTuple):
+    """The `program` without them. It takes some parameters to be `positive`, and the exponents in `steep` above 1."""
+
+    program: Program
+    positive: tuple[str, ...] = ()
+    steep: tuple[str, ...] = ()
+
+
+def moving_part(program: Program, is_regular: bool, tick: Tick) -> MovingPart:
+    """What the model does not state is assumed only if more states then rest."""
+    best = _with_default_signs(program, is_regular, (), tick)
+    with suppress(RatrealError):  # a division by zero at the start
+        if not is_regular and (steep := _exponents_of_zero(program, tick)):
+            other = _with_default_signs(program, is_regular, steep, tick)
+            if len(other.program.states) < len(best.program.states):
+                return other
+    return best
+
+
+def _exponents_of_zero(program: Program, tick: Tick) -> tuple[str, ...]:
+    """Those in the rates whose base starts at 0, and that can be above 1 as they stand under no root or logarithm."""
+    limited = symbols_in(step for step in steps(program.roots) if step.operation in ("sqrt", "log"))
+    free = set(program.parameters).difference(limited)
+    powers = [power for step in steps(program.rates) if (power := as_unknown_power(step, free))]
+    bases = substitute([base for base, _ in powers], program.initial)
+    return tuple(
+        dict.fromkeys(name for (_, name), base in zip(powers, bases, strict=True) if is_proved_zero(base, tick))
+    )
+
+
+def _with_default_signs(program: Program, is_regular: bool, steep: tuple[str, ...], tick: Tick) -> MovingPart:
+    program = replace(program, positive=program.positive.union(steep), real=program.real.difference(steep))
+    stated = _Reducer(program.positive - set(program.states), is_regular, steep, tick).reduced(program)
     if not any(step.operation in ("sqrt", "log") for step in program.seeds):
-        return stated, ()
-    reducer = _Reducer(program.positive.union(program.parameters) - program.real - {*program.states}, is_regular, tick)
+        return MovingPart(stated)
+    positive = program.positive.union(program.parameters) - program.real - {*program.states}
+    reducer = _Reducer(positive, is_regular, steep, tick)
     by_default = reducer.reduced(program)
     if len(by_default.states) == len(stated.states) and not reducer.has_folded_power:
-        return stated, ()
+        return MovingPart(stated, (), steep)
     assumed = tuple(name for name in undeclared(program, reducer.signed) if name in program.parameters)
     if assumed and not may_be_positive(assumed, program, tick):
-        return stated, ()
-    return replace(by_default, positive=program.positive.union(assumed)), assumed
+        return MovingPart(stated, (), steep)
+    return MovingPart(replace(by_default, positive=program.positive.union(assumed)), assumed, steep)
 
 
 class _Reducer:
     """`signed` collects the expressions whose sign it has used."""
 
-    def __init__(self, positive: Collection[str], is_regular: bool, tick: Tick) -> None:
-        self._positive, self._is_regular, self._tick = positive, is_regular, tick
+    def __init__(self, positive: Collection[str], is_regular: bool, steep: Collection[str], tick: Tick) -> None:
+        self._positive, self._is_regular, self._steep, self._tick = positive, is_regular, steep, tick
         self.signed: list[Expression] = []
         self.has_folded_power = False
 
@@ -72,12 +98,12 @@ class _Reducer:
         rates, resting = dict(zip(program.states, program.rates, strict=True)), dict(program.initial)
         reads, doubted = {name: set(symbols_in([rates[name]])) for name in resting}, list(resting)
         while resting:
-            speeds = evaluate(substitute([rates[name] for name in doubted], resting), self._without_roots_of_squares)
+            speeds = evaluate(substitute([rates[name] for name in doubted], resting), self._without_plain_roots)
             moving = {
                 name for name, speed in zip(doubted, speeds, strict=True) if not is_proved_zero(speed, self._tick)
             }
-            if not moving and not self._are_analytic(program, [rates[name] for name in resting]):
-                moving = {name for name in resting if not self._are_analytic(program, [rates[name]])} or set(resting)
+            if not moving and not self._are_lipschitz(program, resting, resting):
+                moving = {name for name in resting if not self._are_lipschitz(program, [name], resting)} or set(resting)
             if not moving:
                 break
             self._tick()
@@ -93,8 +119,11 @@ class _Reducer:
         values = evaluate(substitute(parts, resting), self._without_powers_of_zero)
         return number(0) not in values and LOG_OF_ZERO not in steps(values)
 
-    def _are_analytic(self, program: Program, rates: Sequence[Expression]) -> bool:
-        return self._is_regular or has_regular_start(replace(program, rates=tuple(rates), outputs=()), self._tick)
+    def _are_lipschitz(self, program: Program, states: Collection[str], resting: Mapping[str, Expression]) -> bool:
+        rates = tuple(rate for name, rate in zip(program.states, program.rates, strict=True) if name in states)
+        return self._is_regular or is_lipschitz(
+            replace(program, rates=rates, outputs=()), resting, self._steep, self._tick
+        )
 
     def _sign(self, expression: Expression) -> int:
         """0 unless intervals show it."""
@@ -105,11 +134,18 @@ class _Reducer:
         self.signed.append(expression)
         return 1 if found.is_positive else -1
 
-    def _without_roots_of_squares(self, step: Expression, operands: list[Expression]) -> Expression:
-        root = evaluate(operands, square_root)[0] if step.operation == "sqrt" else None
-        if root is not None and (sign := self._sign(root)):
-            return sign * root
-        return rebuilt(step, operands)
+    def _without_plain_roots(self, step: Expression, operands: list[Expression]) -> Expression:
+        step = rebuilt(step, operands)
+        if (unknown := as_unknown_power(step, self._steep)) and is_proved_zero(unknown[0], self._tick):
+            return number(0)
+        if (power := as_power(step)) is None:
+            return step
+        base, exponent = power
+        if exponent > 0 and not self._is_regular and is_proved_zero(base, self._tick):
+            return number(0)
+        if (root := plain_root(base, exponent.denominator)) is None or not (sign := self._sign(root)):
+            return step
+        return (sign * root) ** exponent.numerator if sign > 0 or exponent.denominator % 2 == 0 else step
 
     def _without_powers_of_zero(self, step: Expression, operands: list[Expression]) -> Expression:
         """0^n is exp(n log 0), which is 0 if n > 0."""
@@ -119,15 +155,3 @@ class _Reducer:
                 self.has_folded_power = True
                 return number(0)
         return rebuilt(step, operands)
-
-
-def square_root(step: Expression, roots: list[Expression | None]) -> Expression | None:
-    """One whose square is the step, if that is a product of plain squares."""
-    if is_even_power(step):
-        return step.operands[0] ** int(step.detail // 2)
-    if step.rational is not None and step.rational > 0:
-        return call("sqrt", step)
-    if step.operation in ("*", "/") and None not in roots:
-        product: Expression = ARITHMETIC[step.operation](*roots)
-        return product
-    return None

@@ -12,14 +12,15 @@ from dataclasses import dataclass, replace
 from flint import arb
 
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression, evaluate, rebuilt, steps, substitute, symbol, symbols_in
+from ratreal.expressions.expression import Expression, evaluate, number, rebuilt, steps, substitute, symbol, symbols_in
 from ratreal.expressions.ranges import LINE, POSITIVE, End, MayBeSingular, Range, ranges
 from ratreal.models.ode import OdeModel
 from ratreal.precision import working_precision
 from ratreal.proofs.ode.assumptions import positive_sentence
 from ratreal.proofs.ode.placement import may_be_positive
 from ratreal.proofs.ode.problems import Problems
-from ratreal.proofs.ode.resting import square_root
+from ratreal.proofs.ode.roots import absolute_of
+from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.reaching import reached
 from ratreal.watch import Tick
 
@@ -41,17 +42,22 @@ class SignedModel:
 
 def signed_model(model: OdeModel, tick: Tick) -> SignedModel | None:
     """None unless a kink goes. Unknowns of no stated sign are positive, if they can be and more kinks then go."""
-    if not _roots(model) or (problems := Problems(model, 1)).asks_for_states:  # which asks about starts anywhere
+    if not _roots(model):
         return None
     unknowns = [name for name, start in zip(model.states, model.initial, strict=True) if start is None]
     undeclared = [name for name in (*unknowns, *model.parameters) if name not in (*model.positive, *model.real)]
     with working_precision(_INTERVAL_BITS):
         best, by_default = (_signed(model, assumed, tick) for assumed in ((), undeclared))
-    if _roots(by_default.model) < _roots(best.model) and may_be_positive(
-        by_default.model.positive, problems.whole, tick
-    ):
+    whole = Problems(model, 1).whole
+    if _roots(by_default.model) < _roots(best.model) and may_be_positive(by_default.model.positive, whole, tick):
         best = by_default
     return best if _roots(best.model) < _roots(model) else None
+
+
+def questions_with_signs(model: OdeModel) -> set[str]:
+    """With nothing unknown, observability is about starts anywhere, which need not keep the signs."""
+    problems = Problems(model, 1)
+    return problems.applicable - ({"observability"} if problems.asks_for_states else set())
 
 
 def _roots(model: OdeModel) -> int:
@@ -98,11 +104,13 @@ def _sign(formula: Expression, box: Box) -> int:
 
 def _unkinked(formulas: Sequence[Expression], box: Box, tick: Tick) -> tuple[Expression, ...]:
     def rule(step: Expression, operands: list[Expression]) -> Expression:
-        if step.operation == "sqrt" and (root := evaluate(operands, square_root)[0]) is not None:
-            tick()
+        step = rebuilt(step, operands)
+        if (root := absolute_of(step)) is not None:
+            if is_proved_zero(root, tick):
+                return number(0)
             if sign := _sign(root, box):
                 return root if sign > 0 else -root
-        return rebuilt(step, operands)
+        return step
 
     return tuple(evaluate(formulas, rule))
 

@@ -20,6 +20,7 @@ SCREENING_PRIME = 2**62 - 57
 
 # Each is a rational function of exp(multiple × argument), or for a wave of tan(argument / 2).
 _FAMILIES = {"exp": ("growth", 1), "tanh": ("growth", 2), "sin": ("wave", 1), "cos": ("wave", 1)}
+_ODD = ("atan", "erf")
 _HIGHEST_POWER = 256
 _LONGEST_COEFFICIENT = 4096
 
@@ -54,7 +55,7 @@ class _Chooser:
     """
 
     def __init__(self, atoms: list[Expression]) -> None:
-        calls = [atom for atom in atoms if atom.operation == "log" or atom.operation in _FAMILIES]
+        calls = [atom for atom in atoms if atom.operation in ("log", *_ODD, *_FAMILIES)]
         self._forms = dict(zip(calls, evaluate([atom.operands[0] for atom in calls], _form), strict=True))
         self._fresh: dict[Hashable, Expression] = {}
         self._units: dict[tuple[str, Monomial], Fraction] = defaultdict(Fraction)
@@ -68,6 +69,12 @@ class _Chooser:
     def stand_in(self, atom: Expression) -> Expression:
         if atom.operation == "log" and len(self._forms[atom]) == 1:
             return self._logarithm(*next(iter(self._forms[atom].items())))
+        if atom.operation in _ODD:
+            form = self._forms[atom]
+            opposite = atom.operation, frozenset((monomial, -coefficient) for monomial, coefficient in form.items())
+            if opposite in self._fresh:
+                return -self._fresh[opposite]
+            return self._symbol((atom.operation, frozenset(form.items())), is_plain=False)
         if atom.operation not in _FAMILIES:
             return self._symbol(atom, is_plain=False)
         family, multiple = _FAMILIES[atom.operation]

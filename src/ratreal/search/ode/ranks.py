@@ -62,7 +62,7 @@ class Rank:
 class Outcome:
     """`proved` is a lower bound. `likely`, over stand-ins, is an upper bound up to `error_bound`.
 
-    A lower bound has a trial, or else it has `crossed` a kink.
+    A lower bound has a trial, or else it has `crossed` a kink under the inputs that `drive` chooses.
     """
 
     proved: Rank = field(default_factory=Rank)
@@ -70,6 +70,7 @@ class Outcome:
     error_bound: float | None = None
     longest: int = 0
     crossed: CrossedRank | None = None
+    drive: int = 0
 
 
 def modular_jet(program: Program, rng: random.Random, watch: Watch, *, at_x0: bool = False) -> Jet:

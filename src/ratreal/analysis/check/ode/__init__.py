@@ -1,7 +1,7 @@
 """Is this ODE model observable and identifiable, accessible, minimal?"""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -15,7 +15,7 @@ from ratreal.errors import RatrealError
 from ratreal.expressions.expression import steps
 from ratreal.jets.ode import measures as ranks
 from ratreal.models.ode import OdeModel
-from ratreal.proofs.ode.certificate import OdeEvidence
+from ratreal.proofs.ode.certificate import Crossing, OdeEvidence
 from ratreal.proofs.ode.fields import OBSERVABILITY, FieldWitness
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.trials import Singular
@@ -88,17 +88,17 @@ def check_ode(
             if question == "observability" and is_short and not problems.is_analytic(question):
                 least = outcomes[question].proved.value
                 for better in better_ranks(problems[question].program, least, most, rng, watch):
-                    detour, problems.regular_start, outcomes[question] = better
+                    detour, problems.regular_starts[question], outcomes[question] = better
             outcome, kept = outcomes[question], len(problems[question].kept)
             if question in OBSERVABILITY and outcome.proved.value < most:
                 watch.begin("vector fields")
                 witness = find_fields(question, problems, outcome.proved, rng, watch, allowance)
                 if kept - len(witness.directions) < most:
                     fields[question] = witness
-            if question == "observability" and outcome.error_bound is None:
+            if question in OBSERVABILITY and outcome.error_bound is None and _may_gain(question, problems, outcomes):
                 most = upper_bound(question, problems, witnesses, fields)
-                for outcomes[question] in ranks_across_kinks(problems, outcome.proved.value, most, rng, watch):
-                    detour = None
+                for higher in ranks_across_kinks(question, problems, outcome.proved.value, most, rng, watch):
+                    outcomes[question], detour = higher, None if question == "observability" else detour
             if question == "minimality" and allowance and outcome.proved.value < most:
                 smaller = smaller_model(model, outcome.proved.value, most, rng, watch)
             finished.add(question)
@@ -113,7 +113,7 @@ def check_ode(
         findings = replace(findings, known=known_from(reports, undecided))
     trials = {question: trial for question in asked if (trial := outcomes[question].proved.trial) is not None}
     assumes = {question: findings.proof_assumes(question) for question in asked}
-    crossing = next((outcome.crossed.evidence for outcome in outcomes.values() if outcome.crossed), None)
+    crossings = {q: Crossing(own.drive, own.crossed.evidence) for q, own in outcomes.items() if own.crossed}
     maps = smaller.maps if smaller else ()
     return Report(
         seed=seed,
@@ -128,8 +128,16 @@ def check_ode(
         _summary=model.summary + (f"; {counted(experiments, 'experiment')}" if experiments > 1 else ""),
         _footnote=findings.advice(asked),
         _counts_time=bool(model.clock),
-        _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes, fields, detour, crossing, maps),
+        _evidence=OdeEvidence(model, problems.experiments, witnesses, trials, assumes, fields, detour, crossings, maps),
     )
+
+
+def _may_gain(question: str, problems: Problems, outcomes: Mapping[str, Outcome]) -> bool:
+    """Crossing kinks is slow, and cannot fill the rank at x0 if it has failed to with x0 known."""
+    if question == "observability":
+        return True
+    known = None if problems.asks_for_states else outcomes.get("observability")
+    return problems.is_analytic(question) and (not known or known.proved.value == len(problems["observability"].names))
 
 
 def _single_outputs(problems: Problems, rank: int) -> Iterator[OdeModel]:

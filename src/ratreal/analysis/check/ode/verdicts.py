@@ -23,6 +23,7 @@ from ratreal.text import counted, linear_text
 
 _SHOWN_SCALINGS = 4
 BY_REDUCE = "'ratreal reduce' gives it, or the variety of that dimension on which it lies."
+OBSERVABLE_AT_X0 = "Even if x0 were not known, the outputs would tell it and the parameters from all values near."
 _NO_POINT = "No point was found in the domain where every log, root and real power is real. Give initial values at one."
 
 
@@ -154,7 +155,7 @@ class OdeVerdicts:
     def observability_at_x0(self) -> OdeRankResult:
         found = self._figures("observability_at_x0")
         if found["verdict"] == "proved":
-            reason = "Even if x0 were not known, the outputs would tell it and the parameters from all values near."
+            reason = OBSERVABLE_AT_X0
         elif found["verdict"] == "refuted":
             lost = counted(found["unknowns"] - found["upper_bound"], "direction")
             reason = f"With x0 counted among the unknowns, the outputs miss {lost} there."

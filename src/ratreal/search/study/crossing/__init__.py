@@ -5,7 +5,7 @@ The search only chooses. Every bound that it yields is what the checker's own wa
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -77,8 +77,10 @@ def find_crossed_rank(
     )
 
 
-def crossed_ranks(posed: PosedStudy, most: int, rng: random.Random, watch: Watch) -> Iterator[CrossedRank]:
-    """Bounds from one attempt after another, until one is `most` or the work is used up."""
+def crossed_ranks(
+    posed: PosedStudy, most: int, rng: random.Random, watch: Watch, zeros: Collection[str] = ()
+) -> Iterator[CrossedRank]:
+    """Bounds from one attempt after another, until one is `most` or the work is used up. The `zeros` stay at 0."""
     size = len(steps(posed.rates.values()))
     touched: dict[str, frozenset[str]] = {}
     for name, relations in Outlines(posed, watch.tick).relations.items():
@@ -89,7 +91,7 @@ def crossed_ranks(posed: PosedStudy, most: int, rng: random.Random, watch: Watch
     search = _CrossingSearch(posed, touched, most, rng, watch)
     with suppress(_WorkSpent):
         for attempt in filter(search.may_help, _ATTEMPTS):
-            for found in search.run(attempt):
+            for found in search.run(attempt, zeros):
                 yield found
                 if found.rank >= most:
                     return
@@ -113,11 +115,11 @@ class _CrossingSearch:
             return False
         return bool(attempt.slowness) or self._is_sided is not False
 
-    def run(self, attempt: _Attempt) -> Iterator[CrossedRank]:
+    def run(self, attempt: _Attempt, zeros: Collection[str]) -> Iterator[CrossedRank]:
         """A bound after each experiment that raises it."""
         posed = self._posed
         moves = self._points.slow(attempt.slowness) if attempt.slowness else self._points.scattered(attempt.octaves)
-        plan = CrossingPlan(random_key(self._rng), moves, attempt.length)
+        plan = CrossingPlan(random_key(self._rng), moves | dict.fromkeys(zeros, 0.0), attempt.length)
         point = plan.point(posed)
         if point.outside([*posed.unknowns, *posed.study.model.free_inputs]):
             return

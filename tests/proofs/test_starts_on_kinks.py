@@ -1,0 +1,189 @@
+"""Known initial values on a kink, a root or a pole."""
+
+import json
+import random
+
+import pytest
+
+import ratreal
+from ratreal.expressions.expression import substitute
+from ratreal.formats.ode import read_ode
+from ratreal.proofs.ode.leaving import HeldInput, model_past_kinks
+from ratreal.proofs.ode.minimality import minimality_assumes
+from ratreal.proofs.ode.tangent import tangent_model
+
+AT_X0 = ("observability_at_x0", "accessibility", "minimality")
+DRAG = "inputs: u; x' = v; v' = u - k*v*abs(v); x(0) = 0; v(0) = 0; y = x"
+RATIO = "inputs: u; x' = u - a*x; z' = x; x(0) = 0; z(0) = 0; y = z/(x + z)"
+
+
+def no_tick():
+    pass
+
+
+def certified(text, **options):
+    model = read_ode(text)
+    report = ratreal.check(model, seed=1, **options)
+    certificate = json.loads(json.dumps(report.certificate()))
+    verification = ratreal.verify(model, certificate)
+    assert verification, verification.reason
+    for question, claim in verification.claims.items():
+        assert claim["verdict"] == "undecided" or tuple(claim.get("assumes", ())) == getattr(report, question).assumes
+    return report, certificate
+
+
+def verdicts(report):
+    return tuple(getattr(report, question).verdict for question in AT_X0)
+
+
+@pytest.mark.parametrize(
+    ("rate", "start", "assumes"),
+    [
+        ("a*x + abs(x)", "0", ()),
+        ("relu(x - a)", "a", ()),
+        ("a*x^(3/2)", "0", ()),
+        ("x^2.3 + sqrt(x^2 + x^4)", "0", ()),
+        ("x^(1/4) - 1/2", "1/16", ()),
+        ("sqrt(x) - a", "a*a", ("a is positive.",)),
+        ("exp(x) - a", "log(a^2)/2", ("a is positive.",)),
+        ("x^n/(1 + x^n) - x", "0", ("n is above 1.",)),
+        ("erf(x + a) + erf(-x - a)", "1", ()),
+    ],
+)
+def test_a_state_rests_where_its_rate_is_zero_and_lipschitz(rate, start, assumes):
+    found = certified(f"x' = {rate}; x(0) = {start}; y = x")[0].accessibility
+    assert (found.verdict, found.upper_bound, found.assumes) == ("refuted", 0, assumes)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        # Each has a second solution that leaves.
+        "x' = sqrt(x); x(0) = 0",
+        "x' = sqrt(abs(x)); x(0) = 0",
+        "x' = abs(x)^(2/3); x(0) = 0",
+        "x' = x^n; x(0) = 0; y2 = log(1 - n)",
+        "x' = abs(x)/v; v' = 1; x(0) = 0; v(0) = 0",
+        # Each is not at rest.
+        "x' = sqrt(x) - a; x(0) = a*a; real: a",
+        "x' = x^(1/4) - 1/2; x(0) = 1/17",
+        "x' = x^(1/3) - a; x(0) = -a^3",
+        "x' = erf(x + a) + erf(x - a); x(0) = 1",
+    ],
+)
+def test_a_state_that_may_move_is_not_said_to_rest(text):
+    assert certified(f"{text}; y = x")[0].minimality.upper_bound > 0
+
+
+def test_a_start_on_a_kink_that_an_input_leaves_has_the_ranks_beyond():
+    report = certified(DRAG)[0]
+    assert verdicts(report) == ("proved",) * 3
+    assert "under u = 1" in report.minimality.reason
+
+
+def test_the_side_that_shows_most_is_taken_if_it_is_allowed():
+    text = "inputs: u; x' = x + u; y = relu(-x); x(0) = 0"
+    report, certificate = certified(text)
+    assert (verdicts(report), certificate["lead"]["inputs"]) == (("proved",) * 3, [-1])
+    assert certified(f"{text}; positive: u")[0].minimality.verdict == "undecided"
+    assert "lead off" in ratreal.verify(read_ode(f"{text}; positive: u"), certificate).reason
+    assert "another model" in ratreal.verify(read_ode(text), certificate | {"lead": {"mode": 0, "inputs": [1]}}).reason
+
+
+def test_a_side_that_depends_on_the_unknowns_is_named():
+    found = certified("x' = a - 1; y = relu(-x); x(0) = 0; real: a")[0].minimality
+    assert (found.verdict, found.assumes) == ("proved", ("At the start, -(a - 1) > 0.",))
+
+
+def test_a_shortfall_on_one_side_refutes_nothing():
+    text, lead = "inputs: u; x' = u; y = relu(-x); x(0) = 0", HeldInput(0, (1,))
+    inner = ratreal.check(model_past_kinks(read_ode(text), lead, no_tick), only="minimality", seed=1).certificate()
+    forged = certified(text)[1] | {"claims": inner["claims"], "past_kinks": inner, "lead": vars(lead)}
+    assert "one side" in ratreal.verify(read_ode(text), json.loads(json.dumps(forged))).reason
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x' = x; y = abs(x); x(0) = 0",
+        "inputs: u; x' = 1; y = abs(x*u); x(0) = 0",
+        "inputs: u; x' = sqrt(-u) + abs(x); y = x; x(0) = 0",
+        "x' = 1 + sqrt(x - abs(x)); y = x; x(0) = 0",
+        "x' = 1 + x/abs(x); y = x; x(0) = 0",
+        "x' = 1; y = abs(x); x(0) = 1",
+    ],
+)
+def test_no_side_is_chosen_outside_the_lemma(text):
+    model = read_ode(text)
+    assert model_past_kinks(model, HeldInput(0, (1,) * len(model.inputs)), no_tick) is None
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_sides_are_those_that_small_steps_take(seed):
+    rng, states = random.Random(seed), "xvw"
+
+    def blend(depth):
+        terms = [*states, *(f"{rng.choice(['abs', 'relu'])}({blend(depth - 1)})" for _ in range(depth))]
+        return " + ".join(f"{rng.choice([-7, -3, 2, 5, 11])}*{term}" for term in rng.sample(terms, 2))
+
+    lines = [f"x' = {rng.choice([1, -1])} + {blend(2)}", f"v' = x + {blend(1)}", f"w' = v + abs(v)/3 + {blend(1)}"]
+    model = read_ode("; ".join([*lines, f"y = abs(w) + {blend(2)}", *(f"{state}(0) = 0" for state in states)]))
+    point = dict.fromkeys(states, 0)
+    for _ in range(12):
+        rates = substitute(model.modes[0].rates, point)
+        point = {state: point[state] + rate.rational / 10**9 for state, rate in zip(states, rates, strict=True)}
+    entered = model_past_kinks(model, HeldInput(0, ()), no_tick)
+    assert substitute(entered.roots, point) == substitute(model.roots, point)
+
+
+@pytest.mark.parametrize("output", ["z/(x + z)", "z + sqrt(x^2 + x^4)", "log(z^2)"])
+def test_an_output_that_is_singular_at_the_start_may_still_tell_it(output):
+    assert verdicts(certified(RATIO.replace("z/(x + z)", output))[0]) == ("proved",) * 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        # A difference, or a product, is not seen.
+        "x' = 1 + x; z' = 1 + z; x(0) = 0; z(0) = 0; y = 1/(x + z)",
+        "x' = 1; x(0) = 0; y = a*b/x",
+        # These are not real after the start.
+        "x' = -1; x(0) = 0; y = x + sqrt(x)",
+        "x' = 1; x(0) = 0; y = 1/x + sqrt(t - 1)",
+    ],
+)
+def test_a_singular_output_proves_no_more_than_it_shows(text):
+    assert certified(text)[0].observability_at_x0.verdict != "proved"
+
+
+def test_at_rest_on_a_kink_only_the_first_values_of_the_outputs_count():
+    assert certified("x' = abs(x); x(0) = 0; y = x")[0].observability_at_x0.verdict == "proved"
+    hidden = "x' = relu(v); v' = 0; x(0) = 0; v(0) = 0; y = x"
+    assert certified(hidden)[0].observability_at_x0.verdict == "undecided"
+    assert tangent_model(read_ode("x' = sqrt(x); x(0) = 0; y = x"), no_tick) is None
+
+
+def test_a_tangent_of_short_rank_is_rejected():
+    text = "x' = 1 + x; z' = 1 + z; x(0) = 0; z(0) = 0; y = 1/(x + z)"
+    inner = ratreal.check(tangent_model(read_ode(text), no_tick), only="observability", seed=1).certificate()
+    forged = certified(text)[1] | {"tangent": json.loads(json.dumps(inner))}
+    forged["claims"]["observability_at_x0"].update(verdict="proved", rank=2)
+    assert "full rank" in ratreal.verify(read_ode(text), forged).reason
+
+
+def test_minimality_follows_from_both_other_ranks_in_one_region():
+    model, certificate = read_ode(RATIO), certified(RATIO)[1]
+    del certificate["claims"]["accessibility"]
+    assert "minimality" in ratreal.verify(model, certificate).reason
+    assert minimality_assumes(model, {"accessibility": ["a > 0"], "observability_at_x0": []}) == ("a > 0",)
+    assert minimality_assumes(model, {"accessibility": ["a > 0"], "observability_at_x0": ["a < 0"]}) is None
+    timed = read_ode(RATIO.replace("u - a*x", "u*t"))
+    assert minimality_assumes(timed, {"accessibility": [], "observability_at_x0": []}) is None
+
+
+def test_a_hill_term_that_rises_from_zero_passes_the_input_on():
+    text = "inputs: u; x' = u - x; z' = x^n/(1 + x^n) - z; x(0) = 0; z(0) = 0; y = z"
+    report = certified(text)[0]
+    assert verdicts(report) == ("undecided", "proved", "proved")
+    assert report.minimality.assumes == ("n is above 1.",)
+    assert certified(text.replace("u - x", "-u^2 - x"))[0].accessibility.verdict == "undecided"
