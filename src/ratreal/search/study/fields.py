@@ -17,7 +17,7 @@ from ratreal.proofs.study.sides import Open
 from ratreal.search.ode.quotients import Quotients, cleared
 from ratreal.watch import Watch
 
-# Steps of the rates × periods, and then pairs of terms: some tenths of a second.
+# Steps of the rates × periods, and then pairs of terms: about a second.
 _LARGEST_STUDY, _WORK = 3_000, 1_000_000
 
 
@@ -76,13 +76,15 @@ class _Equations:
     def solutions(self) -> Iterator[VectorField]:
         """One for each unknown that is no pivot. The other entries are solved for first, in the shortest rows."""
         algebra, solved = self._algebra, dict[int, Polynomial]()
-        waiting = self._rows
+        waiting = [(row, set(algebra.support(row))) for row in self._rows]
         for columns in (self._names.keys() - set(self._unknowns), set(self._unknowns)):
-            while holding := [row for row in waiting if not columns.isdisjoint(algebra.support(row))]:
+            while holding := [row for row, support in waiting if not columns.isdisjoint(support)]:
                 used = min(holding, key=len)
                 entries = {place: own for place, own in self._entries(used).items() if place in columns}
                 pivot = min(entries, key=lambda place: 0 if place in self._unknowns else len(entries[place]))
-                waiting = [own for row in waiting if (own := self._without(row, used, pivot))]
+                changed = [self._without(row, used, pivot) for row, support in waiting if pivot in support]
+                waiting = [pair for pair in waiting if pivot not in pair[1]]
+                waiting += [(row, set(algebra.support(row))) for row in changed if row]
                 solved = {place: self._without(row, used, pivot) for place, row in solved.items()} | {pivot: used}
         for free in self._unknowns:
             if free not in solved:

@@ -169,17 +169,16 @@ class RestAlgebra:
             self.leaves.append(step)
             return self._ring.gen(len(self.leaves) - 1), self.one
         (a, b), (c, d) = (self._quotients[operand] for operand in step.operands)
+        if step.operation == "/" and not c:
+            raise Open
         if step.operation in "*/":
             c, d = (c, d) if step.operation == "*" else (d, c)
-            above, below = self.times(a, c), self.times(b, d)
-        else:
-            common = b.gcd(d)
-            above = ARITHMETIC[step.operation](self.times(a, d / common), self.times(c, b / common))
-            below = self.times(b, d / common)
-        if not below:
-            raise Open
-        common = above.gcd(below)
-        return above / common, below / common
+            (a, d), (c, b) = _cancelled(a, d), _cancelled(c, b)
+            return self.times(a, c), self.times(b, d)
+        own, other = _cancelled(b, d)
+        above = ARITHMETIC[step.operation](self.times(a, other), self.times(c, own))
+        above, shared = _cancelled(above, b / own)  # no other factor can cancel
+        return above, self.times(self.times(own, other), shared)
 
     def times(self, left: Polynomial, right: Polynomial) -> Polynomial:
         self._spend((pairs := len(left) * len(right)) + _OVERHEAD)
@@ -193,6 +192,11 @@ class RestAlgebra:
         self._work -= work
         if self._work < 0:
             raise TooLarge(_TOO_LONG)
+
+
+def _cancelled(left: Polynomial, right: Polynomial) -> _Quotient:
+    common = right if right.is_constant() else left.gcd(right)
+    return left / common, right / common
 
 
 def _is_long(coefficient: fmpq) -> bool:

@@ -7,6 +7,7 @@ them can come to 0, then they are locally Lipschitz in these states, which there
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from ratreal.expressions.expression import Expression, steps, symbol, symbols_in
 from ratreal.models.study import Experiment, Formulas
@@ -124,11 +125,14 @@ class StagedStudy:
         algebra = self.algebra
         resting = {state: value for state, value in entry.items() if algebra.is_constant(value)}
 
+        @cache
+        def is_nonzero(value: Expression) -> bool:
+            return algebra.is_constant(value) and algebra.is_nonzero(algebra.numerator(value))
+
         def is_regular(step: Expression) -> bool:
             if step.operation not in ("/", "log", "sqrt"):
                 return True
-            (value,) = with_values(step.operands[-1:], entry if step.operation == "/" else resting)
-            return algebra.is_constant(value) and algebra.is_nonzero(algebra.numerator(value))
+            return is_nonzero(with_values(step.operands[-1:], entry if step.operation == "/" else resting)[0])
 
         def rests(rate: Expression) -> bool:
             return all(map(is_regular, steps([rate]))) and algebra.is_zero(with_values([rate], resting)[0])
