@@ -147,3 +147,8 @@ def test_a_false_claim_is_rejected():
 def test_a_singular_output_leaves_accessibility_alone():
     assert certified("inputs: u; x' = u - a*x; y = abs(x); x(0) = 0")[0].accessibility.verdict == "proved"
     assert certified("inputs: u; x' = u - a*sqrt(x); y = x; x(0) = 0")[0].accessibility.verdict == "undecided"
+
+
+@pytest.mark.parametrize("term", ["abs(relu(-x))/relu(-x)", "abs(relu(-x))*sqrt(-x)"])
+def test_a_kink_that_stays_at_zero_hides_no_factor_that_is_not_defined(term):
+    assert certified(f"x' = -x; x(0) = 1; y = a*x + {term}")[0].minimality.verdict == "undecided"

@@ -10,11 +10,15 @@ from ratreal.expressions.expression import substitute
 from ratreal.formats.ode import read_ode
 from ratreal.proofs.ode.leaving import HeldInput, model_past_kinks
 from ratreal.proofs.ode.minimality import minimality_assumes
+from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.tangent import tangent_model
+from ratreal.proofs.study.crossing.models import as_study
+from tests.support import DATA
 
 AT_X0 = ("observability_at_x0", "accessibility", "minimality")
 DRAG = "inputs: u; x' = v; v' = u - k*v*abs(v); x(0) = 0; v(0) = 0; y = x"
 RATIO = "inputs: u; x' = u - a*x; z' = x; x(0) = 0; z(0) = 0; y = z/(x + z)"
+STORED = json.loads((DATA / "ode_certificates.json").read_text())
 
 
 def no_tick():
@@ -30,6 +34,12 @@ def certified(text, **options):
     for question, claim in verification.claims.items():
         assert claim["verdict"] == "undecided" or tuple(claim.get("assumes", ())) == getattr(report, question).assumes
     return report, certificate
+
+
+def prepared(text):
+    problems = Problems(read_ode(text), 1)
+    problems.prepare(no_tick)
+    return problems
 
 
 def verdicts(report):
@@ -48,6 +58,8 @@ def verdicts(report):
         ("exp(x) - a", "log(a^2)/2", ("a is positive.",)),
         ("x^n/(1 + x^n) - x", "0", ("n is above 1.",)),
         ("erf(x + a) + erf(-x - a)", "1", ()),
+        ("n*x^n", "0", ("n is above 1.",)),
+        ("x*sqrt(x + relu(a))", "0", ()),
     ],
 )
 def test_a_state_rests_where_its_rate_is_zero_and_lipschitz(rate, start, assumes):
@@ -64,6 +76,9 @@ def test_a_state_rests_where_its_rate_is_zero_and_lipschitz(rate, start, assumes
         "x' = abs(x)^(2/3); x(0) = 0",
         "x' = x^n; x(0) = 0; y2 = log(1 - n)",
         "x' = abs(x)/v; v' = 1; x(0) = 0; v(0) = 0",
+        "x' = sqrt(abs(x) + relu(1 - t)) - sqrt(relu(1 - t)); x(0) = 0",
+        "x' = sqrt(x + relu(a)) - sqrt(relu(a)); x(0) = 0; real: a",
+        "x' = (x + v)^(1/3) - v^(1/3); v' = -sqrt(v); x(0) = 0; v(0) = 1",
         # Each is not at rest.
         "x' = sqrt(x) - a; x(0) = a*a; real: a",
         "x' = x^(1/4) - 1/2; x(0) = 1/17",
@@ -73,6 +88,59 @@ def test_a_state_rests_where_its_rate_is_zero_and_lipschitz(rate, start, assumes
 )
 def test_a_state_that_may_move_is_not_said_to_rest(text):
     assert certified(f"{text}; y = x")[0].minimality.upper_bound > 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        # These are real only for n < 1.
+        "v' = 0; v(0) = 2 - 2^n; y = x + log(v)",
+        "v' = 2 - 2^n; v(0) = 0; y = x + sqrt(v)",
+        # These hide b for n > 1.
+        "v' = -v; v(0) = n; y = x + v + b*relu(1 - v)",
+        "v' = n - 1; v(0) = 1; y = v + b*relu(-v)",
+        "v' = 2^n - 2; v(0) = 1; y = v + b*relu(-v)",
+        "y = x + b*(atan(1/(2^n - 2)) + atan(2^n - 2) - pi/2) + t*2^n",
+    ],
+)
+def test_no_rank_is_proved_for_exponents_above_1_from_one_below(text):
+    found = certified(f"x' = x^n; x(0) = 0; {text}")[0].observability
+    assert found.verdict != "proved" or "n is above 1." not in found.assumes
+
+
+def test_a_second_solution_below_1_does_not_count_against_an_exponent_above():
+    found = ratreal.identify(read_ode("x' = x^n; x(0) = 0; y = x + n + 1/n"), seed=1)
+    assert "n is above 1." not in found.assumes
+
+
+@pytest.mark.parametrize("other", ["z' = z^n/(2^n + z^n) + x; z(0) = 1", "z' = t^n/(2^n + t^n) + x; z(0) = 0"])
+def test_a_resting_term_may_share_its_exponent_with_one_that_moves(other):
+    found = certified(f"x' = x^n; x(0) = 0; {other}; y = z")[0].observability
+    assert (found.verdict, found.assumes) == ("proved", ("n is above 1.",))
+
+
+def test_a_kink_is_crossed_only_where_the_upper_bound_holds():
+    text = "x' = sqrt(x) - a; x(0) = a^2; v' = a*exp(v); v(0) = 1; y = v + b*relu(1/2 - v)"
+    assert as_study(prepared(text), "observability", 0).posed.study.bounds == {"a": (0, None)}
+    assert certified(text)[0].observability.verdict != "proved"  # v rises for a > 0
+
+
+@pytest.mark.parametrize("text", STORED)
+def test_a_stored_certificate_need_not_leave_out_resting_states(text):
+    verification = ratreal.verify(read_ode(text), STORED[text])
+    assert verification, verification.reason
+    assert "n is above 1." not in verification.claims["observability"].get("assumes", ())
+
+
+def test_the_side_taken_at_the_start_does_not_count_at_a_later_kink():
+    text = "x' = v; v' = -1; x(0) = 0; v(0) = 1; y = x + b*relu(x)*relu(-v - 2)"  # x < 0 long before v = -2
+    report, certificate = certified(text, only="observability_at_x0")
+    assert report.observability_at_x0.verdict != "proved"
+    entered = model_past_kinks(read_ode(text), HeldInput(0, ()), no_tick)
+    inner = ratreal.check(entered, only="observability_at_x0", seed=1).certificate()
+    forged = certificate | {key: inner[key] for key in ("claims", "assumes")}
+    forged |= {"past_kinks": inner, "lead": {"mode": 0, "inputs": []}}
+    assert "only near the start" in ratreal.verify(read_ode(text), json.loads(json.dumps(forged))).reason
 
 
 def test_a_start_on_a_kink_that_an_input_leaves_has_the_ranks_beyond():
@@ -187,3 +255,8 @@ def test_a_hill_term_that_rises_from_zero_passes_the_input_on():
     assert verdicts(report) == ("undecided", "proved", "proved")
     assert report.minimality.assumes == ("n is above 1.",)
     assert certified(text.replace("u - x", "-u^2 - x"))[0].accessibility.verdict == "undecided"
+
+
+def test_a_base_that_rises_for_some_exponents_only_names_them():
+    found = certified("inputs: u in {0, 1}; x' = (n - 3)*u; z' = x^n; x(0) = 0; z(0) = 0; y = z")[0].accessibility
+    assert found.assumes == ("n is above 1.", "n - 3 > 0, so that the base of each power rises from 0.")

@@ -105,6 +105,9 @@ def read_certificate(data: Mapping[str, Any], model: OdeModel) -> tuple[Claims, 
                 f"it was written for another model, perhaps by release 0.1.0 with {model.clock} as a parameter"
             )
         raise Rejected("it was written for another model: an equation, a name, an initial value or the inputs differ")
+    if "crossing" in data and "crossings" not in data:  # an earlier spelling within format 1
+        crossings = {"observability": {"drive": 0, "plan": data["crossing"]}}
+        data = {name: own for name, own in data.items() if name != "crossing"} | {"crossings": crossings}
     evidence = OdeEvidence(model, **read_evidence(data, _EVIDENCE))
     return read_claims(data["claims"]), evidence
 

@@ -65,14 +65,17 @@ def at_integer_exponents(program: Program, tick: Tick) -> RegularStart | None:
         return None
     bases = {step: base for step, (base, name) in powers.items() if name in values}
 
-    def rewritten(roots: list[Expression], orders: Mapping[Expression, int]) -> list[Expression]:
+    def rewritten(
+        roots: list[Expression], orders: Mapping[Expression, int], *, is_fixed: bool = True
+    ) -> list[Expression]:
+        """Unless it `is_fixed`, an exponent has its integer value only in the powers of 0."""
         done: dict[Expression, Expression] = {}
 
         def rule(step: Expression, operands: list[Expression]) -> Expression:
-            if step in bases:
+            if step in (bases if is_fixed else vanishing):
                 name = powers[step][1]
                 done[step] = done[bases[step]] ** values[name] * (1 + orders.get(step, 0) * symbol(name))
-            elif step.operation == "symbol" and step.detail in values:
+            elif is_fixed and step.operation == "symbol" and step.detail in values:
                 done[step] = number(values[step.detail])
             else:
                 done[step] = Expression(step.operation, tuple(operands), step.detail)
@@ -83,13 +86,16 @@ def at_integer_exponents(program: Program, tick: Tick) -> RegularStart | None:
     plain = _with_roots(program, rewritten(program.roots, {}))
     if not has_regular_start(plain, tick):
         return None
-    leading = [_leading_term(plain, base, tick) for base in rewritten(list(bases.values()), {})]
+    # Whether a base rises may depend on an exponent.
+    general = _with_roots(program, rewritten(program.roots, {}, is_fixed=False))
+    leading = [_leading_term(general, base, tick) for base in rewritten(list(bases.values()), {}, is_fixed=False)]
     found = [term for term in leading if term is not None]
     rising = [coefficient for order, coefficient in found if order]
-    assumed = undeclared(plain, rising)
+    assumed = tuple(name for name in undeclared(plain, rising) if name not in values)
     if len(found) < len(bases):
         return None
-    inputs = _raising_inputs(plain, [coefficient for _, coefficient in found], plain.positive.union(assumed), tick)
+    coefficients = substitute([coefficient for _, coefficient in found], values)
+    inputs = _raising_inputs(plain, coefficients, plain.positive.union(assumed), tick)
     if inputs is None:
         return None
     orders = {step: order for step, (order, _) in zip(bases, found, strict=True)}
@@ -99,7 +105,7 @@ def at_integer_exponents(program: Program, tick: Tick) -> RegularStart | None:
     if domain.assumed or domain.kinks or domain.input_kinks:  # the bases might rise in another region only
         return None
     under_input = substitute(rising, inputs)
-    ranges = proved_ranges(under_input, plain.positive.union(assumed))
+    ranges = proved_ranges(under_input, plain.positive.union(assumed, values))
     unshown = (c for c in under_input if not (c in ranges and ranges[c].is_positive))
     return RegularStart(marked, assumed, tuple(dict.fromkeys(unshown)))
 

@@ -8,12 +8,10 @@ from ratreal.expressions.expression import Expression, symbol, symbols_in
 from ratreal.expressions.notation import formula_text
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.claims import Verification
-from ratreal.proofs.ode.certificate import read_certificate
 from ratreal.proofs.ode.formulas import FORMULA
 from ratreal.proofs.ode.identifiable import AT_LEAST_LOCALLY, GLOBALLY, LOCALLY, NO, LocalProof
-from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.solutions import check_solutions
-from ratreal.proofs.ode.verify import verify_ode
+from ratreal.proofs.ode.verify import checked_ranks
 from ratreal.proofs.reading import (
     FORMAT,
     IDENTIFY_KIND,
@@ -84,12 +82,9 @@ class IdentifyEvidence:
 def verify_identification(model: OdeModel, data: Mapping[str, Any], watch: Watch) -> IdentifyVerification:
     """Raises `Rejected` unless all holds."""
     evidence = IdentifyEvidence(**read_fields(data, "the certificate", _EVIDENCE, ("kind", "format")))
-    claims, setting = verify_ode(model, evidence.rank, watch)
-    on_rank = read_certificate(evidence.rank, model)[1]
+    claims, on_rank, problems = checked = checked_ranks(model, evidence.rank, watch)
     if "observability" not in claims or on_rank.assumes is None or on_rank.signed is not None:
         raise malformed("its proof of the rank")
-    problems = Problems(model, on_rank.experiments)
-    problems.prepare(watch.tick)
     problem, proof = (
         problems["observability"],
         LocalProof(problems, on_rank, claims["observability"]["rank"], watch.tick),
@@ -114,7 +109,7 @@ def verify_identification(model: OdeModel, data: Mapping[str, Any], watch: Watch
         raise Rejected("its combinations are not shown to be independent and identifiable")
     return IdentifyVerification(
         True,
-        f"The certificate is valid for this model{setting}. It shows:",
+        f"The certificate is valid for this model{checked.setting}. It shows:",
         claims,
         experiments=on_rank.experiments,
         identifiable={formula_text(own.formula): own.identifiable for own in claimed if own.identifiable},

@@ -72,11 +72,16 @@ class Problems:
         """With nothing unknown, observability is that of the states, as it is for a network."""
         return not self.whole.unknowns and "observability_at_x0" in self.applicable
 
-    def prepare(self, tick: Tick) -> None:
+    @property
+    def has_resting_states(self) -> bool:
+        return len(self._moving.states) < len(self.whole.states)
+
+    def prepare(self, tick: Tick, *, keeps_resting_states: bool = False) -> None:
         whole = self.whole
         is_regular = has_regular_start(whole, tick)
         with suppress(RatrealError):  # a division by zero at x0, or numbers too long to write down
-            self._moving, self.assumed_at_rest, self.steep_at_rest = moving_part(whole, is_regular, tick)
+            if not keeps_resting_states:
+                self._moving, self.assumed_at_rest, self.steep_at_rest = moving_part(whole, is_regular, tick)
         self._posed.clear()
         if is_regular:
             self._analytic = self.applicable

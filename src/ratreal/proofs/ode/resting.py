@@ -2,6 +2,7 @@
 
 Lemma. If the rates of some states are 0 while those states have their initial values, whatever the others do, and are
 Lipschitz at the start, then those states rest. That makes the solution unique: x' = sqrt(x) has several.
+So has x' = sqrt(x + v) - sqrt(v) once v is 0. So the rates must be 0 whatever values such roots have.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -10,14 +11,26 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression, evaluate, number, rebuilt, steps, substitute, symbols_in
+from ratreal.expressions.expression import (
+    Expression,
+    depending_on,
+    evaluate,
+    number,
+    rebuilt,
+    steps,
+    substitute,
+    symbol,
+    symbols_in,
+)
 from ratreal.proofs.ode.corners import is_lipschitz
 from ratreal.proofs.ode.domain import undeclared
+from ratreal.proofs.ode.exponents import at_integer_exponents
 from ratreal.proofs.ode.kinks import proved_ranges
-from ratreal.proofs.ode.placement import LOG_OF_ZERO, may_be_positive
+from ratreal.proofs.ode.placement import LOG_OF_ZERO, has_regular_start, may_be_positive
 from ratreal.proofs.ode.program import Program
-from ratreal.proofs.ode.roots import as_power, as_unknown_power, plain_root
-from ratreal.proofs.ode.zero import is_proved_zero
+from ratreal.proofs.ode.roots import as_power, as_unknown_power, legs_of, plain_root
+from ratreal.proofs.ode.zero import is_proved_nonzero, is_proved_zero
+from ratreal.reaching import reached
 from ratreal.watch import Tick
 
 
@@ -35,20 +48,40 @@ def moving_part(program: Program, is_regular: bool, tick: Tick) -> MovingPart:
     with suppress(RatrealError):  # a division by zero at the start
         if not is_regular and (steep := _exponents_of_zero(program, tick)):
             other = _with_default_signs(program, is_regular, steep, tick)
-            if len(other.program.states) < len(best.program.states):
+            if len(other.program.states) < len(best.program.states) and _may_be_steep(steep, other.program, tick):
                 return other
     return best
 
 
 def _exponents_of_zero(program: Program, tick: Tick) -> tuple[str, ...]:
-    """Those in the rates whose base starts at 0, and that can be above 1 as they stand under no root or logarithm."""
-    limited = symbols_in(step for step in steps(program.roots) if step.operation in ("sqrt", "log"))
-    free = set(program.parameters).difference(limited)
+    """Those in the rates whose base starts at 0, and that can be above 1 as no root or logarithm starts with them."""
+    free = set(program.parameters) - _read_at_start(program, ("sqrt", "log"))
     powers = [power for step in steps(program.rates) if (power := as_unknown_power(step, free))]
     bases = substitute([base for base, _ in powers], program.initial)
     return tuple(
         dict.fromkeys(name for (_, name), base in zip(powers, bases, strict=True) if is_proved_zero(base, tick))
     )
+
+
+def _read_at_start(program: Program, functions: Collection[str]) -> set[str]:
+    names = symbols_in(step for step in steps(program.roots) if step.operation in functions)
+    return reached(names, {state: symbols_in([value]) for state, value in program.initial.items()})
+
+
+def _may_be_steep(names: Collection[str], program: Program, tick: Tick) -> bool:
+    """Whether they are only exponents in what moves, and that is real above 1. Otherwise a rank might need less."""
+
+    def reads(step: Expression, operands: list[bool]) -> bool:
+        return (
+            step.detail in names if step.operation == "symbol" else any(operands) and not as_unknown_power(step, names)
+        )
+
+    if any(evaluate(program.roots, reads)) or not _read_at_start(program, ("atan",)).isdisjoint(names):
+        return False
+    if not (used := set(symbols_in(program.roots)).intersection(names)) or has_regular_start(program, tick):
+        return True
+    rising = at_integer_exponents(program, tick)
+    return rising is not None and used <= set(rising.program.exponents)
 
 
 def _with_default_signs(program: Program, is_regular: bool, steep: tuple[str, ...], tick: Tick) -> MovingPart:
@@ -65,6 +98,30 @@ def _with_default_signs(program: Program, is_regular: bool, steep: tuple[str, ..
     if assumed and not may_be_positive(assumed, program, tick):
         return MovingPart(stated, (), steep)
     return MovingPart(replace(by_default, positive=program.positive.union(assumed)), assumed, steep)
+
+
+def _with_loose_roots(
+    rates: Sequence[Expression], resting: Mapping[str, Expression], program: Program, tick: Tick
+) -> list[Expression]:
+    """With a symbol for each root and real power of resting states whose argument may come to 0 while they rest.
+
+    A norm is Lipschitz even there. An argument that is 0 throughout is for `is_lipschitz` to judge.
+    """
+    order, with_resting = steps(rates), depending_on(resting, rates)
+    roots = [step for step in order if step.operation == "sqrt" and not legs_of(step.operands[0])]
+    roots += [step for step in steps(own for own in order if own.operation == "exp") if step.operation == "log"]
+    roots = [step for step in roots if step in with_resting]
+    arguments = substitute([step.operands[0] for step in roots], resting)
+    varying = depending_on(program.states + program.inputs, arguments)
+    ranges = proved_ranges(arguments, positive := program.positive - set(program.states))
+
+    def is_safe(own: Expression) -> bool:
+        if (own in ranges and ranges[own].is_nonzero) or is_proved_zero(own, tick):
+            return True
+        return own not in varying and is_proved_nonzero(own, positive)
+
+    loose = {step: place for place, step in enumerate(roots) if not is_safe(arguments[place])}
+    return evaluate(rates, lambda step, own: symbol(f'"root {loose[step]}') if step in loose else rebuilt(step, own))
 
 
 class _Reducer:
@@ -98,10 +155,11 @@ class _Reducer:
         rates, resting = dict(zip(program.states, program.rates, strict=True)), dict(program.initial)
         reads, doubted = {name: set(symbols_in([rates[name]])) for name in resting}, list(resting)
         while resting:
-            speeds = evaluate(substitute([rates[name] for name in doubted], resting), self._without_plain_roots)
-            moving = {
-                name for name, speed in zip(doubted, speeds, strict=True) if not is_proved_zero(speed, self._tick)
-            }
+            moving = self._moving({name: rates[name] for name in doubted}, resting)
+            if not moving:
+                own = [rates[name] for name in resting]
+                loose = _with_loose_roots(own, resting, program, self._tick)
+                moving = self._moving(dict(zip(resting, loose, strict=True)), resting) if loose != own else set()
             if not moving and not self._are_lipschitz(program, resting, resting):
                 moving = {name for name in resting if not self._are_lipschitz(program, [name], resting)} or set(resting)
             if not moving:
@@ -110,6 +168,10 @@ class _Reducer:
             resting = {name: value for name, value in resting.items() if name not in moving}
             doubted = [name for name in resting if not moving.isdisjoint(reads[name])]
         return resting
+
+    def _moving(self, rates: Mapping[str, Expression], resting: Mapping[str, Expression]) -> set[str]:
+        speeds = evaluate(substitute(list(rates.values()), resting), self._without_plain_roots)
+        return {name for name, speed in zip(rates, speeds, strict=True) if not is_proved_zero(speed, self._tick)}
 
     def _are_defined(self, formulas: Sequence[Expression], resting: Mapping[str, Expression]) -> bool:
         """A factor of 0 would hide a divisor that is 0 too, or a negative power of 0."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from flint import arb
 
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression, evaluate, number, rebuilt, steps, substitute, symbol, symbols_in
+from ratreal.expressions.expression import Expression, evaluate, rebuilt, steps, substitute, symbol, symbols_in
 from ratreal.expressions.ranges import LINE, POSITIVE, End, MayBeSingular, Range, ranges
 from ratreal.models.ode import OdeModel
 from ratreal.precision import working_precision
@@ -107,7 +107,7 @@ def _unkinked(formulas: Sequence[Expression], box: Box, tick: Tick) -> tuple[Exp
         step = rebuilt(step, operands)
         if (root := absolute_of(step)) is not None:
             if is_proved_zero(root, tick):
-                return number(0)
+                return root  # the number 0 would fold away a factor that is not defined
             if sign := _sign(root, box):
                 return root if sign > 0 else -root
         return step

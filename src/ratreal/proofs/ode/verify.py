@@ -1,7 +1,9 @@
 """Rechecking the certificate of an ODE model, by the lemmas of `lower_bounds`, `witnesses` and `realizations`."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any, NamedTuple
 
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.claims import Claims, check_claim
@@ -26,15 +28,45 @@ from ratreal.watch import Tick, Watch
 _Bound = tuple[int, tuple[str, ...]]
 
 
+class CheckedRanks(NamedTuple):
+    """The `evidence` shows the `claims`, for the questions as the `problems` pose them."""
+
+    claims: Claims
+    evidence: OdeEvidence
+    problems: Problems
+
+    @property
+    def setting(self) -> str:
+        return f" and {self.evidence.experiments} experiments" * (self.evidence.experiments > 1)
+
+
 def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | None = None) -> tuple[Claims, str]:
     """The claims, if they hold, and words for the setting in which they do. Raises `Rejected` otherwise."""
-    watch = watch or Watch()
+    checked = checked_ranks(model, certificate, watch or Watch())
+    return checked.claims, checked.setting
+
+
+def checked_ranks(model: OdeModel, certificate: Mapping[str, Any], watch: Watch) -> CheckedRanks:
+    """The evidence may be for the model without its resting states, or with them. Either has the same ranks."""
     claims, evidence = read_certificate(certificate, model)
-    problems, fields = Problems(model, evidence.experiments), evidence.vector_fields
-    if foreign := {*claims, *evidence.witnesses, *evidence.trials, *fields} - problems.applicable:
+    problems = Problems(model, evidence.experiments)
+    if foreign := {*claims, *evidence.witnesses, *evidence.trials, *evidence.vector_fields} - problems.applicable:
         raise Rejected(f"{min(foreign)} does not apply to this model")
     watch.begin("the start")
     problems.prepare(watch.tick)
+    try:
+        return _checked(deepcopy(claims), evidence, problems, watch)
+    except Rejected:
+        if problems.has_resting_states:
+            problems = Problems(model, evidence.experiments)
+            problems.prepare(watch.tick, keeps_resting_states=True)
+            with suppress(Rejected):
+                return _checked(claims, evidence, problems, watch)
+        raise
+
+
+def _checked(claims: Claims, evidence: OdeEvidence, problems: Problems, watch: Watch) -> CheckedRanks:
+    model, fields = evidence.model, evidence.vector_fields
     if evidence.assumes is None:
         claims, evidence = migrated(claims, evidence, problems, watch.tick)
     if evidence.detour is not None:
@@ -63,7 +95,7 @@ def verify_ode(model: OdeModel, certificate: Mapping[str, Any], watch: Watch | N
     listed = [] if "observability" in inner else claims.get("observability", {}).get("unobservable", [])
     if not set(listed) <= set(proved_unobservable(problems, evidence.witnesses, fields)):
         raise Rejected("it calls a variable unobservable that the evidence does not")
-    return claims, f" and {evidence.experiments} experiments" * (evidence.experiments > 1)
+    return CheckedRanks(claims, evidence, problems)
 
 
 def _least_rank(question: str, claims: Claims, evidence: OdeEvidence, problems: Problems, watch: Watch) -> _Bound:
@@ -85,7 +117,7 @@ def _signed_claims(evidence: OdeEvidence, watch: Watch) -> Claims:
     watch.begin("the signs")
     if (signed := signed_model(evidence.model, watch.tick)) is None:
         raise Rejected("it leaves out kinks that are not shown to be out of reach")
-    claims = _inner_claims(signed.model, evidence.signed, questions_with_signs(evidence.model), evidence, watch)
+    claims = _inner(signed.model, evidence.signed, questions_with_signs(evidence.model), evidence, watch).claims
     for claim in claims.values() if signed.assumes else ():
         claim["assumes"] = [*signed.assumes, *claim.get("assumes", ())]
     return claims
@@ -95,7 +127,7 @@ def _claims_past_kinks(evidence: OdeEvidence, watch: Watch) -> Claims:
     watch.begin("the kinks at the start")
     if evidence.lead is None or (entered := model_past_kinks(evidence.model, evidence.lead, watch.tick)) is None:
         raise Rejected("its input is not shown to lead off the kinks at the start")
-    claims = _inner_claims(entered, evidence.past_kinks, QUESTIONS_PAST_KINKS, evidence, watch)
+    claims = _claims_near_start(entered, evidence.past_kinks, QUESTIONS_PAST_KINKS, evidence, watch)
     if any(claim["verdict"] != "proved" for claim in claims.values()):
         raise Rejected("it takes a shortfall on one side of a kink for that of the model")
     return claims
@@ -105,20 +137,28 @@ def _tangent_assumes(evidence: OdeEvidence, watch: Watch) -> tuple[str, ...]:
     watch.begin("the derivative by the start")
     if (tangent := tangent_model(evidence.model, watch.tick)) is None:
         raise Rejected("it differentiates by a start that is regular, or at which a rate is not")
-    claim = _inner_claims(tangent, evidence.tangent, ["observability"], evidence, watch)["observability"]
-    # Across a jump, the derivative by the start is not that of the tangent model.
-    if claim["verdict"] != "proved" or "crossings" in evidence.tangent:
+    claim = _claims_near_start(tangent, evidence.tangent, ["observability"], evidence, watch)["observability"]
+    if claim["verdict"] != "proved":
         raise Rejected("the outputs' derivatives by the start are not shown to have full rank")
     return tuple(claim.get("assumes", ()))
 
 
-def _inner_claims(model: OdeModel, data: Any, allowed: Collection[str], outer: OdeEvidence, watch: Watch) -> Claims:
-    claims = verify_ode(model, data, watch)[0]
-    if data["experiments"] != outer.experiments:
+def _claims_near_start(
+    model: OdeModel, data: Any, allowed: Collection[str], outer: OdeEvidence, watch: Watch
+) -> Claims:
+    inner = _inner(model, data, allowed, outer, watch)
+    if inner.evidence.crossings:
+        raise Rejected("it crosses a kink in a model that stands for this one only near the start")
+    return inner.claims
+
+
+def _inner(model: OdeModel, data: Any, allowed: Collection[str], outer: OdeEvidence, watch: Watch) -> CheckedRanks:
+    inner = checked_ranks(model, data, watch)
+    if inner.evidence.experiments != outer.experiments:
         raise Rejected("its two parts are for different numbers of experiments")
-    if foreign := set(claims).difference(allowed):
+    if foreign := set(inner.claims).difference(allowed):
         raise Rejected(f"it leaves out kinks that count for {min(foreign)}")
-    return claims
+    return inner
 
 
 def _crossed(question: str, crossing: Crossing, problems: Problems, tick: Tick) -> _Bound:

@@ -4,7 +4,6 @@ import random
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from ratreal.analysis.check.ode.crossing import ranks_across_kinks
 from ratreal.analysis.check.ode.smaller import smaller_model
@@ -49,6 +48,24 @@ def check_ode(
 
     With an `allowance` of 0, no vector field and no smaller model is looked for.
     """
+    return _check(model, questions, seed, watch, experiments, allowance, may_cross=True)
+
+
+def check_near_start(model: OdeModel, *, questions: Iterable[str], seed: int, watch: Watch, experiments: int) -> Report:
+    """For full ranks of a model that stands for another near its start only, and so is followed across no kink."""
+    return _check(model, questions, seed, watch, experiments, 0, may_cross=False)
+
+
+def _check(
+    model: OdeModel,
+    questions: Iterable[str],
+    seed: int,
+    watch: Watch,
+    experiments: int,
+    allowance: float,
+    *,
+    may_cross: bool,
+) -> Report:
     problems, wanted = Problems(model, experiments), set(questions)
     asked = [question for question in QUESTIONS if question in wanted & problems.applicable]
     if not asked:
@@ -95,7 +112,8 @@ def check_ode(
                 witness = find_fields(question, problems, outcome.proved, rng, watch, allowance)
                 if kept - len(witness.directions) < most:
                     fields[question] = witness
-            if question in OBSERVABILITY and outcome.error_bound is None and _may_gain(question, problems, outcomes):
+            is_open = question in OBSERVABILITY and outcome.error_bound is None
+            if may_cross and is_open and _may_gain(question, problems, outcomes):
                 most = upper_bound(question, problems, witnesses, fields)
                 for higher in ranks_across_kinks(question, problems, outcome.proved.value, most, rng, watch):
                     outcomes[question], detour = higher, None if question == "observability" else detour
@@ -107,9 +125,10 @@ def check_ode(
         outcome.proved = forward
     findings = OdeVerdicts(problems, witnesses, fields, outcomes, finished, smaller=smaller)
     if "observability" in finished and (undecided := findings.observability().undecided):
-        options: dict[str, Any] = {"seed": seed, "watch": watch, "experiments": experiments, "allowance": allowance}
         parts = _single_outputs(problems, outcomes["observability"].proved.value)
-        reports = (check_ode(part, questions=["observability"], **options) for part in parts)
+        reports = (
+            _check(part, ["observability"], seed, watch, experiments, allowance, may_cross=may_cross) for part in parts
+        )
         findings = replace(findings, known=known_from(reports, undecided))
     trials = {question: trial for question in asked if (trial := outcomes[question].proved.trial) is not None}
     assumes = {question: findings.proof_assumes(question) for question in asked}

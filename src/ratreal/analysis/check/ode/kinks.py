@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from ratreal.analysis.check.ode import check_ode
+from ratreal.analysis.check.ode import check_near_start, check_ode
 from ratreal.analysis.check.ode.verdicts import BY_REDUCE, OBSERVABLE_AT_X0
 from ratreal.analysis.check.ode.wording import joined
 from ratreal.analysis.check.report import Report
@@ -30,13 +30,14 @@ def check_around_kinks(
     model: OdeModel, *, questions: Iterable[str], seed: int, watch: Watch, experiments: int = 1
 ) -> Report:
     check = partial(check_ode, seed=seed, watch=watch, experiments=experiments)
+    near_start = partial(check_near_start, seed=seed, watch=watch, experiments=experiments)
     report = check(model, questions=questions)
-    for attempt in (_with_signs, _past_kinks, _by_tangent):
+    for attempt, own_check in ((_with_signs, check), (_past_kinks, near_start), (_by_tangent, near_start)):
         if report.timed_out or not _with_verdict(report, "undecided"):
             break
         try:
             with suppress(RatrealError):  # a divisor is 0 on all that is reached, so the first answer stands
-                report = attempt(report, model, check, watch)
+                report = attempt(report, model, own_check, watch)
         except TimeUp:
             report = replace(report, timed_out=True)
     return _by_implication(report, model)
@@ -71,7 +72,7 @@ def _past_kinks(report: Report, model: OdeModel, check: Check, watch: Watch) -> 
         if (entered := model_past_kinks(model, lead, watch.tick)) is None or entered.modes in tried:
             continue
         tried.add(entered.modes)
-        other = check(entered, questions=left, allowance=0)
+        other = check(entered, questions=left)
         if len(found := _with_verdict(other, "proved")) > most:
             found = {q: replace(own, reason=f"{_how_left(model, lead)} {own.reason}") for q, own in found.items()}
             best, most = _joined(report, found, past_kinks=_on(other, found), lead=lead), len(found)
@@ -98,12 +99,11 @@ def _by_tangent(report: Report, model: OdeModel, check: Check, watch: Watch) -> 
     open_result = _with_verdict(report, "undecided").get("observability_at_x0")
     if open_result is None or (tangent := tangent_model(model, watch.tick)) is None:
         return report
-    other = check(tangent, questions=["observability"], allowance=0)
-    seen, certificate = _with_verdict(other, "proved").get("observability"), other.certificate()
-    if seen is None or "crossings" in certificate:
+    other = check(tangent, questions=["observability"])
+    if (seen := _with_verdict(other, "proved").get("observability")) is None:
         return replace(report, timed_out=other.timed_out)
     found = _proved(open_result, seen.assumes, reason=OBSERVABLE_AT_X0, rank=open_result.upper_bound)
-    return _joined(report, {"observability_at_x0": found}, tangent=certificate)
+    return _joined(report, {"observability_at_x0": found}, tangent=other.certificate())
 
 
 def _by_implication(report: Report, model: OdeModel) -> Report:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
 from ratreal.errors import RatrealError
@@ -34,10 +35,13 @@ def as_study(problems: Problems, question: str, drive: int) -> OdeStudy | None:
     shifts = {f"Δ{state}": state for state in problems.whole.initial if is_at_x0 and state != model.clock}
     outputs = {f"output {place}": output for place, output in enumerate(model.modes[0].outputs)}
     count = 1 if model.has_x0 else problems.experiments
+    # The point must meet what the upper bound assumes.
+    lows = dict.fromkeys(problems.assumed_at_rest, 0) | dict.fromkeys(problems.steep_at_rest, 1)
+    bounds = {name: (Fraction(low), None) for name, low in lows.items()}
     with suppress(RatrealError):  # a name that a study needs is taken
         model = _shifted(model, shifts)
         experiments = tuple(Experiment(name=str(run + 1), outputs=outputs) for run in range(count))
-        posed = PosedStudy(Study(model=model, experiments=experiments))
+        posed = PosedStudy(Study(model=model, experiments=experiments, bounds=bounds))
         names = {own: own if own in model.parameters else own.removesuffix("(0)") for own in posed.unknowns} | shifts
         is_same = sorted(names.values()) == sorted(problems[question].names) and set(shifts) <= set(posed.unknowns)
         if posed.kinks and is_same and set(posed.unknowns).isdisjoint(model.states):
