@@ -16,12 +16,11 @@ from ratreal.jets.echelon import Echelon, echelon_of
 from ratreal.jets.field import PrimeField
 from ratreal.models.cell import Cell, is_same_program
 from ratreal.proofs.cell.bounds.boxes import silenced
-from ratreal.proofs.cell.bounds.deficiency import CellDeficiency
 from ratreal.proofs.cell.bounds.equality import check_equal, paired
 from ratreal.proofs.network.subspaces.closures import ExactBasis
 from ratreal.proofs.network.subspaces.witnesses import Basis
 from ratreal.proofs.reading import Rejected
-from ratreal.search.cell.bounds import DeficiencyFinder, spans
+from ratreal.search.cell.bounds import find_smaller, spans
 from ratreal.search.cell.bounds.sampling import RandomNeurons, SampledCell
 from ratreal.search.cell.difference import CellDifferenceSearch
 from ratreal.search.network.difference import Difference
@@ -87,9 +86,7 @@ def _corresponding(first: Cell, second: Cell, rng: np.random.Generator) -> Corre
 
 def _after_reducing(first: Cell, second: Cell, rng: np.random.Generator) -> Iterator[Correspondence]:
     """Where only what is left of both corresponds, the result relates no two states."""
-    both = [CellDeficiency(cell) for cell in (first, second)]
-    for found in both:
-        DeficiencyFinder(found, rng).find_smaller()
+    both = [find_smaller(cell, rng) for cell in (first, second)]
     if any(found.dead for found in both):
         one, other = (silenced(found.cell, found.dead) for found in both)
         yield from filter(None, [_corresponding(one, other, rng)])

@@ -22,7 +22,7 @@ from ratreal.proofs.cell.bounds.subspaces import plainly
 from ratreal.proofs.cell.bounds.witness import CLOCKS, CUT_STATES, NEW_STATES
 from ratreal.proofs.network.reduction.steps import Affine
 from ratreal.proofs.network.subspaces.closures import ExactBasis
-from ratreal.search.cell.bounds import DeficiencyFinder
+from ratreal.search.cell.bounds import find_smaller
 from ratreal.text import counted, listed
 from ratreal.watch import Watch
 
@@ -35,10 +35,9 @@ def reduce_cell(
     cell: Cell, rng: np.random.Generator, watch: Watch, *, keep_form: bool, measure: bool, is_affine: bool
 ) -> dict[str, Any]:
     """The fields of a `Reduction`. If it `is_affine`, no layer's values become the state."""
-    found = CellDeficiency(cell)
     with watch.running():
         watch.begin("looking for deficiencies")
-        DeficiencyFinder(found, rng).find_smaller(with_cuts=not is_affine)
+        found = find_smaller(cell, rng, with_cuts=not is_affine)
         watch.begin("building the smaller cell")
         fields = (_in_its_form(found) if keep_form else None) or _in_any_form(found, rng)
     smaller, relation = fields["network"], fields["map"]
@@ -54,7 +53,7 @@ def _in_any_form(found: CellDeficiency, rng: np.random.Generator) -> dict[str, A
         removals.append(Removal(_REASONS[part], states=size - found.sizes[part]))
         size = found.sizes[part]
     said = [sentence(found, part) for part in parts]
-    said += [dead_text(found)] if found.dead and "reached" not in parts else []
+    said += [dead_text(found)] if (found.dead or found.one_sided) and "reached" not in parts else []
     if smaller.neurons < cell.neurons and not parts:
         removals.append(Removal("spare neurons"))
         said.append(f"{counted(cell.neurons - smaller.neurons, 'neuron')} went as clones, as constants, or unread.")

@@ -6,6 +6,7 @@ open box. Both bound that rank at x0. `from_x0` lacks all dead units, is restric
 accessibility rank. `smallest` is what the outputs need of it. All five have one input-output map, so the last alone
 refutes minimality. The Lie rank pairs what is observed with what is accessible, on the states that x0 reaches, and is
 at most each of these bounds but that of the first step.
+A polytope takes the place of the box, and also makes the relus linear that never leave their upper side.
 
 Without x0, each start may have its own smaller cell. The conditions of `restricted`, `spanned`, `latched`, `marked`,
 `timed` and `wound` do not involve x0, so they bound the size from every start.
@@ -20,7 +21,7 @@ from typing import Any, NamedTuple
 
 from ratreal.exact.rings import Array
 from ratreal.models.cell import Cell
-from ratreal.proofs.cell.bounds import boxes, clocks, cuts, outer_layers, subspaces
+from ratreal.proofs.cell.bounds import boxes, clocks, cuts, outer_layers, polytopes, subspaces
 from ratreal.proofs.cell.bounds.paths import Cut, check_cut
 from ratreal.proofs.cell.bounds.start import require_defined_at_x0
 from ratreal.proofs.cell.bounds.witness import CellWitness
@@ -62,6 +63,7 @@ class CellDeficiency:
         self.original = self.cell = self.near_x0 = self.beside_x0 = self.from_x0 = self.smallest = cell
         self.witness = CellWitness()
         self.dead: dict[int, Array] = {}
+        self.one_sided = 0
         # By part of the witness, the rank that it allows, and the size of `smallest` after it.
         self.bounds: dict[str, int] = {}
         self.sizes: dict[str, int] = {}
@@ -112,6 +114,10 @@ class CellDeficiency:
         self.dead, below_kink = boxes.dead_units(self.cell, box)
         self.from_x0 = self.smallest = boxes.silenced(self.cell, self.dead)
         self.near_x0 = boxes.silenced(self.cell, below_kink)
+
+    def _polytope(self, polytope: boxes.Box) -> None:
+        self.from_x0, self.near_x0, self.one_sided = polytopes.one_sided(self.cell, polytope)
+        self.smallest = self.from_x0
 
     def _first_layer_at_x0(self, cut: Cut) -> int:
         return check_cut(self.near_x0, cut, *outer_layers.first_layer(self.near_x0))

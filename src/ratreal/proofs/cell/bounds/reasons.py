@@ -149,12 +149,14 @@ def _confined(found: CellDeficiency, reached: Basis) -> str:
         fact = f"the state stays in a plane of dimension {len(reached.pivots)}{_because(found)}"
     else:
         fact = listed(relations, _SHOWN, "and") + " at all times"
-    dead = f"{dead_text(found)} " if found.dead else ""
+    dead = f"{dead_text(found)} " if found.dead or found.one_sided else ""
     inputs = "under every input" if cell.inputs is None else "under the listed inputs"
     return f"{dead}From {'any start' if cell.x0 is None else 'x0'}, {inputs}, {fact}."
 
 
 def dead_text(found: CellDeficiency) -> str:
+    if found.one_sided:
+        return f"{counted(found.one_sided, 'relu unit')} never cross{'es' * (found.one_sided == 1)} the kink."
     units = [np.flatnonzero(units).tolist() for _, units in sorted(found.dead.items())]
     if len(units) > 1:
         return f"{sum(map(len, units))} relu units, in {len(units)} layers, never fire."

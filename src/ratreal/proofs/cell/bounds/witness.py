@@ -18,6 +18,7 @@ class CellWitness:
     observed: Basis | None = None
     observed_cut: Cut | None = None
     box: Box | None = None
+    polytope: Box | None = None
     first_layer_at_x0: Cut | None = None
     last_layer: Cut | None = None
     reached: Basis | None = None
@@ -53,7 +54,7 @@ _END = nullable(
 _PARTS = {
     "factors": each(row(INTEGER, _BASIS)),
     "dead_everywhere": BOOLEAN,
-    **dict.fromkeys(("box", "open_box"), each(row(_END, _END))),
+    **dict.fromkeys(("box", "polytope", "open_box"), each(row(_END, _END))),
     **dict.fromkeys(("observed", "reached", "observed_from_x0", "read_at_x0", "steered", "read", "kept"), _BASIS),
     **dict.fromkeys(("observed_in_box", *CLOCKS), _BASIS),
     **dict.fromkeys(

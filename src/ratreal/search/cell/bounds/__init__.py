@@ -25,6 +25,7 @@ from ratreal.search.cell.bounds import spans
 from ratreal.search.cell.bounds.boxes import invariant_box, may_have_dead_relus, open_boxes
 from ratreal.search.cell.bounds.clocks import clock_rows, varying
 from ratreal.search.cell.bounds.cuts import narrowest
+from ratreal.search.cell.bounds.polytopes import invariant_polytope
 from ratreal.search.cell.bounds.sampling import RandomNeurons
 from ratreal.search.cell.bounds.screening import Likeness, is_large_and_wide, likeness, singular_matrices
 from ratreal.watch import TimeUp, Watch
@@ -41,12 +42,28 @@ def find_bounds(
     with suppress(TimeUp):
         watch.begin("looking for deficiencies")
         DeficiencyFinder(found, rng).find(questions)
+        if set(questions) != {"observability"} and (polytope := _polytope(found)):
+            DeficiencyFinder(other := CellDeficiency(cell), rng, polytope).find(questions)
+            found = min(found, other, key=lambda each: (each.most["minimality"], sum(each.most.values())))
     return found.witness, bounds_of(found)
 
 
+def find_smaller(cell: Cell, rng: np.random.Generator, *, with_cuts: bool = True) -> CellDeficiency:
+    DeficiencyFinder(found := CellDeficiency(cell), rng).find_smaller(with_cuts=with_cuts)
+    if polytope := _polytope(found):
+        DeficiencyFinder(other := CellDeficiency(cell), rng, polytope).find_smaller(with_cuts=with_cuts)
+        return min(found, other, key=lambda each: each.smallest.states)
+    return found
+
+
+def _polytope(found: CellDeficiency) -> Box | None:
+    """It gets a search of its own, since making a neuron linear can also hide a clone or spoil a cut."""
+    return invariant_polytope(found.cell, sum(int(units.sum()) for units in found.dead.values()))
+
+
 class DeficiencyFinder:
-    def __init__(self, found: CellDeficiency, rng: np.random.Generator) -> None:
-        self._found, self._rng, self._floats = found, rng, RandomNeurons(None, rng)
+    def __init__(self, found: CellDeficiency, rng: np.random.Generator, polytope: Box | None = None) -> None:
+        self._found, self._rng, self._floats, self._polytope = found, rng, RandomNeurons(None, rng), polytope
         self._is_screened = False
         self._likeness: dict[Cell, Likeness] = {}
 
@@ -109,6 +126,7 @@ class DeficiencyFinder:
     def _find_reached(self, *, with_cuts: bool) -> None:
         found, cell = self._found, self._found.cell
         self._offer("box", invariant_box(cell, self._rng))
+        self._offer("polytope", self._polytope)
         if with_cuts:
             if found.near_x0 is not cell:
                 self._find_cut("first_layer_at_x0", found.near_x0, first_layer, found.most["observability"])

@@ -61,10 +61,14 @@ def _grown(cell: Cell, rungs: Array) -> Box | None:
         if not any((top <= 0).any() for top in highest.values()):
             return None
         if not escapes.any():
-            return tuple((_end(low), _end(high)) for low, high in ladder[rungs].T)
+            return as_box(ladder[rungs])
         stride = 1 if round_ < careful else len(ladder)
         rungs = np.clip(rungs + escapes * np.array([[-stride], [stride]]), 0, len(ladder) - 1)
     return None
+
+
+def as_box(ends: Array) -> Box:
+    return tuple((_end(low), _end(high)) for low, high in ends.T)
 
 
 def _end(value: float) -> int | Fraction | None:
