@@ -177,3 +177,22 @@ def test_a_total_that_a_later_dose_changes_is_not_taken_from_the_start():
     # The dose leaves A + B at 1 + F, so calling it 1 would give a rank that has nothing to do with F.
     experiment = "\nexperiment dosed:\n    u = 1\n    at 2: A += F\n    steady outputs: y"
     assert answer(EXCHANGE + "A(0) = 1\nB(0) = 0\ny = B" + experiment).rank == 0
+
+
+@pytest.mark.parametrize(
+    "decay",
+    [
+        pytest.param("z' = -2*z - x*z", id="after the other"),
+        pytest.param("z' = -2*z - z^3", id="as a root of its rate"),
+        pytest.param("z' = w - 3*z\nw' = z - 3*w\nw(0) = 1", id="in an affine block"),
+    ],
+)
+@pytest.mark.parametrize(
+    "data",
+    ["r' = c - c*x/(x + z) - r\nr(0) = 0\nsteady outputs: y = r", "steady outputs: y = c - c*x/(x + z)"],
+)
+def test_a_share_of_two_states_that_decay_is_not_taken_for_0(decay, data):
+    """The share tends to 1, so the output tends to 0 whatever c is."""
+    text = f"x' = -x\n{decay}\nx(0) = 1\nz(0) = 1\npositive: c\n{data}"
+    assert answer(text).verdict == "undecided"
+    assert answer(text.replace("x + z", "1 + x + z")).verdict == "proved"

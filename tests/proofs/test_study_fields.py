@@ -7,7 +7,7 @@ import pytest
 import sympy
 
 import ratreal
-from ratreal.expressions.expression import number, symbol
+from ratreal.expressions.expression import call, number, symbol
 from ratreal.proofs.ode.fields import VectorField
 from ratreal.proofs.ode.formulas import formula_data
 from ratreal.proofs.study.fields import CONTINUES, checked_directions
@@ -99,6 +99,18 @@ def test_a_choice_of_steady_states_is_an_assumption():
         pytest.param("x' = u*a - (1 + b)*x\nx(0) = 0\ny = x\nequilibrate: u = 1\nu = 0", id="a steady state"),
         pytest.param("x' = a - x\nx(0) = 0\nsteady outputs: y = x", id="a steady output"),
         pytest.param("x' = z - x\nz' = x - z\nx(0) = a\nz(0) = 0\nsteady outputs: y = x", id="a total"),
+        pytest.param(
+            "x' = -x\nz' = -z - x*z\nr' = a*x/(x + z) - r\nx(0) = 1\nz(0) = 1\nr(0) = 0\nsteady outputs: y = r",
+            id="a share of two states that decay",
+        ),
+        pytest.param(
+            "x' = -x\nz' = -z - z^3\nr' = a*x/(x + z) - r\nx(0) = 1\nz(0) = 1\nr(0) = 0\nsteady outputs: y = r",
+            id="a share of a state that may decay",
+        ),
+        pytest.param(
+            "x' = z - 2*x\nz' = x - (2 + a)*z\nx(0) = 1\nz(0) = 1\nsteady outputs: y = x/(x + z)",
+            id="a steady share of nothing",
+        ),
         pytest.param(TWO_POOLS + "at 1: z += 1", id="a dose into a mixed state"),
     ],
 )
@@ -144,6 +156,42 @@ def test_verify_rejects_what_is_no_family_of_fields(fields):
     assert ratreal.verify(study, certificate)
     forged = [{"pivot": f.pivot, "entries": {n: formula_data(e) for n, e in f.entries.items()}} for f in fields]
     assert "vector field" in ratreal.verify(study, certificate | {"fields": forged}).reason
+
+
+def test_a_power_of_zero_moves_nothing():
+    """The data show b, which this field would seem to move."""
+    posed = PosedStudy(study_of("x' = -(b + a*d^s)*x\nx(0) = 1\ny = x\nexperiment A:\n    d = 0"))
+    field = VectorField("a", {"a": number(1), "b": -call("exp", s * call("log", 0))})
+    assert checked_directions(posed, [field], lambda: None) is None
+
+
+def test_convergence_is_assumed_even_if_the_lower_bound_does_without():
+    """For a > 0 the state grows, and the output tends to b."""
+    text = "x' = a*x\nx(0) = 1\nreal: a\nsteady outputs: y = b*x/(1 + x)"
+    directions = checked_directions(PosedStudy(study_of(text)), fields_of(text), lambda: None)
+    assert directions.assume == ("The run with steady outputs converges to a steady state.",)
+    study, report, certificate = certified(text.replace("real", "positive"))
+    assert (report.observability.upper_bound, report.observability.assumes) == (0, directions.assume)
+    assert "states no assumption" in ratreal.verify(study, certificate | {"assumes": []}).reason
+
+
+@pytest.mark.parametrize(
+    ("experiments", "names"),
+    [
+        ("experiment A:\n    equilibrate:\n    at 0: z = 1\n    outputs: z", ["x at rest"]),
+        (
+            "experiment A:\n    equilibrate:\n    at 0: z = 1\n    outputs: z\n"
+            "experiment B:\n    u = 1\n    steady outputs: x, w = 2*x",
+            ["x at rest before A", "x at rest after B"],
+        ),
+    ],
+)
+def test_states_at_rest_have_names_that_explain_themselves(experiments, names):
+    text = f"x' = a + u - b*x - c*x^2\nz' = -x*z\nx(0) = 0\nz(0) = 0\nu = 0\npositive: a, b, c\n{experiments}"
+    found = answer(text)
+    assert len([own for own in found.assumes if "equilibration converges" in own]) == 1
+    for fields in (found.vector_fields, ratreal.identify(study_of(text), seed=1).vector_fields):
+        assert all(f'"{name}"' in str(fields) for name in names)
 
 
 def test_the_bound_needs_every_field():

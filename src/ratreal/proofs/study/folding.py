@@ -84,6 +84,11 @@ def without_idle_choices(roots: Sequence[Expression]) -> list[Expression]:
     return evaluate(roots, rule)
 
 
+def divisors_in(roots: Iterable[Expression]) -> list[Expression]:
+    """With the arguments of logarithms, which powers hold."""
+    return list(dict.fromkeys(step.operands[-1] for step in steps(roots) if step.operation in ("/", "log")))
+
+
 def _is_undefined(operation: str, operands: Sequence[Expression]) -> bool:
     if operation not in ("/", "log", "sqrt") or (value := operands[-1].rational) is None:
         return False

@@ -82,7 +82,7 @@ def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: Stu
         least, assumes = crossed.rank, crossed.assumes
     elif evidence.trial is not None:
         least, assumes = trial_rank(posed, evidence.trial, watch.tick)
-    assumes += (FORGETS,) * (evidence.forgetting is not None) + directions.assume
+    assumes += (FORGETS,) * (evidence.forgetting is not None) + directions.beyond(assumes)
     check_claim("observability", claim, least, most, len(unknowns))
     if assumes and not evidence.assumes:
         raise Rejected(f"it states no assumption, but rests on this: {' '.join(assumes)[:-1]}")

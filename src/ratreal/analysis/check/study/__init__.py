@@ -62,7 +62,7 @@ def check_study(study: Study, *, seed: int, watch: Watch, questions: Iterable[st
             evidence = replace(evidence, assumes=(*lower.assumes, FORGETS), forgetting=search.forgetting)
         shifts = tuple(shift.unknowns for shift in search.shifts)
         evidence = replace(evidence, cut=search.cut.cut if search.cut else None, shifts=shifts)
-        assumes = (*evidence.assumes, *search.directions.assume)
+        assumes = (*evidence.assumes, *search.directions.beyond(lower.assumes))
         evidence = replace(evidence, assumes=assumes, fields=tuple(search.fields))
         report = replace(report, observability=result, timed_out=not is_finished, _table=verdicts.table(result))
     if model is not None:

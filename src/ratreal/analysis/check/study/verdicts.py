@@ -70,7 +70,7 @@ class StudyVerdicts:
         floors = [repr(floor) for floor in likely.floors] if likely else []
         stay = f"{joined(floors, len(floors))} stay{'s' * (len(floors) == 1)}" if floors else ""
         assumes = (*lower.assumes, *([f"{stay} above 0 throughout an experiment."] if floors else ()))
-        assumes += (FORGETS,) * (search.forgetting is not None) + search.directions.assume
+        assumes += (FORGETS,) * (search.forgetting is not None) + search.directions.beyond(lower.assumes)
         has_invariants = is_exact and not (search.trades or search.shifts or search.fields)
         only_fields = self._along_fields.difference(*self._scalings)
         left_out: dict[str, tuple[str, ...]] = {}

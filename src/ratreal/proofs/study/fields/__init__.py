@@ -18,7 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression, derivative, is_atom, steps, symbol, symbols_in
+from ratreal.expressions.expression import Expression, derivative, is_atom, steps, substitute, symbol, symbols_in
 from ratreal.expressions.sums import total
 from ratreal.models.study import Formulas
 from ratreal.proofs.ode.fields import VectorField
@@ -29,6 +29,7 @@ from ratreal.proofs.study.sides import Open
 from ratreal.watch import Tick
 
 CONTINUES = "Each steady state moves continuously with the unknowns, as an asymptotically stable one does."
+_CONVERGES = " converges to "
 # In pairs of terms: some seconds.
 _WORK = 20_000_000
 
@@ -38,7 +39,10 @@ Entries = Callable[[str, bool], Expression]
 
 @dataclass(frozen=True)
 class Directions:
-    """Checked fields, with just their entries at the unknowns, none of which is 0. They hold as they `assume`."""
+    """Checked fields, with just their entries at the unknowns, none of which is 0. They hold as they `assume`.
+
+    The states at rest have their `spoken` names.
+    """
 
     fields: Sequence[VectorField] = ()
     assume: tuple[str, ...] = ()
@@ -46,6 +50,11 @@ class Directions:
     @property
     def moved(self) -> set[str]:
         return {name for field in self.fields for name in field.entries}
+
+    def beyond(self, assumed: Sequence[str]) -> tuple[str, ...]:
+        """What they assume, without a run's convergence if the `assumed` say where to."""
+        stated = {sentence.partition(_CONVERGES)[0] for sentence in assumed}
+        return tuple(own for own in self.assume if own.partition(_CONVERGES)[0] not in stated)
 
     def upper_bound(self, unknowns: Sequence[str], unseen: Sequence[str]) -> int:
         return len(unknowns) - len(unseen) - sum(field.pivot not in unseen for field in self.fields)
@@ -55,12 +64,14 @@ def checked_directions(posed: PosedStudy, fields: Sequence[VectorField], tick: T
     """None unless the fields hold."""
     if not fields:
         return Directions()
+    if len(fields) > len(posed.unknowns):
+        return None
     with suppress(Open, RatrealError):
         staged = StagedStudy(posed, _WORK, tick)
         are_apart = all(sum(field.pivot in other.entries for other in fields) == 1 for field in fields)
         if are_apart and all(field_holds(staged, field) for field in fields):
-            directions = [_direction(posed.unknowns, field) for field in fields]
-            return Directions(directions, () if staged.has_one_rest else (CONTINUES,))
+            directions = [_direction(staged, field) for field in fields]
+            return Directions(directions, (*staged.converging, *([] if staged.has_one_rest else [CONTINUES])))
     return None
 
 
@@ -77,8 +88,10 @@ def field_holds(staged: StagedStudy, field: VectorField) -> bool:
     return all(map(algebra.is_zero, conditions(staged, lambda name, _: field.entries.get(name, ZERO))))
 
 
-def _direction(unknowns: Sequence[str], field: VectorField) -> VectorField:
-    return VectorField(field.pivot, {name: field.entries[name] for name in unknowns if name in field.entries})
+def _direction(staged: StagedStudy, field: VectorField) -> VectorField:
+    moved = [name for name in staged.posed.unknowns if name in field.entries]
+    entries = substitute([field.entries[name] for name in moved], {old: symbol(n) for old, n in staged.spoken.items()})
+    return VectorField(field.pivot, dict(zip(moved, entries, strict=True)))
 
 
 def conditions(staged: StagedStudy, entries: Entries) -> Iterator[Expression]:

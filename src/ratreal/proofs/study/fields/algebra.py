@@ -20,6 +20,7 @@ from ratreal.expressions.expression import ARITHMETIC, Expression, is_atom, numb
 from ratreal.expressions.polynomials import as_fraction, polynomial_ring, sparse_terms
 from ratreal.expressions.sums import product, total
 from ratreal.proofs.ode.zero import is_proved_nonzero
+from ratreal.proofs.study.folding import divisors_in
 from ratreal.proofs.study.sides import Open
 from ratreal.watch import Tick
 
@@ -83,7 +84,9 @@ class RestAlgebra:
         if polynomial.is_constant():
             return bool(polynomial)
         formula = self.formula(polynomial)
-        return self._unknowns.issuperset(symbols_in([formula])) and is_proved_nonzero(formula, self._positive)
+        needed = (*divisors_in([formula]), formula)  # 0^h is written exp(h log 0), and yet is 0
+        is_free = self._unknowns.issuperset(symbols_in([formula]))
+        return is_free and all(is_proved_nonzero(own, self._positive) for own in needed)
 
     def reduced(self, polynomial: Polynomial) -> Polynomial:
         """Its pseudo-remainder by the chain."""

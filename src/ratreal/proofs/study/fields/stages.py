@@ -12,11 +12,12 @@ from functools import cache
 from ratreal.expressions.expression import Expression, steps, symbol, symbols_in
 from ratreal.models.study import Experiment, Formulas
 from ratreal.proofs.study.fields.algebra import RestAlgebra
-from ratreal.proofs.study.folding import with_settings, with_values
+from ratreal.proofs.study.folding import divisors_in, with_settings, with_values
 from ratreal.proofs.study.points import real_point
 from ratreal.proofs.study.posed import PosedStudy
 from ratreal.proofs.study.sides import STEADY, Open, Sides
 from ratreal.proofs.study.steady.systems import RestSystems
+from ratreal.proofs.study.steady.wording import convergence
 from ratreal.proofs.study.stretches import UNSETTLED
 from ratreal.reaching import reached
 from ratreal.watch import Tick
@@ -40,7 +41,8 @@ class Stage:
 class StagedStudy:
     """The data are the `fixed` values, and the outputs of the stages in `runs`. Raises `Open` where that is not shown.
 
-    The `rests` are the names of the states at rest, which the `algebra` ties to the unknowns.
+    The `rests` are the names of the states at rest, which the `algebra` ties to the unknowns. `spoken` has each
+    under a name for readers. No divisor of a steady output, or that a system needs, is 0 at any steady state.
     """
 
     def __init__(self, posed: PosedStudy, work: float, tick: Tick) -> None:
@@ -52,21 +54,35 @@ class StagedStudy:
         names = {name: name.replace(STEADY, "[rest ") + "]" for system in systems.systems for name in system.names}
         self._renamed = {old: symbol(new) for old, new in names.items()}
         self.rests = list(names.values())
-        if not {*posed.unknowns, *posed.states, *posed.study.model.parameters, *posed.inputs}.isdisjoint(self.rests):
+        self.spoken = {names[old]: new for old, new in _spoken(systems)}
+        taken = {*posed.unknowns, *posed.states, *posed.study.model.parameters, *posed.inputs}
+        if len({*self.rests, *self.spoken.values()} - taken) < 2 * len(names):
             raise Open
+        self._is_nonzero = cache(self._is_never_zero)
         for system in systems.systems:
             if system.assumed or system.guards:
                 raise Open
             self.algebra.tie([names[name] for name in system.names], with_values(system.on({})[0], self._renamed))
+            if not all(map(self._is_nonzero, system.needed_divisors({}))):
+                raise Open
         self.fixed = [value for each in posed.experiments.values() for value in self._fixed(each)]
         self.runs = {name: self._stages(each) for name, each in posed.experiments.items() if each.outputs}
         if not all(map(self.algebra.is_constant, self.fixed)):
             raise Open
 
     @property
+    def converging(self) -> list[str]:
+        """What the equations of the steady states assume."""
+        return convergence(self._systems, dict.fromkeys(self._systems.systems, "a steady state"))
+
+    @property
     def has_one_rest(self) -> bool:
         """Whether no run has a choice of steady states."""
         return all(equation.degrees()[place] == 1 for place, equation in self.algebra.chain.items())
+
+    def _is_never_zero(self, value: Expression) -> bool:
+        algebra, (value,) = self.algebra, with_values([value], self._renamed)
+        return algebra.is_constant(value) and algebra.is_nonzero(algebra.numerator(value))
 
     def _fixed(self, experiment: Experiment) -> Iterator[Expression]:
         """Its steady outputs, and the times of its periods, since a jump shows them."""
@@ -79,7 +95,7 @@ class StagedStudy:
                 raise Open
             sides = Sides(self.posed, self._systems.real, may_assume=False, hidden=self._renamed)
             outputs, assumed = self._systems.steady_outputs(experiment.name, sides)
-            if assumed:
+            if assumed or not all(map(self._is_nonzero, divisors_in(outputs.values()))):
                 raise Open
             yield from with_values(list(outputs.values()), self._renamed)
 
@@ -125,14 +141,10 @@ class StagedStudy:
         algebra = self.algebra
         resting = {state: value for state, value in entry.items() if algebra.is_constant(value)}
 
-        @cache
-        def is_nonzero(value: Expression) -> bool:
-            return algebra.is_constant(value) and algebra.is_nonzero(algebra.numerator(value))
-
         def is_regular(step: Expression) -> bool:
             if step.operation not in ("/", "log", "sqrt"):
                 return True
-            return is_nonzero(with_values(step.operands[-1:], entry if step.operation == "/" else resting)[0])
+            return self._is_nonzero(with_values(step.operands[-1:], entry if step.operation == "/" else resting)[0])
 
         def rests(rate: Expression) -> bool:
             return all(map(is_regular, steps([rate]))) and algebra.is_zero(with_values([rate], resting)[0])
@@ -156,6 +168,17 @@ class StagedStudy:
                 Stage(entry, arguments, _among(stage.rates, seen), stage.outputs, _among(stage.arguments, seen))
             )
         return found[::-1]
+
+
+def _spoken(systems: RestSystems) -> Iterator[tuple[str, str]]:
+    """Of several runs, each is named for the first experiment that has it."""
+    runs = {
+        system: f" {moment} {name}"
+        for moment, table in (("after", systems.after), ("before", systems.before))
+        for name, system in reversed(table.items())
+    }
+    for system, run in runs.items():
+        yield from ((name, f"{name.partition(STEADY)[0]} at rest{run * (len(runs) > 1)}") for name in system.names)
 
 
 def _reads(table: Formulas) -> dict[str, list[str]]:

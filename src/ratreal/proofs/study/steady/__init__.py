@@ -7,14 +7,14 @@ That a run converges, and to such a steady state, is never proved. It is what th
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from flint import nmod
 
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import Expression
+from ratreal.expressions.expression import Expression, number
 from ratreal.proofs.ode.certificate import FLOAT, MOVES
 from ratreal.proofs.ode.trials import MAX_PRECISION, SPREADS, Singular
 from ratreal.proofs.reading import (
@@ -137,6 +137,12 @@ def accepted(systems: RestSystems, evidence: RestEvidence, tick: Tick, *, is_con
     )
 
 
+def _is_nonzero(point: StudyPoint, value: Expression) -> bool:
+    with suppress(Singular):
+        return bool(point.values([Expression("/", (number(1), value))]))
+    return False
+
+
 def _used(systems: RestSystems, entries: Sequence[UsedRest]) -> dict[RestSystem, UsedRest]:
     used: dict[RestSystem, UsedRest] = {}
     for entry in entries:
@@ -168,6 +174,8 @@ def in_balls(point: RealPoint, system: RestSystem, entry: UsedRest, tick: Tick) 
     with point.arithmetic():
         if not all(value > 0 for value in point.values(conditions)):
             raise Singular
+    if not all(_is_nonzero(point, divisor) for divisor in system.needed_divisors(entry.sides)):
+        raise Singular
     return point
 
 
@@ -206,6 +214,8 @@ def _modulo_prime(
             raise Rejected("its equations do not fix a steady state")
         if own:
             point = with_rest(point, system.names, own, [point.given[name][0] for name in system.names])
+        if not all(_is_nonzero(point, divisor) for divisor in system.needed_divisors(used[system].sides)):
+            raise Rejected("a divisor may be 0 at its steady state")
         conditions = [c for c in system.on(used[system].sides)[1] if signs.of(c) <= 0]
         if any(signs.of(condition) for condition in conditions):
             raise Rejected("no positive steady state lies on the side of a switch that it gives")

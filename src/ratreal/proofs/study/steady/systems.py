@@ -3,6 +3,8 @@
 Lemma. Let a run converge to x, where the rates are analytic. Then the rates of its last period vanish at x, with each
 switch in time at its final value. A state that stays at 0 on every branch of every period is 0 there. A combination of
 states that no dose or event changes, and whose rate is 0 on every branch of every period, has its initial value.
+
+Putting in a state that ends at 0 makes x/(x + z) vanish. That is its limit only if the divisor does not end at 0 too.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -15,7 +17,7 @@ from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression, as_expression, derivative, symbol, symbols_in
 from ratreal.expressions.sums import total
 from ratreal.models.study import Experiment, Formulas, Switch
-from ratreal.proofs.study.folding import ZERO, staying_zero, with_settings, with_switches, with_values
+from ratreal.proofs.study.folding import ZERO, divisors_in, staying_zero, with_settings, with_switches, with_values
 from ratreal.proofs.study.points import RealPoint
 from ratreal.proofs.study.posed import Phase, PosedStudy
 from ratreal.proofs.study.sides import STEADY, Assumed, Open, Sides
@@ -33,6 +35,7 @@ class RestSystem:
     The equations are the `rates` of these, and then each of the `laws` less its `totals`, which may use the symbols of
     the system `before`. The `guards` are the switches that the states decide. `motion` and `start` are for simulation.
     The start of the `followed` states is known, and `conserved` has the laws by state, also for those that end at 0.
+    If some do, `emptied` is the `motion` with all of them at 0.
     """
 
     values: Formulas
@@ -46,10 +49,16 @@ class RestSystem:
     conserved: Sequence[Law]
     before: "RestSystem | None"
     assumed: Assumed
+    emptied: Sequence[Expression] = ()
 
     @cached_property
     def names(self) -> list[str]:
         return list(self.rates)
+
+    @property
+    def zeros(self) -> Formulas:
+        """By their symbols, the states that move but end at 0."""
+        return {name: ZERO for name in self.motion if name not in self.rates}
 
     def independent(self, order: Sequence[str]) -> list[int]:
         """The places of as many equations as `names`. Each law replaces one rate, as early in `order` as may be."""
@@ -61,6 +70,19 @@ class RestSystem:
         """The equations with these values of the guards, and what must then be positive."""
         sums = (total(weight * symbol(name) for name, weight in law.items()) for law in self.laws)
         laws = [own - fixed for own, fixed in zip(sums, self.totals, strict=True)]
+        sides, conditions = self._decided(sides)
+        return with_switches(list(self.rates.values()), sides) + laws, conditions
+
+    def needed_divisors(self, sides: Mapping[str, int]) -> list[Expression]:
+        """Putting in the `zeros` keeps the equations true if none of these is 0 at the steady state."""
+        if not self.emptied:
+            return []
+        sides = self._decided(sides)[0]
+        if ZERO in divisors_in(with_switches(self.emptied, sides)):
+            return [ZERO]
+        return _divisors_at_rest(with_switches(list(self.motion.values()), sides), self.zeros)
+
+    def _decided(self, sides: Mapping[str, int]) -> tuple[dict[str, int], list[Expression]]:
         sides, conditions = dict(sides), []
         for guard in self.guards:
             (argument,) = with_switches([guard.argument], sides)
@@ -68,7 +90,7 @@ class RestSystem:
                 sides[guard.name] = int(guard.kind == ">=")
             else:
                 conditions.append(argument if sides[guard.name] else -argument)
-        return with_switches(list(self.rates.values()), sides) + laws, conditions
+        return sides, conditions
 
 
 class RestSystems:
@@ -108,7 +130,10 @@ class RestSystems:
         return same
 
     def steady_outputs(self, name: str, sides: Sides) -> tuple[dict[str, Expression], Assumed]:
-        """In the symbols at rest. A switch that `sides` cannot decide stays in its formula."""
+        """In the symbols at rest. A switch that `sides` cannot decide stays in its formula.
+
+        A divisor d that would be lost with a state that ends at 0 stays too, as the term d/d - 1.
+        """
         posed = self.posed
         experiment, values = posed.experiments[name], self.after[name].values
         phase, self._powers = posed.phases(experiment)[-1], Assumed()
@@ -121,8 +146,14 @@ class RestSystems:
         values = {**values, posed.clock or UNSETTLED: symbol(UNSETTLED)} | dict.fromkeys(
             posed.inputs, symbol(UNSETTLED)
         )
-        roots = with_values(with_switches(roots, decided), values, self._is_positive)
-        return dict(zip(experiment.steady_outputs, roots, strict=True)), assumed | self._powers
+        roots = with_switches(roots, decided)
+        outputs = with_values(roots, values, self._is_positive)
+        if zeros := self.after[name].zeros:
+            values |= {own.partition(STEADY)[0]: symbol(own) for own in zeros}
+            for place, root in enumerate(with_values(roots, values, self._is_positive)):
+                kept = divisors_in([outputs[place]])
+                outputs[place] += total(d / d - 1 for d in _divisors_at_rest([root], zeros) if d not in kept)
+        return dict(zip(experiment.steady_outputs, outputs, strict=True)), assumed | self._powers
 
     def _system(self, experiment: Experiment, phases: Sequence[Phase], before: RestSystem | None) -> RestSystem | None:
         start = dict(before.values) if before else self.posed.initial(experiment)
@@ -224,6 +255,8 @@ class RestSystems:
                 laws=[{name: weight for name, weight in law.items() if name in rates} for law in system.laws],
                 guards=[replace(guard, argument=a) for guard, a in zip(system.guards, arguments, strict=True)],
             )
+        if zeros := system.zeros:
+            system = replace(system, emptied=with_values(list(system.motion.values()), zeros, self._is_positive))
         return system
 
     def _is_multiple(self, rate: Expression, name: str) -> bool:
@@ -275,6 +308,12 @@ class RestSystems:
             self._powers |= assumed if sign > 0 else Assumed()
             return sign > 0
         return False
+
+
+def _divisors_at_rest(roots: Sequence[Expression], zeros: Formulas) -> list[Expression]:
+    """Those that still hold a state at rest when the `zeros` are put in."""
+    found = with_values(divisors_in(roots), zeros, lambda _: True)  # any other power of 0 leaves its root undefined
+    return [own for own in found if any(STEADY in name for name in symbols_in([own]))]
 
 
 def _seen_names(posed: PosedStudy) -> Collection[str]:

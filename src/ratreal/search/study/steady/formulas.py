@@ -44,7 +44,8 @@ def rest_formulas(posed: PosedStudy, watch: Watch) -> RestFormulas:
             for names, rows in blocks:
                 matrix = [with_values([as_formula(entry) if entry else ZERO for entry in row], values) for row in rows]
                 values |= zip(names, _solution(matrix, sides), strict=True)
-            solved[system] = values
+            if all(map(sides.is_nonzero, with_values(system.needed_divisors({}), values))):
+                solved[system] = values
     for name, system in systems.before.items():
         if system in solved:
             found.starts[name] = _put(system.values, solved[system])
