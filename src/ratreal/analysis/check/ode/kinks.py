@@ -16,12 +16,16 @@ from ratreal.models.ode import OdeModel
 from ratreal.proofs.ode.certificate import OdeEvidence
 from ratreal.proofs.ode.leaving import QUESTIONS_PAST_KINKS, HeldInput, model_past_kinks
 from ratreal.proofs.ode.minimality import minimality_assumes
+from ratreal.proofs.ode.placement import has_regular_start
+from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.signs import questions_with_signs, signed_model
 from ratreal.proofs.ode.tangent import tangent_model
 from ratreal.proofs.verdicts import QUESTIONS
 from ratreal.watch import TimeUp, Watch
 
 _MOST_LEADS = 6
+# With more states, each lead takes seconds.
+_MANY_STATES, _FEW_LEADS = 20, 2
 
 Check = Callable[..., Report]
 
@@ -66,12 +70,14 @@ def _past_kinks(report: Report, model: OdeModel, check: Check, watch: Watch) -> 
     """On the side of the kinks at the start that proves most."""
     left = set(QUESTIONS_PAST_KINKS).intersection(_with_verdict(report, "undecided"))
     best, most, tried = report, 0, set()
-    for lead in islice(_leads(model), _MOST_LEADS):
+    for lead in islice(_leads(model), _MOST_LEADS if len(model.states) <= _MANY_STATES else _FEW_LEADS):
         if most == len(left) or best.timed_out:
             break
         if (entered := model_past_kinks(model, lead, watch.tick)) is None or entered.modes in tried:
             continue
         tried.add(entered.modes)
+        if not has_regular_start(replace(Problems(entered, 1).whole, outputs=()), watch.tick):
+            continue  # no rank would be full, and looking for resting states is slow
         other = check(entered, questions=left)
         if len(found := _with_verdict(other, "proved")) > most:
             found = {q: replace(own, reason=f"{_how_left(model, lead)} {own.reason}") for q, own in found.items()}
