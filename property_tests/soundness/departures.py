@@ -41,7 +41,7 @@ def ranks_after_start(model, point, rng):
     found = {}
     with precision(_BITS, terms := model.terms(1)):
         for signal in _signals(model) * 2:
-            with suppress(Undefined):
+            with suppress(Undefined, ValueError):  # so near a pole, the balls may be too wide to divide by
                 moved = _departed(model, {name: constant(x) for name, x in point.items()}, signal, rng)
                 ranks = odes.ranks(replace(model, starts={}), moved, rng, terms, 4)[0]
                 found = {question: max(ranks[question], found.get(question, 0)) for question in QUESTIONS}

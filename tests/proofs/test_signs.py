@@ -38,6 +38,7 @@ def certified(text):
         ("x' = -a*x; y = abs(x); x(0) = 0", None),
         ("x' = -a*x; y = abs(x - 1); x(0) = 2", None),
         ("real: x; x' = -a*x; y = abs(x)", None),
+        ("x' = sqrt(x) + 1/x; y = a*abs(x); x(0) = 1", {"x": 1}),
         # These reach 0 in a finite time.
         ("x' = -sqrt(x); y = a*abs(x); x(0) = 1", None),
         ("x' = -x/abs(x); y = a*x; x(0) = 1", None),
@@ -146,7 +147,7 @@ def test_a_false_claim_is_rejected():
 
 def test_a_singular_output_leaves_accessibility_alone():
     assert certified("inputs: u; x' = u - a*x; y = abs(x); x(0) = 0")[0].accessibility.verdict == "proved"
-    assert certified("inputs: u; x' = u - a*sqrt(x); y = x; x(0) = 0")[0].accessibility.verdict == "undecided"
+    assert certified("inputs: u; x' = u - a*log(x); y = x; x(0) = 0")[0].accessibility.verdict == "undecided"
 
 
 @pytest.mark.parametrize("term", ["abs(relu(-x))/relu(-x)", "abs(relu(-x))*sqrt(-x)"])

@@ -260,3 +260,32 @@ def test_a_hill_term_that_rises_from_zero_passes_the_input_on():
 def test_a_base_that_rises_for_some_exponents_only_names_them():
     found = certified("inputs: u in {0, 1}; x' = (n - 3)*u; z' = x^n; x(0) = 0; z(0) = 0; y = z")[0].accessibility
     assert found.assumes == ("n is above 1.", "n - 3 > 0, so that the base of each power rises from 0.")
+
+
+def test_a_tank_that_fills_from_empty_moves_and_needs_its_state():
+    report = certified("inputs: q; positive: q; h' = q - k*sqrt(h); h(0) = 0; y = h")[0]
+    assert (report.accessibility.verdict, report.minimality.verdict) == ("proved", "proved")
+
+
+@pytest.mark.parametrize(
+    ("text", "question"),
+    [
+        ("x' = sqrt(x); y = x", "accessibility"),
+        ("x' = -1 + sqrt(x); y = x", "accessibility"),
+        ("inputs: u; x' = 1 + sqrt(x); y = u^2 + sin(x)^2 + cos(x)^2", "minimality"),
+        ("inputs: u; x' = u; y = x^(3/2) + sqrt(-u)", "minimality"),
+    ],
+)
+def test_a_series_that_is_constant_or_not_real_shows_no_motion(text, question):
+    assert getattr(certified(f"{text}; x(0) = 0")[0], question).verdict != "proved"
+
+
+def test_the_logarithm_of_a_state_at_rest_is_named_as_the_cause():
+    found = certified("x' = a*x; y = a + log(x); x(0) = 0")[0].observability
+    assert (found.verdict, "x under a log" in found.reason) == ("undecided", True)
+
+
+def test_an_unknown_is_not_taken_to_be_positive_where_the_model_is_then_not_real():
+    found = certified("v' = -a*v + relu(v + 1); y = sqrt(-v)")[0].observability
+    assert found.verdict == "proved"
+    assert not any("positive" in assumption for assumption in found.assumes)

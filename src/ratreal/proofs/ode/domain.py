@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ratreal.expressions.expression import Expression, depending_on, evaluate, is_atom, steps, symbols_in
-from ratreal.proofs.ode.kinks import find_borders
+from ratreal.proofs.ode.kinks import find_borders, proved_ranges
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.roots import legs_of
 
@@ -42,6 +42,7 @@ def domain_of(program: Program) -> Domain:
     outermost = _outermost(program)
     values = [value for seed, value in zip(program.seeds, seeds.exact, strict=True) if seed not in outermost]
     assumed = undeclared(program, find_borders(values, program.positive, is_switched=program.is_switched).kinks)
+    assumed = _unless_not_real(assumed, program)
     positive = program.positive.union(assumed)
     edges, kinks = find_borders(values, positive, is_switched=program.is_switched)
     with_unknowns, with_inputs = (depending_on(names, edges + kinks) for names in (program.variables, program.inputs))
@@ -53,6 +54,15 @@ def domain_of(program: Program) -> Domain:
     chosen = () if is_tied else tuple(kink for kink in kinks if kink not in with_unknowns)
     dividing = tuple(kink for kink in kinks if is_tied or kink in with_unknowns)
     return Domain(positive, assumed, dividing, chosen)
+
+
+def _unless_not_real(assumed: tuple[str, ...], program: Program) -> tuple[str, ...]:
+    """Without the names in an argument that would then be negative, as that of log(-v) would."""
+    order = steps(program.seeds_at(True).exact) if assumed else ()
+    arguments = [step.operands[0] for step in order if step.operation in ("sqrt", "log")]
+    ranges = proved_ranges(arguments, program.positive.union(assumed))
+    negative = symbols_in(own for own in arguments if own in ranges and ranges[own].negated.is_positive)
+    return tuple(name for name in assumed if name not in negative)
 
 
 def input_limits(program: Program) -> tuple[Expression, ...]:

@@ -9,12 +9,14 @@ from ratreal.errors import RatrealError
 from ratreal.expressions.expression import Expression, substitute, symbol
 from ratreal.limits import check_variables, checked_experiments
 from ratreal.models.ode import OdeModel
+from ratreal.proofs.ode.corners import is_lipschitz
 from ratreal.proofs.ode.domain import input_limits
 from ratreal.proofs.ode.exponents import RegularStart, at_integer_exponents
 from ratreal.proofs.ode.faces import states_never_zero
 from ratreal.proofs.ode.placement import has_regular_start
 from ratreal.proofs.ode.program import Program, seen_part
 from ratreal.proofs.ode.resting import moving_part
+from ratreal.proofs.ode.singular_starts import moving_start
 from ratreal.watch import Tick
 
 
@@ -93,6 +95,7 @@ class Problems:
             self._analytic.discard("observability")
             self._analytic |= {"observability"} if has_regular_start(self["observability"].program, tick) else set()
         self._take_integer_exponents(tick)
+        self._take_first_motion(tick)
 
     def _take_integer_exponents(self, tick: Tick) -> None:
         # The start itself is not varied, as a base might then be negative.
@@ -100,6 +103,14 @@ class Problems:
         with suppress(RatrealError):
             for question in sorted(left) if left and at_integer_exponents(self._moving, tick) else ():
                 self.regular_starts[question] = at_integer_exponents(self[question].program, tick)
+
+    def _take_first_motion(self, tick: Tick) -> None:
+        """Rank 1 settles a model of one state. Mere kinks are left to `leaving`, which names their sides better."""
+        for question in ("accessibility", "minimality") if len(self.model.states) == 1 else ():
+            program = self[question].program
+            if program.initial and self.for_jets(question) is None and not is_lipschitz(program, {}, (), tick):
+                outputs = program.outputs or tuple(map(symbol, program.states))
+                self.regular_starts[question] = moving_start(replace(program, outputs=outputs), tick)
 
     def is_analytic(self, question: str) -> bool:
         """Whether that is shown of some start that the question is about."""

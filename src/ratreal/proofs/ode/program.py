@@ -9,6 +9,7 @@ from ratreal.expressions.expression import (
     Expression,
     depending_on,
     is_atom,
+    number,
     slope,
     steps,
     substitute,
@@ -74,8 +75,7 @@ class Program:
         found: dict[Expression, Expression] = {}
         pending = self.roots
         while calls := [step for step in steps(pending) if is_atom(step) and step.operands and step not in found]:
-            # Written so, the slope keeps s²/z constant even where s only stands in for the root of z.
-            pending = [step / (2 * step.operands[0]) if step.operation == "sqrt" else slope(step) for step in calls]
+            pending = [*map(_slope, calls)]
             found.update(zip(calls, pending, strict=True))
         return found
 
@@ -103,6 +103,14 @@ class Program:
     @cached_property
     def _at_x0(self) -> StandIns:
         return stand_ins(substitute(self.seeds, self.initial))
+
+
+def _slope(step: Expression) -> Expression:
+    if step.operation == "sqrt":  # written so, it keeps s²/z constant even where s only stands in for the root of z
+        return step / (2 * step.operands[0])
+    if step.operation == "log" and step.operands[0].rational == 0:  # of a state at rest: singular, but no input error
+        return Expression("/", (number(1), number(0)))
+    return slope(step)
 
 
 def seen_part(program: Program) -> Program:

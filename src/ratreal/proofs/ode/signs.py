@@ -4,6 +4,7 @@ Lemma. Let some states start in an open orthant, and write each absolute value w
 or minus that argument. Let their rates then be analytic on the closed orthant, and on each face x_i = 0 let f_i be 0 or
 point inwards. Until a first of them is 0, these formulas hold, and |x_i|' ≥ -L |x_i| for a Lipschitz constant L. So by
 Grönwall's inequality none ever is. That holds from every start nearby too, so the two models have the same ranks.
+A rate that never points to its face within the open orthant need not be analytic on the closed one.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -80,7 +81,8 @@ def _signed(model: OdeModel, assumed: Collection[str], tick: Tick) -> SignedMode
             for mode in model.modes
         ]
         rates = (pair for mode in modes for pair in zip(model.states, mode.rates, strict=True) if pair[0] in signs)
-        if not (leaving := {name for name, rate in rates if not _keeps_sign(name, signs[name], rate, closed, tick)}):
+        falling = ((name, rate) for name, rate in rates if not _is_not_negative(signs[name] * rate, box))
+        if not (leaving := {name for name, rate in falling if not _keeps_sign(name, signs[name], rate, closed, tick)}):
             break
         signs = {name: sign for name, sign in signs.items() if name not in leaving}
     read = (relevant - set(model.states)).union(symbols_in(starts[name] for name in signs))
@@ -118,7 +120,14 @@ def _unkinked(formulas: Sequence[Expression], box: Box, tick: Tick) -> tuple[Exp
 def _keeps_sign(state: str, sign: int, rate: Expression, closed: Box, tick: Tick) -> bool:
     tick()
     try:
-        _, on_face = ranges([rate, sign * substitute([rate], {state: 0})[0]], closed)
+        ranges([rate], closed)
+        return _is_not_negative(sign * substitute([rate], {state: 0})[0], closed)
     except (MayBeSingular, RatrealError):
         return False
-    return bool(on_face.low.value >= 0)
+
+
+def _is_not_negative(formula: Expression, box: Box) -> bool:
+    try:
+        return bool(ranges([formula], box)[0].low.value >= 0)
+    except MayBeSingular:
+        return False

@@ -14,7 +14,7 @@ from fractions import Fraction
 from ratreal.errors import RatrealError
 from ratreal.expressions.enclosures import raised
 from ratreal.expressions.expression import Expression, depending_on, number, steps, symbol, symbols_in
-from ratreal.expressions.sums import product
+from ratreal.expressions.sums import product, total
 from ratreal.proofs.ode.domain import undeclared
 from ratreal.proofs.ode.exponents import RegularStart, at_integer_exponents
 from ratreal.proofs.ode.kinks import proved_ranges
@@ -25,6 +25,7 @@ from ratreal.proofs.ode.stand_ins import Monomial, linear_form
 from ratreal.watch import Tick
 
 MOST_ROUNDS = 40
+_ROUNDS_TO_MOVE = 4
 # Products of coefficients in one expansion: a few seconds, and about as many steps in the program that results.
 _BUDGET = 150_000
 # A free input is a parabola with free coefficients, and each of the first few values of finite ones is held in turn.
@@ -49,6 +50,22 @@ def regular_start(program: Program, detour: Detour, tick: Tick) -> RegularStart 
     return None
 
 
+def moving_start(program: Program, tick: Tick) -> RegularStart | None:
+    """A program of rank 1 wherever an output's series under a constant input is not constant.
+
+    The state then moves, and no system without a state has those outputs. So accessibility and minimality have rank 1.
+    """
+    with suppress(RatrealError, OverBudget):
+        expansion = _PicardIteration(program, _ROUNDS_TO_MOVE, tick, input_terms=1)
+        terms, state = expansion.terms(), symbol('"motion')
+        if changes := [value for power, value in terms if any(power)]:
+            # The terms are outputs, so that a point counts only if they are all real.
+            start = _standing_for(program, expansion, (state, *(value for _, value in terms)))
+            speed, initial = total(value**2 for value in changes), {state.detail: number(0)}
+            return replace(start, program=replace(start.program, states=(*initial,), rates=(speed,), initial=initial))
+    return None
+
+
 def _bare(output: Expression) -> Expression:
     """Without the roots, logarithms and constant factors around it."""
     while output.operation in ("log", "sqrt", "*", "/"):
@@ -63,9 +80,16 @@ def _bare(output: Expression) -> Expression:
 
 def _from_series(program: Program, rounds: int, tick: Tick) -> RegularStart | None:
     expansion = _PicardIteration(program, rounds, tick)
-    told = [value for held in (None, *program.weights)[:_MOST_VALUES] for value in expansion.told(held)]
-    if not (outputs := tuple(dict.fromkeys(value for value in told if value.rational is None))):
-        return None
+    told: list[Expression] = []
+    for power, coefficient in expansion.terms():
+        # The product tells the exponent only where the term is really there.
+        told += (coefficient, coefficient * expansion.ring.exponent(power)) if any(power[2:]) else (coefficient,)
+    outputs = tuple(dict.fromkeys(value for value in told if value.rational is None))
+    return _standing_for(program, expansion, outputs) if outputs else None
+
+
+def _standing_for(program: Program, expansion: "_PicardIteration", outputs: tuple[Expression, ...]) -> RegularStart:
+    """A program without states, whose `outputs` are formulas in the coefficients of the `expansion`."""
     # Under a finite input, another value may keep a base at 0, and the model real, where this one lowers it.
     signs = [*map(symbol, sorted(expansion.in_exponents)), *(expansion.ring.leads if program.is_switched else ())]
     assumed, used = undeclared(program, signs), set(symbols_in(outputs))
@@ -91,8 +115,8 @@ def _from_series(program: Program, rounds: int, tick: Tick) -> RegularStart | No
 class _PicardIteration:
     """`in_exponents` collects the parameters that the series take to be positive."""
 
-    def __init__(self, program: Program, rounds: int, tick: Tick) -> None:
-        self._program, self._rounds = program, rounds
+    def __init__(self, program: Program, rounds: int, tick: Tick, input_terms: int = _INPUT_TERMS) -> None:
+        self._program, self._rounds, self._input_terms = program, rounds, input_terms
         self._order = steps([*program.rates, *program.outputs])
         self._varying = depending_on(program.states + program.inputs, self._order)
         self._powers = {step: power for step in self._order if (power := self._as_power(step))}
@@ -119,13 +143,17 @@ class _PicardIteration:
         form, places = linear_form(exponent), [frozenset(), *self._monomials]
         return (Fraction(0), *(form.get(each, Fraction(0)) for each in places)) if set(form) <= set(places) else None
 
-    def told(self, held: str | None) -> Iterator[Expression]:
-        """What the outputs determine while the weight `held` is 1 and the others are 0."""
+    def terms(self) -> list[tuple[Power, Expression]]:
+        """Those of the outputs, under each of the first values of the finite inputs."""
+        return [term for held in (None, *self._program.weights)[:_MOST_VALUES] for term in self._terms(held)]
+
+    def _terms(self, held: str | None) -> Iterator[tuple[Power, Expression]]:
+        """While the weight `held` is 1 and the others are 0."""
         program, ring = self._program, self.ring
         starts = {name: program.initial.get(name, symbol(name)) for name in program.states}
         known = {name: ring.near(start) for name, start in starts.items()}
         for name in program.inputs:
-            free = (symbol(name + '"' * order) for order in range(_INPUT_TERMS))
+            free = (symbol(name + '"' * order) for order in range(self._input_terms))
             known[name] = ring.polynomial([number(name == held)] if name in program.weights else free)
         for _ in range(self._rounds):
             known |= self._integrated(starts, self._values(known, may_bound=True))
@@ -133,9 +161,7 @@ class _PicardIteration:
         failed = set(program.states) - set(self._integrated(starts, values))
         for output in program.outputs:
             if output in values and failed.isdisjoint(seen_part(replace(program, outputs=(output,))).states):
-                for power, coefficient in values[output].terms.items():
-                    # The product tells the exponent only where the term is really there.
-                    yield from (coefficient, coefficient * ring.exponent(power)) if any(power[2:]) else (coefficient,)
+                yield from values[output].terms.items()
 
     def _integrated(self, starts: Mapping[str, Expression], values: Mapping[Expression, Puiseux]) -> dict[str, Puiseux]:
         """The states whose rates have an integral."""
