@@ -35,6 +35,15 @@ def assert_alike(model, smaller):
     assert give_the_same_outputs(model, smaller, (model.x0.fractions(), smaller.x0.fractions()), INPUTS)
 
 
+def outputs(model, inputs):
+    x, seen = model.x0.floats(), []
+    for u in inputs:
+        point = float_cell(model).at(x, u)
+        x = point.update
+        seen.append(point.output)
+    return np.array(seen)
+
+
 def states(*pivots):
     return {"pivots": list(pivots), "entries": []}
 
@@ -72,13 +81,52 @@ def test_a_clock_that_another_drives_is_left_as_a_state():
 
 @pytest.mark.parametrize("text", [STEPS.format(PRUNED), FIELD.format(f"1 - {GATE}*a", "b/2")])
 def test_the_smaller_cell_is_saved_and_read_back(text, tmp_path):
-    reduction = ratreal.reduce(model := cell(text), seed=0)
+    reduction = ratreal.reduce(model := cell(text), keep_form=False, seed=0)
     assert reduction.output_difference < 1e-7
     ratreal.save(reduction.network, tmp_path / "smaller.npz")
     smaller = ratreal.load(tmp_path / "smaller.npz")
     assert smaller.states == model.states - 1
     assert_alike(model, smaller)
     assert ratreal.compare(model, smaller, measure=False, seed=0).verdict == "proved"
+
+
+def drifting_gru(folder, pruned):
+    """The `pruned` of its four units have biases, and no incoming weights."""
+    rng = np.random.default_rng(0)
+    shapes = {"weight_ih_l0": (12, 1), "weight_hh_l0": (12, 4), "bias_ih_l0": 12, "bias_hh_l0": 12}
+    weights = {f"gru.{key}": rng.uniform(-1, 1, shape) for key, shape in shapes.items()}
+    for unit in pruned:
+        weights["gru.weight_ih_l0"][unit::4] = weights["gru.weight_hh_l0"][unit::4] = 0
+    np.savez(folder / "gru.npz", **weights, **{"fc.weight": rng.uniform(-1, 1, (1, 4)), "fc.bias": np.ones(1)})
+    return ratreal.load(folder / "gru.npz", cell="gru")
+
+
+@pytest.mark.parametrize("pruned", [[1], [1, 2]])
+def test_a_gru_gives_way_to_a_cell_with_the_time_only_on_request(pruned, tmp_path):
+    reduction = ratreal.reduce(model := drifting_gru(tmp_path, pruned), seed=0)
+    assert reduction.network is model
+    assert "3 states would do: add --any-form" in repr(reduction)
+
+    ratreal.save(ratreal.reduce(model, keep_form=False, seed=0).network, tmp_path / "smaller.rnn")
+    smaller, inputs = ratreal.load(tmp_path / "smaller.rnn"), np.random.default_rng(0).uniform(-1, 1, (1000, 1))
+    assert smaller.states == 3
+    np.testing.assert_allclose(outputs(smaller, inputs), outputs(model, inputs), atol=1e-9)
+
+
+@pytest.mark.parametrize("start", ["; a(0) = 3; b(0) = -2", ""])
+def test_the_reason_promises_no_smaller_cell_of_the_same_kind(start):
+    reason = refuted(cell("a(t+1) = a/2 + 1; b(t+1) = b/3 + tanh(a*b + u[0]); y = a + b" + start)).reason
+    for words in ("The time alone determines a[0]", "has poles", "no cheaper to run", "--error 0.05 --whole-units"):
+        assert words in reason
+
+
+def test_a_dead_unit_goes_although_the_time_could_replace_more():
+    text = (
+        "r = relu(u[0] - b + p + q + s); a(t+1) = r + a/2; b(t+1) = r + relu(a - 1) + b/2; c(t+1) = relu(a - b) + c/2; "
+        "p(t+1) = p/2 + 1; q(t+1) = q/3 + 1; s(t+1) = s/5 + 1; y = a + 2*b + 3*c"
+    )
+    reduction = ratreal.reduce(cell(text + "".join(f"; {name}(0) = 0" for name in "abcpqs")), seed=0)
+    assert [(removal.reason, removal.states) for removal in reduction.removals] == [("unreachable", 1)]
 
 
 @pytest.mark.parametrize(

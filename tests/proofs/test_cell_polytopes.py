@@ -60,6 +60,19 @@ def test_a_polytope_is_left_out_where_a_cut_needs_its_neurons():
     assert (report.minimality.upper_bound, "polytope" in parts, "marked" in parts) == (1, False, True)
 
 
+@pytest.mark.parametrize("steps", ["a' = {} - a; b' = {} - b", "a(t+1) = {}; b(t+1) = {} + b/2"])
+def test_a_weight_too_small_for_floats_still_lets_a_free_input_wake_a_unit(steps):
+    model = cell(steps.format("relu(1e-400*u[0])", "relu(a - 1)") + "; y = a + b; a(0) = 0; b(0) = 0")
+    assert ratreal.reduce(model, keep_form=False, seed=0).network.states == 2
+
+
+def test_a_leak_too_small_for_floats_leaves_a_neuron_unbounded():
+    model = cell("a(t+1) = leaky_relu(-leaky_relu(u[0], 1e-400) - 1, 1e-400); y = a; a(0) = 0")
+    assert one_sided(model, ((None, None),) * 3).neurons == 0
+    with pytest.raises(Rejected, match="may leave"):
+        one_sided(model, ((None, 0), (None, None), (None, None)))
+
+
 def test_each_listed_input_counts_by_itself():
     text = "inputs: u in {}; a' = relu(u[0] - a) - a; b' = relu(u[0] - u[1] - a) - b; y = a + b; a(0) = 0; b(0) = 0"
     report, parts = checked(cell(text.format("{[1, 1], [3, 3]}")))
@@ -79,6 +92,8 @@ def test_each_listed_input_counts_by_itself():
         ("a' = relu(a - 1) - a; y = a; a(0) = 0", [[0, 1]], "two ends"),
         ("a' = relu(a - 1) - a + 0*relu(a*a); y = a", [[0, 1]] * 2, "needs x0|multiplies"),
         ("a' = abs(a - 1); y = a; a(0) = 0", [[0, 1]] * 2, "never fall"),
+        ("a' = relu(1e-400*u[0]) - a; y = a; a(0) = 0", [[0, 0]] * 2, "may leave"),
+        ("a(t+1) = relu(1e-200*(1e-200*u[0])); y = a; a(0) = 0", [[0, 0]] * 2, "may leave"),
         ("a' = 1e400*relu(a) + 1e400 + u[0]; y = a; a(0) = 0", [[0, 1]] * 2, "too large"),
     ],
 )

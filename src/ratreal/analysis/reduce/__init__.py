@@ -67,7 +67,7 @@ class Reduction:
     def __repr__(self) -> str:
         after = self.network
         lines = [f"States {self.original_states} -> {after.states}, neurons {self.original_neurons} -> {after.neurons}"]
-        if not self.removals:
+        if not self.removals and not self.explanation:
             return f"{lines[0]}\nNothing can be removed by the reductions that ratreal knows."
         for text in self.explanation or map(_removal_text, self.removals):
             lines += wrapped(text, 2, hanging=2)
@@ -107,6 +107,7 @@ def reduce(
 
     A network of the form x' = σ(Ax + Bu), y = Cx stays in it where it can, unless `keep_form` is
     false, and a standard RNN, GRU or LSTM from which whole units can go keeps its architecture and its keys.
+    Only if it is false may the time take the place of a cell's states.
     Without x0, only what no output sees is removed. `measure` also simulates both networks.
 
     With an `error`, such as 0.05, or a number of `states`, the result is a numerical `Approximation` and not a

@@ -16,6 +16,7 @@ from ratreal.formats.layers.units import standard_cell
 from ratreal.formats.writers.cell_writer import described
 from ratreal.models.cell import Cell
 from ratreal.models.network import state_name
+from ratreal.proofs.cell.bounds import accepted
 from ratreal.proofs.cell.bounds.deficiency import CellDeficiency
 from ratreal.proofs.cell.bounds.reasons import dead_text, sentence, shrinking_parts
 from ratreal.proofs.cell.bounds.subspaces import plainly
@@ -39,11 +40,26 @@ def reduce_cell(
         watch.begin("looking for deficiencies")
         found = find_smaller(cell, rng, with_cuts=not is_affine)
         watch.begin("building the smaller cell")
-        fields = (_in_its_form(found) if keep_form else None) or _in_any_form(found, rng)
+        fields = (_in_its_form(found) or _without_clocks(found, rng)) if keep_form else _in_any_form(found, rng)
     smaller, relation = fields["network"], fields["map"]
     is_measured = measure and smaller is not cell
     difference = cell_output_difference(cell, smaller, relation and relation.z, rng, watch) if is_measured else None
     return fields | {"needs_bias": False, "output_difference": difference}
+
+
+def _without_clocks(found: CellDeficiency, rng: np.random.Generator) -> dict[str, Any]:
+    """A cell that keeps the time settles a verdict, but is seldom one to run, so it has to be asked for."""
+    if not found.keeps_time:
+        return _in_any_form(found, rng)
+    fields = _in_any_form(accepted(found.original, replace(found.witness, timed=None, wound=None)), rng)
+    if found.original.x0 is not None:
+        said = [sentence(found, part) for part in shrinking_parts(found)]
+        fields["explanation"] += ("No state can go in this form.", *said, _on_request(found))
+    return fields
+
+
+def _on_request(found: CellDeficiency) -> str:
+    return f"In another form {counted(found.smallest.states, 'state')} would do: add --any-form."
 
 
 def _in_any_form(found: CellDeficiency, rng: np.random.Generator) -> dict[str, Any]:
@@ -58,7 +74,7 @@ def _in_any_form(found: CellDeficiency, rng: np.random.Generator) -> dict[str, A
         removals.append(Removal("spare neurons"))
         said.append(f"{counted(cell.neurons - smaller.neurons, 'neuron')} went as clones, as constants, or unread.")
     if not removals:
-        smaller = cell
+        smaller, said = cell, []
     elif smaller.states and smaller.output_count:
         smaller = described(replace(smaller, weights=cell.weights))
         said += [_NO_LONGER_STANDARD] if standard_cell(cell) else []
@@ -110,6 +126,6 @@ def _in_its_form(found: CellDeficiency) -> dict[str, Any] | None:
     keys = ", with the keys of PyTorch's layers rnn and fc" if standard.is_renamed else " and keys"
     said.append(f"The result has the same architecture{keys}.")
     if found.smallest.states < result.states:
-        said.append(f"In another form {counted(found.smallest.states, 'state')} would do: add --any-form.")
+        said.append(_on_request(found))
     relation = _relation(found, np.flatnonzero(is_kept))
     return {"network": result, "removals": tuple(removals), "explanation": tuple(said), "map": relation}

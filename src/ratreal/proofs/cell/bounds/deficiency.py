@@ -89,6 +89,10 @@ class CellDeficiency:
         return min([self.most["minimality"], *(bound for part, bound in self.bounds.items() if part != "read_at_x0")])
 
     @property
+    def keeps_time(self) -> bool:
+        return self.witness.timed is not None or self.witness.wound is not None
+
+    @property
     def smooth_reach(self) -> Basis | None:
         """The subspace that holds the states from x0, unless those near it may take other sides of a kink."""
         return self.witness.reached if subspaces.is_smooth_at_x0(self.cell) else None

@@ -26,10 +26,16 @@ from ratreal.proofs.reading import Rejected
 _MOST_VALUES = 8
 
 
+def _times(ends: Array, factors: Array) -> Array:
+    """An infinite end takes only the sign of its factor. As a float a tiny fraction is 0, and the product undefined."""
+    signs = np.where(factors > 0, 1, -1)
+    return np.asarray(ends * np.where(np.abs(ends) == np.inf, signs, factors))
+
+
 def _image(matrix: Array, ends: Array) -> Array:
     """The lower and the upper ends of a product. Entries lie along the last axis, and 0 times no end is 0."""
     chosen = np.where(matrix > 0, ends[..., None, :], np.where(matrix < 0, ends[::-1][..., None, :], 0))
-    return np.asarray((chosen * matrix).sum(axis=-1))
+    return np.asarray(_times(chosen, matrix).sum(axis=-1))
 
 
 class PolytopeArithmetic:
@@ -62,7 +68,7 @@ class PolytopeArithmetic:
         return z, self._activated(z)
 
     def _activated(self, z: Array) -> Array:
-        return np.where(z > 0, z, z * self._leak if self._leak[0] else 0)
+        return np.where(z > 0, z, _times(z, self._leak) if self._leak[0] else 0)
 
     def argument_ends(self, box: Array) -> Array:
         z = self._neurons(box[:, None, None])[0]

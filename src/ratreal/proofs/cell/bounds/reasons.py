@@ -10,13 +10,21 @@ from ratreal.models.cell import INPUT, STATE, Cell
 from ratreal.proofs.cell.bounds.deficiency import BOUNDED_BY, CellDeficiency, reaches_countably_many
 from ratreal.proofs.cell.bounds.paths import Cut, depending_on, size_of
 from ratreal.proofs.cell.bounds.subspaces import kernel_of, span_of
-from ratreal.proofs.cell.bounds.witness import NEW_STATES
+from ratreal.proofs.cell.bounds.witness import CLOCKS, NEW_STATES
 from ratreal.proofs.network.subspaces.witnesses import Basis
 from ratreal.text import counted, linear_text, listed
 
 _COUNTABLE = "Listed inputs reach only countably many states. Leave the input free to ask what real values reach."
 _CLOCK = "What no input moves runs like a clock, and may be needed as one. Try 'ratreal reduce --error'."
 _PER_START = "Each start has its own cell of {states} with the same input-output map. Give x0 to build it."
+_ONLY_CLOCKS = (
+    "That does not show that fewer units of the same kind would do. For those, within an error, "
+    "try 'ratreal reduce --error 0.05 --whole-units'."
+)
+_ANGLE = (
+    "Another state, stored as an angle, can count the steps in its half turns. "
+    "Such a cell has poles between the states that it reaches, and is no cheaper to run."
+)
 _SHOWN = 6
 # A relation with more terms or digits tells a reader nothing.
 _MOST_TERMS, _MOST_DIGITS = 3, 2
@@ -32,17 +40,24 @@ def reasons(found: CellDeficiency) -> dict[str, str]:
     if reaches_countably_many(found.original):
         said["accessibility"] = " ".join([_COUNTABLE, said.get("accessibility", "")]).strip()
     if most["minimality"] < found.smallest.states:
-        said["minimality"] = _PER_START.format(states=counted(most["minimality"], "state"))
+        size = _PER_START.format(states=counted(most["minimality"], "state"))
+        said["minimality"] = " ".join([size, *(sentence(found, part) for part in _given(found, CLOCKS))])
     elif most["minimality"] < found.original.states:
         size = f"A cell of {counted(most['minimality'], 'state')} has the same input-output map."
         said["minimality"] = " ".join([size, *(sentence(found, part) for part in shrinking_parts(found))])
     elif found.bounds.get("steered") == most["accessibility"] < found.original.states:
         said["minimality"] = f"{sentence(found, 'steered')} {_CLOCK}"
+    if found.keeps_time:
+        said["minimality"] += f" {_ONLY_CLOCKS}"
     return said
 
 
 def shrinking_parts(found: CellDeficiency) -> list[str]:
     parts = ["kept", "sensed", "encoded"] if found.cell.x0 is None else ["reached", "kept", *NEW_STATES]
+    return _given(found, parts)
+
+
+def _given(found: CellDeficiency, parts: Sequence[str]) -> list[str]:
     return [part for part in parts if getattr(found.witness, part) is not None]
 
 
@@ -99,9 +114,9 @@ def sentence(found: CellDeficiency, part: str) -> str:
         case "marked":
             return "The last values of a narrow layer can serve as the state. A relu tells its start from all of them."
         case "timed":
-            return f"{_clocks(value, names)}, and one state can keep the time."
+            return f"{_clocks(value, names)}, and a cell with an equation of its own can keep the time in one state."
         case "wound":
-            return f"{_clocks(value, names)}. Another state, stored as an angle, can count the steps in its half turns."
+            return f"{_clocks(value, names)}. {_ANGLE}"
         case "encoded":
             return "The values of a narrow layer, with what the outputs read, can serve as the state."
     has_flag = found.sizes[part] > sum(len(entries) for _, entries in value)

@@ -44,7 +44,7 @@ def find_bounds(
         DeficiencyFinder(found, rng).find(questions)
         if set(questions) != {"observability"} and (polytope := _polytope(found)):
             DeficiencyFinder(other := CellDeficiency(cell), rng, polytope).find(questions)
-            found = min(found, other, key=lambda each: (each.most["minimality"], sum(each.most.values())))
+            found = min(found, other, key=lambda each: (*_size(each, each.most["minimality"]), sum(each.most.values())))
     return found.witness, bounds_of(found)
 
 
@@ -52,8 +52,13 @@ def find_smaller(cell: Cell, rng: np.random.Generator, *, with_cuts: bool = True
     DeficiencyFinder(found := CellDeficiency(cell), rng).find_smaller(with_cuts=with_cuts)
     if polytope := _polytope(found):
         DeficiencyFinder(other := CellDeficiency(cell), rng, polytope).find_smaller(with_cuts=with_cuts)
-        return min(found, other, key=lambda each: each.smallest.states)
+        return min(found, other, key=lambda each: _size(each, each.smallest.states))
     return found
+
+
+def _size(found: CellDeficiency, states: int) -> tuple[int, int]:
+    """Any smaller cell that does not keep the time comes before one that does."""
+    return found.original.states if found.keeps_time else states, states
 
 
 def _polytope(found: CellDeficiency) -> Box | None:
