@@ -15,6 +15,7 @@ from ratreal.proofs.cell.bounds import WITNESS, upper_bounds
 from ratreal.proofs.cell.bounds.polytopes import one_sided
 from ratreal.proofs.reading import Rejected
 from ratreal.search.cell.bounds.polytopes import invariant_polytope
+from ratreal.watch import TimeUp, Watch
 
 REST = "; y = a + 2*b + 3*c; a(0) = 0; b(0) = 0; c(0) = 0"
 # In each, b stays above a, so that c never fires.
@@ -71,6 +72,12 @@ def test_a_leak_too_small_for_floats_leaves_a_neuron_unbounded():
     assert one_sided(model, ((None, None),) * 3).neurons == 0
     with pytest.raises(Rejected, match="may leave"):
         one_sided(model, ((None, 0), (None, None), (None, None)))
+
+
+def test_the_check_of_a_polytope_keeps_the_time_limit():
+    model = cell(ORDERED[0].format(0))
+    with pytest.raises(TimeUp), Watch(1).ending_sooner(2).running():
+        one_sided(model, ((0, None),) * 6)
 
 
 def test_each_listed_input_counts_by_itself():

@@ -21,6 +21,8 @@ _DURATIONS = (0, 1, 2, 4, 8, 16, 16, 32, 32, 64, 128)
 # In a deep cell the bound on the Jacobians, and so the shortest time constant, is far from the truth.
 _DEEP_DURATIONS = (128, 256, 512)
 _VALUES = 3
+# Beyond so many states times neurons, each course of a deep cell takes about a second, and the later ones seldom help.
+_LARGE_IF_DEEP, _FEW_COURSES = 128, 2
 
 
 @dataclass
@@ -49,7 +51,8 @@ def follow_courses(
         return
     watch.begin("later regions")
     has_choice = network.input_count > 0 and (network.inputs is None or len(network.inputs) > 1)
-    for attempt in range(MOST_COURSES if has_choice else 1):
+    is_costly = nested is not None and network.states * network.neurons > _LARGE_IF_DEEP
+    for attempt in range((_FEW_COURSES if is_costly else MOST_COURSES) if has_choice else 1):
         values, kept = _values(network, attempt, rng), found.courses
         with working_precision(PRECISION), suppress(Rejected):
             stops = Stops(network, Itinerary(values, ()), nested)

@@ -8,6 +8,7 @@ nearby trajectories of finite length too. Intervals of fractions enclose all of 
 """
 
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,21 +22,32 @@ from ratreal.proofs.cell.affine_forms import relu_forms
 from ratreal.proofs.cell.bounds.boxes import Box
 from ratreal.proofs.cell.bounds.cuts import rewired
 from ratreal.proofs.reading import Rejected
+from ratreal.watch import checkpoint
 
 # More listed inputs than this count as the box around them.
 _MOST_VALUES = 8
 
 
-def _times(ends: Array, factors: Array) -> Array:
-    """An infinite end takes only the sign of its factor. As a float a tiny fraction is 0, and the product undefined."""
-    signs = np.where(factors > 0, 1, -1)
-    return np.asarray(ends * np.where(np.abs(ends) == np.inf, signs, factors))
-
-
 def _image(matrix: Array, ends: Array) -> Array:
-    """The lower and the upper ends of a product. Entries lie along the last axis, and 0 times no end is 0."""
-    chosen = np.where(matrix > 0, ends[..., None, :], np.where(matrix < 0, ends[::-1][..., None, :], 0))
-    return np.asarray(_times(chosen, matrix).sum(axis=-1))
+    """The lower and the upper ends of a product. Entries lie along the last axis.
+
+    No infinite end is multiplied: that would round its factor to a float, and a tiny one to 0.
+    """
+    checkpoint()
+    is_infinite, rises, falls = np.abs(ends) == np.inf, matrix > 0, matrix < 0
+    finite = np.where(is_infinite, 0, ends)[..., None, :]
+    low, high = (np.where(rises, finite, finite[::-1]) * matrix).sum(axis=-1)
+    has_no_low, has_no_high = is_infinite @ rises.T | is_infinite[::-1] @ falls.T
+    return np.stack([np.where(has_no_low, -np.inf, low), np.where(has_no_high, np.inf, high)])
+
+
+def _layers(nested: Array) -> list[slice]:
+    """Runs of neurons, none of which reads another of its own run."""
+    starts = [0]
+    for neuron, row in enumerate(nested):
+        if row[starts[-1] :].any():
+            starts.append(neuron)
+    return [slice(*pair) for pair in pairwise([*starts, len(nested)])]
 
 
 class PolytopeArithmetic:
@@ -54,21 +66,21 @@ class PolytopeArithmetic:
         self._arguments: list[Array] = [part.astype(numbers) for part in arguments]
         self._update = [part.astype(numbers) for part in (linear, *(T @ part for part in update[1:]))]
         self.start = (T @ cell.x0.fractions()).astype(numbers)
-        self._leak: Array = np.array([activation.leak]).astype(numbers)
+        self._leak: Array = np.array([[activation.leak]]).astype(numbers)
         self._inputs: Array = _input_ends(cell).astype(numbers)
-        self._states, self._is_discrete = cell.states, cell.is_discrete
+        self._states, self._is_discrete, self._layers = cell.states, cell.is_discrete, _layers(arguments.of_neurons)
 
     def _neurons(self, ends: Array) -> tuple[Array, Array]:
         """The ends of their arguments and values. After the axis of the two ends come those of boxes and inputs."""
         A, B, nested, b = self._arguments
         direct, own = _image(A, ends[..., : self._states]), ends[..., self._states :]
         z = np.stack([np.maximum(direct[0], own[0]), np.minimum(direct[1], own[1])]) + _image(B, self._inputs) + b
-        for neuron in np.flatnonzero(nested.any(axis=1)):
-            z[..., neuron] += _image(nested[[neuron], :neuron], self._activated(z[..., :neuron]))[..., 0]
+        for layer in self._layers[1:]:
+            z[..., layer] += _image(nested[layer, : layer.start], self._activated(z[..., : layer.start]))
         return z, self._activated(z)
 
     def _activated(self, z: Array) -> Array:
-        return np.where(z > 0, z, _times(z, self._leak) if self._leak[0] else 0)
+        return np.where(z > 0, z, _image(self._leak, z[..., None])[..., 0] if self._leak.any() else 0)
 
     def argument_ends(self, box: Array) -> Array:
         z = self._neurons(box[:, None, None])[0]
