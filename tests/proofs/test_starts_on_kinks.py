@@ -281,8 +281,47 @@ def test_a_series_that_is_constant_or_not_real_shows_no_motion(text, question):
 
 
 def test_the_logarithm_of_a_state_at_rest_is_named_as_the_cause():
-    found = certified("x' = a*x; y = a + log(x); x(0) = 0")[0].observability
-    assert (found.verdict, "x under a log" in found.reason) == ("undecided", True)
+    text = "x' = a*x\ny = a + log(x)\nx(0) = 0"
+    for ask in (ratreal.check, ratreal.identify):
+        with pytest.raises(ratreal.RatrealError, match=r"(?s)line 2.*x stays 0, so its log is never defined"):
+            ask(read_ode(text))
+    assert certified(f"{text}\ny2 = a")[0].observability.verdict == "proved"
+    assert certified(f"{text}\ny2 = b")[0].observability.undecided
+
+
+def test_a_start_at_rest_is_named_as_the_cause():
+    reason = certified("x' = a*x^2/(K^2 + x^2) - d*x; y = x; x(0) = 0")[0].observability.reason
+    assert ("nothing ever moves x" in reason, "Fixing" in reason) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "assumes"),
+    [
+        ("inputs: u; v' = (u - c*v*abs(v))/m; positive: m, c", ()),
+        ("v' = g - c*v*abs(v); real: g, c", ("At the start, g > 0.",)),
+    ],
+)
+def test_a_series_off_a_kink_names_only_the_sides_of_unknowns(text, assumes):
+    found = certified(f"{text}; y = v; v(0) = 0")[0].observability
+    assert (found.verdict, found.assumes) == ("proved", assumes)
+
+
+@pytest.mark.parametrize(
+    ("spill", "is_flat"),
+    [
+        ("max(h - 2, 0)^1.5", True),
+        ("max(h - H, 0)^n; positive: H, n", True),
+        ("max(h - H, 0)^n; positive: H", False),
+        ("max(h - H, 0)^1.5; real: H", False),
+        ("max(h - u, 0)^1.5", False),
+        ("max(h, 0)^0.5", False),
+        ("max(h - 2, 0)^-0.5", False),
+        ("max(h - 2, 0)^1.5/max(h - 2, 0)", False),
+    ],
+)
+def test_a_weir_below_its_crest_is_no_singular_start(spill, is_flat):
+    report = certified(f"inputs: u; z' = h; y = z; h(0) = 0; z(0) = 0; h' = u - h - {spill}", only="minimality")[0]
+    assert (report.minimality.verdict == "proved" and not report.minimality.assumes) == is_flat
 
 
 def test_an_unknown_is_not_taken_to_be_positive_where_the_model_is_then_not_real():

@@ -27,6 +27,7 @@ from ratreal.expressions.expression import (
 )
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.ode.corners import is_lipschitz
+from ratreal.proofs.ode.flat_powers import without_flat_powers
 from ratreal.proofs.ode.kinks import proved_ranges
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.roots import absolute_of
@@ -48,7 +49,8 @@ class HeldInput:
 
 
 def model_past_kinks(model: OdeModel, lead: HeldInput, tick: Tick) -> OdeModel | None:
-    """None unless the start is on a kink, the lead is allowed, and it leaves them all."""
+    """None unless the start is on a kink or under a flat power, the lead is allowed, and it leaves all those kinks."""
+    original, model = model, without_flat_powers(model, tick)
     whole = Problems(model, 1).whole
     if lead.mode >= len(model.modes) or len(lead.inputs) != len(model.free_inputs) or whole.input_limits:
         return None
@@ -60,6 +62,8 @@ def model_past_kinks(model: OdeModel, lead: HeldInput, tick: Tick) -> OdeModel |
         if not is_lipschitz(replace(whole, rates=(*rates, *model.roots)), {}, (), tick):
             return None
         sides = _Sides(model, dict(zip(model.states, rates, strict=True)), whole.initial, tick)
+        if not sides.has_kinks:
+            return None if model is original else model
         if not sides.are_all_left():
             return None
         modes = (
@@ -79,7 +83,7 @@ class _Sides:
         self._model, self._motion, self._start, self._tick = model, motion, start, tick
         self._arguments: dict[Expression, Expression] = {}  # inner kinks first
         evaluate([*model.roots, *motion.values()], self._at_start)
-        self._signs = dict.fromkeys(self._arguments, number(0))
+        self._signs, self.has_kinks = dict.fromkeys(self._arguments, number(0)), bool(self._arguments)
 
     def _at_start(self, step: Expression, operands: list[Expression]) -> Expression:
         if step.operation == "symbol":
@@ -100,7 +104,7 @@ class _Sides:
 
     def are_all_left(self) -> bool:
         # Another input could take another side of a kink that reads it.
-        if not self._signs or not set(self._model.free_inputs).isdisjoint(symbols_in(self._signs)):
+        if not set(self._model.free_inputs).isdisjoint(symbols_in(self._signs)):
             return False
         waiting = [kink for kink, argument in self._arguments.items() if not is_proved_zero(argument, self._tick)]
         nested = evaluate(waiting, lambda step, below: max(below, default=0) + (step in self._signs))

@@ -14,6 +14,7 @@ from fractions import Fraction
 
 from ratreal.expressions.expression import Expression, call, derivative, number, substitute, symbol
 from ratreal.expressions.sums import total
+from ratreal.proofs.ode.roots import absolute_by_factors, plain_root
 from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.watch import Tick
 
@@ -176,6 +177,8 @@ class PuiseuxRing:
     def _raised(self, lead: Expression, exponent: Expression) -> Expression:
         if exponent.rational is not None and exponent.rational.denominator == 1:
             return lead**exponent.rational.numerator
+        if exponent.rational == Fraction(1, 2) and (root := plain_root(lead, 2)) is not None:
+            return absolute_by_factors(root)
         self._require_positive(lead)
         return call("sqrt", lead) if exponent.rational == Fraction(1, 2) else call("exp", exponent * call("log", lead))
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from flint import fmpz
 
-from ratreal.expressions.expression import ARITHMETIC, Expression, call, evaluate, number
+from ratreal.expressions.expression import ARITHMETIC, Expression, call, evaluate, number, rebuilt
 
 # A decimal such as 0.333333 asks for a root that no formula has.
 _HIGHEST_DEGREE = 64
@@ -43,6 +43,17 @@ def as_unknown_power(step: Expression, parameters: Collection[str]) -> tuple[Exp
 def absolute_of(step: Expression) -> Expression | None:
     """A formula of which the step is plainly the absolute value."""
     return plain_root(step.operands[0], 2) if step.operation == "sqrt" else None
+
+
+def absolute_by_factors(formula: Expression) -> Expression:
+    """Each factor has a kink of its own, so that a result can name its side, or leave an input's to the user."""
+
+    def rule(step: Expression, sizes: list[Expression]) -> Expression:
+        if step.operation in ("*", "/", "^"):
+            return rebuilt(step, sizes)
+        return sizes[1] if step.operation == "-" and step.operands[0].rational == 0 else call("sqrt", step**2)
+
+    return evaluate([formula], rule)[0]
 
 
 def legs_of(square: Expression) -> list[Expression]:

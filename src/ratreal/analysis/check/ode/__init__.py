@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ratreal.analysis.check.ode.crossing import ranks_across_kinks
 from ratreal.analysis.check.ode.smaller import smaller_model
+from ratreal.analysis.check.ode.undefined import refuse_if_never_measured, refuse_if_undefined
 from ratreal.analysis.check.ode.verdicts import OdeVerdicts
 from ratreal.analysis.check.parts import MOST_PARTS, known_from
 from ratreal.analysis.check.report import Report
@@ -16,14 +17,14 @@ from ratreal.jets.ode import measures as ranks
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.ode.certificate import Crossing, OdeEvidence
 from ratreal.proofs.ode.fields import OBSERVABILITY, FieldWitness
+from ratreal.proofs.ode.placement import LOG_OF_ZERO
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.ode.witnesses import Weights, upper_bound
-from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.proofs.verdicts import QUESTIONS
 from ratreal.search.ode.detours import better_ranks
 from ratreal.search.ode.fields import find_fields
-from ratreal.search.ode.ranks import OdeRankSearch, Outcome, Rank, modular_jet
+from ratreal.search.ode.ranks import OdeRankSearch, Outcome, Rank
 from ratreal.search.ode.scalings import find_witnesses
 from ratreal.text import counted
 from ratreal.watch import TimeUp, Watch
@@ -84,7 +85,8 @@ def _check(
         watch.begin("the start")
         problems.prepare(watch.tick)
         if not problems.is_analytic("observability"):
-            _refuse_if_undefined(problems, watch)
+            refuse_if_undefined(problems, watch)
+        refuse_if_never_measured(problems)
         # What is hidden with x0 known bounds the rank at x0 too.
         for question in dict.fromkeys(["observability"] * ("observability_at_x0" in asked) + asked):
             watch.begin("scalings and conserved sums")
@@ -162,6 +164,8 @@ def _may_gain(question: str, problems: Problems, outcomes: Mapping[str, Outcome]
 def _single_outputs(problems: Problems, rank: int) -> Iterator[OdeModel]:
     """The model with one of its outputs, for each that so few unknowns reach that it may determine them all."""
     model = problems.model
+    if LOG_OF_ZERO in steps(problems["observability"].program.outputs):  # alone, such an output would be refused
+        return
     for place, name in enumerate(model.outputs if 1 < len(model.outputs) <= MOST_PARTS else ()):
         modes = tuple(replace(mode, outputs=(mode.outputs[place],)) for mode in model.modes)
         part = replace(model, outputs=(name,), modes=modes)
@@ -176,22 +180,6 @@ def _forward_ranks(problems: Problems, most: int, rng: random.Random, watch: Wat
         from ratreal.search.study.models import forward_ranks
 
         yield from forward_ranks(program, most, rng, watch)
-
-
-def _refuse_if_undefined(problems: Problems, watch: Watch) -> None:
-    """Raises `RatrealError`, with the line if there is one, for a divisor that is always 0."""
-    with suppress(Singular):
-        modular_jet(problems.whole, random.Random(0), watch)
-        return
-    divisions = (step for step in steps(problems.whole.roots) if step.operation == "/")
-    if (division := next((step for step in divisions if is_proved_zero(step.operands[1], watch.tick)), None)) is None:
-        return
-    message = f"the divisor {division.operands[1]!r:.60} is always 0. Correct it."
-    if problems.model.source is None:
-        raise RatrealError(message)
-    from ratreal.formats.ode import error_at
-
-    raise error_at(problems.model.source, division, message)
 
 
 def _equation(model: OdeModel) -> str:

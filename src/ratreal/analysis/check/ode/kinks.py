@@ -14,6 +14,7 @@ from ratreal.analysis.check.report import Report
 from ratreal.errors import RatrealError
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.ode.certificate import OdeEvidence
+from ratreal.proofs.ode.flat_powers import without_flat_powers
 from ratreal.proofs.ode.leaving import QUESTIONS_PAST_KINKS, HeldInput, model_past_kinks
 from ratreal.proofs.ode.minimality import minimality_assumes
 from ratreal.proofs.ode.placement import has_regular_start
@@ -80,7 +81,8 @@ def _past_kinks(report: Report, model: OdeModel, check: Check, watch: Watch) -> 
             continue  # no rank would be full, and looking for resting states is slow
         other = check(entered, questions=left)
         if len(found := _with_verdict(other, "proved")) > most:
-            found = {q: replace(own, reason=f"{_how_left(model, lead)} {own.reason}") for q, own in found.items()}
+            how = "" if entered.modes == without_flat_powers(model, watch.tick).modes else _how_left(model, lead)
+            found = {question: replace(own, reason=how + own.reason) for question, own in found.items()}
             best, most = _joined(report, found, past_kinks=_on(other, found), lead=lead), len(found)
         best = replace(best, timed_out=other.timed_out)
     return best
@@ -97,7 +99,7 @@ def _leads(model: OdeModel) -> Iterator[HeldInput]:
 def _how_left(model: OdeModel, lead: HeldInput) -> str:
     values = (*lead.inputs, *model.modes[lead.mode].values)
     held = [f"{name} = {value}" for name, value in zip(model.inputs, values, strict=True)]
-    return f"The start is on a kink, and leaves it at once{f' under {joined(held)}' if held else ''}."
+    return f"The start is on a kink, and leaves it at once{f' under {joined(held)}' if held else ''}. "
 
 
 def _by_tangent(report: Report, model: OdeModel, check: Check, watch: Watch) -> Report:

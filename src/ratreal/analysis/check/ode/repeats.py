@@ -27,7 +27,7 @@ def with_enough_experiments(report: Report, model: OdeModel, watch: Watch) -> Re
     # A scaling, or the lack of a path, holds for any number of experiments. From one start, one experiment shows all.
     is_final = model.has_x0 or found.invariants is not None
     if model.has_x0 or (is_final and found.experiments == 1):
-        return _advised(report, replace(found, enough_experiments=1), f"{_NO_MORE}.")
+        return _advised(report, replace(found, enough_experiments=1), f"{_NO_MORE}{' from this start' * model.has_x0}.")
     with suppress(TimeUp, Singular, RatrealError):
         watch.begin("further experiments")
         problems = Problems(model, 1)

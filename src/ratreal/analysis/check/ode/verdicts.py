@@ -12,10 +12,13 @@ from ratreal.analysis.check.ode.wording import field_texts, invariants, joined, 
 from ratreal.analysis.check.parts import KnownFromParts
 from ratreal.analysis.check.report import MinimalityResult
 from ratreal.analysis.check.wording import NOTHING_UNKNOWN, PROVED_IN_TIME, TIMED_OUT
+from ratreal.expressions.expression import steps
 from ratreal.proofs.ode.assumptions import assumed_positive, assumptions
 from ratreal.proofs.ode.domain import Crossings, crossings, domain_of
 from ratreal.proofs.ode.fields import FieldWitness, FieldWitnesses
+from ratreal.proofs.ode.flat_powers import without_flat_powers
 from ratreal.proofs.ode.problems import Problems
+from ratreal.proofs.ode.roots import as_unknown_power
 from ratreal.proofs.ode.witnesses import Witnesses, proved_unobservable, scaling_fields, steered_states, upper_bound
 from ratreal.proofs.verdicts import verdict_of
 from ratreal.search.ode.ranks import Outcome
@@ -136,6 +139,8 @@ class OdeVerdicts:
                 yield f"{title}: {joined(found[key], len(found[key]))}."
         if problem.dropped:
             yield f"No output ever depends on {joined(problem.dropped)}."
+            if not self.problems.asks_for_states and (resting := self.problems["accessibility"].dropped):
+                yield f"From this start, nothing ever moves {joined(resting)}."
         if scalings := [scaling_text(scaling, problem.names) for scaling in found["scalings"]]:
             yield f"No output changes under {joined(scalings, _SHOWN_SCALINGS)}."
         if found["vector_fields"]:
@@ -149,6 +154,8 @@ class OdeVerdicts:
         if found["error_bound"] is not None:
             what = "The rest of the shortfall" if found["verdict"] == "refuted" else "The shortfall"
             yield f"{what} has no witness, and is real unless a chance below {_chance(found)} came up."
+        if not found["rank"]:
+            return
         few = f"{counted(found['must_fix'], 'unknown')}, such as {joined(found['fix'])}"
         yield f"Fixing {few}, would determine the rest."
 
@@ -226,13 +233,20 @@ class OdeVerdicts:
             return "No more was proved across the kinks that were reached, but other crossings may show more."
         problems = self.problems
         if not problems.is_analytic(question) and (place := singular_place(problems.whole, problems.model.source)):
+            if without_flat_powers(problems.model, lambda: None) is not problems.model:
+                return (
+                    "No more was proved near the start, where the base of a power is 0, and later times may show more."
+                )
             if program is None:
                 return (
                     f"The model is not analytic at the known initial values: {place}. Move them, or leave them unknown."
                 )
+            has_exponents = any(
+                as_unknown_power(step, problems.model.parameters) for step in steps(problems.whole.roots)
+            )
             return (
                 f"The start is singular, since {place}, and there series show only part of the rank. "
-                "Move the initial values, or give the exponents."
+                f"Move the initial values{', or give the exponents' * has_exponents}."
             )
         if program is None:
             return _NO_POINT
