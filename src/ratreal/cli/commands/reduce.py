@@ -37,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="write the result: .json is always exact; .npz, .mat; a cell's .rnn, .pt; .ode",
     )
     add("--floats", action="store_true", help="write float64 arrays, rounding where needed")
-    add("--any-form", action="store_true", help="let x' = σ(Ax + Bu), y = Cx leave that form")
+    add("--any-form", action="store_true", help="let x' = σ(Ax + Bu), y = Cx, or a cell, leave its form")
     add_time_limit(parser, "with the best so far, if any (default: none, or 60 for an ODE model)")
     add_seed(parser)
 
