@@ -297,3 +297,30 @@ def test_a_table_does_not_replace_measurements(run, tmp_path, data):
     assert (run("simulate", model, "--time", 1, "-o", table).status, table.read_text()) == (2, data)
     table.unlink()
     assert [run("simulate", model, "--time", 1e-5, "-o", table).status for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "times", "values"),
+    [
+        ("c' = 1; c(0) = 0; y = log(c)", [1, 2, 3], np.log([1, 2, 3])),
+        ("c' = 1; z' = 2; c(0) = 0; z(0) = 0; y = z/(c + z)", [1, 2, 3], [2 / 3] * 3),
+        ("c(t+1) = c + 1; c(0) = 0; y = 1/c", [1, 2, 3], [1, 1 / 2, 1 / 3]),
+        ("c' = -c; c(0) = 0; y = log(c); at 1.5: c += 1", [2, 3], [-0.5, -1.5]),
+    ],
+)
+def test_the_first_times_are_left_out_while_an_output_is_undefined(run, tmp_path, text, times, values):
+    (path := tmp_path / "model.ode").write_text(text)
+    found = run("simulate", path, "--time", "3", "--every", "1", "--states", "--json").json
+    assert (found["times"], len(found["states"])) == (times, len(times))
+    np.testing.assert_allclose(np.ravel(found["outputs"]), values, atol=1e-7)
+    assert ["left out" in note for note in found["notes"]] == [True]
+    with pytest.raises(ratreal.RatrealError, match="Leave out that time"):
+        ratreal.simulate(ratreal.load(path), times=[0, 3])
+
+
+@pytest.mark.parametrize(("output", "advice"), [("1/(c - 2)", "t = 2. Stop before it"), ("log(-c)", "at every time")])
+def test_an_output_that_is_undefined_later_is_refused_with_advice_for_the_command(run, tmp_path, output, advice):
+    (path := tmp_path / "model.ode").write_text(f"c(t+1) = c + 1; c(0) = 0; y = {output}")
+    outcome = run("simulate", path, "--time", "3")
+    assert outcome.status == 2
+    assert advice in outcome.err

@@ -7,7 +7,7 @@ import numpy as np
 
 from ratreal.analysis.simulate.network import simulate_cell, simulate_network
 from ratreal.analysis.simulate.ode import simulate_difference, simulate_ode
-from ratreal.analysis.simulate.request import SimulationRequest, checked_aim, checked_times
+from ratreal.analysis.simulate.request import SimulationRequest, TimeGrid, checked_aim, checked_times
 from ratreal.analysis.simulate.study import simulate_study
 from ratreal.errors import RatrealError
 from ratreal.models.model import ByKind, Model, for_kind
@@ -65,10 +65,11 @@ def simulate(
         raise RatrealError(f"times: {model.noun} has no measurements to take them from. Give a list of times.")
     if model.kind != "study" and experiment is not None:
         raise RatrealError(f"experiment: {model.noun} has none. Leave it out.")
+    is_grid = isinstance(times, TimeGrid)
+    times = times.times if is_grid else times
     aim, times = checked_aim(tolerance, step, threads), np.empty(0) if times is None else checked_times(times)
     is_demanded = tolerance is not None
     watch = Watch(None, progress)
     watch.stage = "integrating"
-    return run(
-        SimulationRequest(times, schedule, x0, parameters, aim, is_demanded, scheme, step, threads, watch, experiment)
-    )
+    method = aim, is_demanded, scheme, step, threads
+    return run(SimulationRequest(times, schedule, x0, parameters, *method, watch, experiment, is_grid))

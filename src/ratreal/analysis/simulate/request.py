@@ -27,6 +27,13 @@ _BLURRED = "a segment of the schedule is too short for floating point so late in
 
 
 @dataclass(frozen=True)
+class TimeGrid:
+    """Times that nobody chose one by one. The first are left out while an output is undefined, as log(0) is."""
+
+    times: Any
+
+
+@dataclass(frozen=True)
 class SimulationRequest:
     """The arguments of `simulate`. `aim` is the tolerance to work to, or 0 for a fixed step.
 
@@ -44,6 +51,7 @@ class SimulationRequest:
     threads: int | None
     watch: Watch
     experiment: Any = None
+    is_grid: bool = False
     notes: list[str] = field(default_factory=list)
 
     def check_steps(self) -> None:
@@ -102,16 +110,14 @@ class SimulationRequest:
         states, values = found.states if starts.ndim == 2 else found.states[0], inputs.at(self.times)
         with np.errstate(all="ignore"):
             outputs = read(states, values)
-        if not (is_finite := np.isfinite(outputs)).all():
-            first = self.times[np.nonzero(~is_finite)[-2].min()]
-            raise RatrealError(f"an output overflows or is undefined at t = {first:.6g}. Leave out that time.")
+        first = self._first_reported(outputs)
         vanishing = [names[-1][place] if names else f"y[{place}]" for place in np.flatnonzero(found.vanishing)]
         error = self.judged(found.error, inputs.blur, vanishing)
         return Simulation(
-            times=self.times,
-            states=states[..., : starts.shape[-1]],
-            outputs=outputs,
-            inputs=values,
+            times=self.times[first:],
+            states=states[..., first:, : starts.shape[-1]],
+            outputs=outputs[..., first:, :],
+            inputs=values[first:],
             scheme=scheme,
             steps=found.steps,
             tolerance=self.aim or None,
@@ -120,6 +126,24 @@ class SimulationRequest:
             _schedule=inputs,
             _names=names,
         )
+
+    def _first_reported(self, outputs: Array) -> int:
+        """The place of the time from which every output is finite."""
+        if (is_finite := np.isfinite(outputs)).all():
+            return 0
+        is_defined = is_finite.all(axis=-1).reshape(-1, len(self.times)).all(axis=0)
+        first = int(is_defined.argmax()) if self.is_grid else 0
+        if not is_defined[first:].all():
+            time = self.times[first + is_defined[first:].argmin()]
+            advice = "Stop before it, or step over it with --every." if self.is_grid else "Leave out that time."
+            if self.is_grid and not is_defined.any():
+                advice = "It is so at every time asked for. Check its formula, the parameters and the start."
+            raise RatrealError(f"an output overflows or is undefined at t = {time:.6g}. {advice}")
+        when = f"at t = {self.times[0]:g}, so that time is"
+        if first > 1:
+            when = f"up to t = {self.times[first - 1]:g}, so those times are"
+        self.notes.append(f"An output is undefined {when} left out.")
+        return first
 
 
 def check_samples(count: int) -> None:

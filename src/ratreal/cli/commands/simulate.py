@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ratreal.analysis.simulate import simulate
-from ratreal.analysis.simulate.request import check_samples
+from ratreal.analysis.simulate.request import TimeGrid, check_samples
 from ratreal.analysis.simulate.result import Simulation, columns, summary, table
 from ratreal.analysis.simulate.study import chosen_experiments
 from ratreal.analysis.simulate.study_results import (
@@ -110,7 +110,7 @@ def run(arguments: Namespace) -> int:
     with progress_line() as progress:
         result = simulate(
             model,
-            times=None if end is None else evenly_spaced(end, every),
+            times=None if end is None else TimeGrid(evenly_spaced(end, every)),
             schedule=schedule.segments if schedule else None,
             x0=_values("--x0", arguments.x0, count),
             parameters=_values("--parameters", arguments.parameters, count),
