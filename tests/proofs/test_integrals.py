@@ -168,3 +168,24 @@ def test_a_modulus_that_is_no_safe_prime_is_rejected_before_it_is_used(modulus):
     certificate = minimality_of(LEAKY)[1]
     certificate["integrals"]["point"]["prime"] = modulus
     assert "not a safe prime" in ratreal.verify(Network(**LEAKY), certificate).reason
+
+
+RING = {"A": np.eye(3), "W": A, "L": -np.eye(3), "C": [1, 0, 0], "x0": [2, 5, 3]}
+
+
+@pytest.mark.parametrize(
+    ("changes", "obstacle"),
+    [
+        ({"x0": [1, 0, 2]}, "argument is 0 at x0"),
+        ({"B": [-1, 0, 0], "inputs": [2]}, "argument is 0 at x0"),
+        ({"L": np.diag([-1, -2, -3])}, "every time constant, and none does"),
+        ({"L": np.diag([-1, -2, -3]), "x0": None}, "every time constant, and none does"),
+        ({"L": np.diag([-1, 0, -1])}, "sum to 0"),
+        ({"L": [[0, 1, 0], [-1, 0, 0], [0, 0, -1]]}, "sum to 0"),
+    ],
+)
+def test_the_reason_names_what_stops_the_bound(changes, obstacle):
+    assert minimality_of(RING)[0].verdict == "proved"
+    result = minimality_of(RING | changes)[0]
+    assert result.verdict == "undecided"
+    assert obstacle in result.reason

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ratreal.analysis.check.network.directions import conserved_quantities, unseen_directions
+from ratreal.analysis.check.network.one_curve import obstacle_to_integrals
 from ratreal.analysis.check.report import OPEN_SET, MinimalityResult, ObservabilityResult, RankResult
 from ratreal.analysis.check.wording import PROVED_IN_TIME, TIMED_OUT
 from ratreal.models.network import Network, has_kinks, state_name
@@ -270,6 +271,8 @@ class NetworkVerdicts:
             reason = f"The Lie rank is {rank}, which is only a lower bound, and no smaller network{kind} is known."
             if self.upper.accessibility == 1 and not self._scope:
                 reason += " The state follows a single curve, so an input that steers it would help."
+                if obstacle := obstacle_to_integrals(self.upper.network_from_x0):
+                    reason += f" {obstacle}"
         else:
             reason = self._gap("Only a full Lie rank or a smaller network would decide.")
         return MinimalityResult(
