@@ -1,6 +1,8 @@
 """`reduce`, `compare` and input-output equations, for ODE models and rational systems."""
 
+import re
 import time
+from dataclasses import replace
 
 import pytest
 import sympy
@@ -258,3 +260,18 @@ def test_attempts_share_the_steps_of_an_elimination(monkeypatch):
     monkeypatch.setattr(input_output, "_ATTEMPTS", ((plain[2].size - 1, 4), (30_000, 1)))
     assert list(input_output.input_output_equations(model, model.modes[0], lambda: None)) == [plain]
     assert sizes == [4, 6, 4, 1]
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["abs(x)", "x^n", "2^x", "x^1.5", "(x/a)^(1/3)", "max(x - a, 0)", "relu(-x)", "tan(a - (x + 1))", "log10(x)"],
+)
+def test_a_refusal_quotes_the_term_as_it_was_written(term):
+    with pytest.raises(ratreal.RatrealError, match=f"^{re.escape(term)} is not rational"):
+        ratreal.reduce(read_ode(f"x' = exp(a) - w; w = sin(1 + {term}); y = x"))
+
+
+@pytest.mark.parametrize("term", ["abs(x)", "x^n", "(x + 1)^(1/3)", "log(x)"])
+def test_a_model_without_text_has_its_absolute_values_and_powers_quoted(term):
+    with pytest.raises(ratreal.RatrealError, match=f"^{re.escape(term)} is not rational"):
+        ratreal.reduce(replace(read_ode(f"x' = 1 - {term}; y = x"), source=None))

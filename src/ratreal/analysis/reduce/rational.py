@@ -14,6 +14,7 @@ from ratreal.errors import RatrealError, TooLarge
 from ratreal.expressions.expression import Expression, steps, substitute, symbol, symbols_in
 from ratreal.expressions.notation import fresh_names, unused_name
 from ratreal.expressions.rational import from_polynomial
+from ratreal.formats.ode_quotes import written_term
 from ratreal.models.ode import Mode, OdeModel
 from ratreal.models.study import Study
 from ratreal.proofs.ode.placement import has_regular_start
@@ -36,8 +37,9 @@ def reduce_rational(
     model = plain_model(given, "reduce") if isinstance(given, Study) else given
     if (step := function_of_a_state(model)) is not None:
         raise RatrealError(
-            f"{step!r:.60} is not rational, and reduce needs a model that is rational in its states. Make it a state, "
-            "with its derivative as its equation. 'ratreal identify -o' merges the unknowns of the model as it is."
+            f"{written_term(model, step):.60} is not rational, and reduce needs a model that is rational in its "
+            "states. If it is smooth, make it a state, with its derivative as its equation. "
+            "'ratreal identify -o' merges the unknowns of the model as it is."
         )
     seconds = job_seconds(time_limit)
     unchanged = Realization(
