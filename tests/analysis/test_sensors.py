@@ -75,3 +75,23 @@ def test_the_command_writes_the_model_that_its_certificate_is_of(run, tmp_path):
     assert run("sensors", "predator_prey", "--certificate", proof).status == 2
     assert run("sensors", "predator_prey", "-o", model, "--certificate", proof, "--json").json["states"] == ["hunters"]
     assert run("verify", model, proof).status == 0
+
+
+@pytest.mark.parametrize("doses", ["", "; at 1: x += 1"])
+def test_what_is_proved_undetermined_is_not_called_open(doses):
+    text = " ".join(repr(ratreal.sensors(read_ode(f"x' = -a*b*x; x(0) = 1; y = x{doses}"), seed=1)).split())
+    assert text.endswith("Proved to stay undetermined: a and b.")
+
+
+@pytest.mark.parametrize("count", [None, 1])
+@pytest.mark.parametrize(
+    ("options", "start"),
+    [
+        ({"time_limit": 5}, "the time limit is"),
+        ({"among": ["x"]}, "among is"),
+        ({"among": ["x"], "time_limit": 5}, "among and the time limit are"),
+    ],
+)
+def test_only_the_options_that_were_given_are_refused(options, start, count):
+    with pytest.raises(ratreal.RatrealError, match=f"^{start} for an ODE model"):
+        ratreal.sensors(dense_network(2), count=count, **options)

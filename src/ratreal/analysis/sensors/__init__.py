@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ratreal.analysis.sensors.further_outputs import FurtherOutputs, for_ode, for_study
-from ratreal.analysis.sensors.network import Sensors, for_network
+from ratreal.analysis.sensors.network import Sensors, for_network, refuse_ode_options
 from ratreal.analysis.sensors.telling import SensorChoice, telling_states
 from ratreal.errors import RatrealError
 from ratreal.models.model import ByKind, Model, for_kind
@@ -50,8 +50,7 @@ def sensors(
     measuring = {"noise": noise, "horizon": horizon, "schedules": schedules, "every": every}
     options = {name: value for name, value in measuring.items() if value is not None}
     if count is not None:
-        if among is not None or time_limit is not None:
-            raise RatrealError("among and the time limit are for an ODE model, and count is for a network. Drop one.")
+        refuse_ode_options(among, time_limit, "with count, which is for a network or a cell")
         return for_kind("sensors with a count", model, _COUNTED_BY_KIND)(count, resolve_seed(seed), progress, **options)
     if options:
         raise RatrealError(f"{min(options)} is for the numerical choice of states. Say how many with count.")

@@ -71,8 +71,12 @@ class FurtherOutputs:
             lines = ["No further output is needed." if is_full else "No state was found to raise the proved rank."]
         if found["verdict"] == "proved":
             lines.append("Locally, the outputs then determine every unknown." if self.states else "")
-        elif left := [*found["unobservable"], *found["undecided"]]:
-            lines.append(f"Still not shown to be determined: {listed(left, len(left), 'and')}.")
+        else:
+            hidden = found["proved_unobservable" if found.get("error_bound") else "unobservable"]
+            if hidden:
+                lines.append(f"Proved to stay undetermined: {listed(hidden, len(hidden), 'and')}.")
+            if left := [name for name in (*found["unobservable"], *found["undecided"]) if name not in hidden]:
+                lines.append(f"Still not shown to be determined: {listed(left, len(left), 'and')}.")
         if self.states:
             size = (
                 f"It is not known to be the smallest set: at least {counted(self.lower_bound, 'state')} must be added."

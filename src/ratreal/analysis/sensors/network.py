@@ -75,13 +75,16 @@ class Sensors:
         return "\n".join([text, *assumption_lines(() if is_local else assumes or (), 0)])
 
 
+def refuse_ode_options(among: object, time_limit: float | None, when: str) -> None:
+    if given := [name for name, value in (("among", among), ("the time limit", time_limit)) if value is not None]:
+        verb, pronoun = ("are", "them") if given[1:] else ("is", "it")
+        raise RatrealError(f"{' and '.join(given)} {verb} for an ODE model or a study. Leave {pronoun} out {when}.")
+
+
 def for_network(
     network: Network | Cell, among: object, seed: int, time_limit: float | None, progress: Callable[[str], None] | None
 ) -> Sensors:
-    if among is not None or time_limit is not None:
-        raise RatrealError(
-            f"among and the time limit are for an ODE model or a study. Leave them out for {network.noun}."
-        )
+    refuse_ode_options(among, time_limit, f"for {network.noun}")
     reports: dict[tuple[int, ...], Report] = {}
 
     def result(states: Iterable[int]) -> ObservabilityResult:
