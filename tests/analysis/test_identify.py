@@ -11,12 +11,14 @@ import sympy
 
 import ratreal
 from ratreal import RatrealError
+from ratreal.analysis.identify.comparison import OutputComparison
 from ratreal.errors import TooLarge
 from ratreal.expressions.enclosures import enclose
 from ratreal.expressions.expression import number
 from ratreal.formats.functions import read_function
 from ratreal.formats.ode import read_ode
 from ratreal.models.systems import to_system
+from ratreal.proofs.ode.problems import Problems
 from tests.reductions import assert_reduces
 from tests.support import DATA, SHARED
 
@@ -441,3 +443,43 @@ def test_the_combinations_stand_where_no_value_is_left_to_fix():
     assert "a^2 + b^2" in found.combinations
     assert found.reduced is None
     assert "no values of v, a, b and c" in " ".join(found.left_open)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "inputs: u in {0, 1}; v' = (F*u - c*v*abs(v))/m; y = v; v(0) = 0; positive: F, c, m",
+        "inputs: u; v' = F*u - c*v*abs(v); y = g*v; v(0) = 0; positive: F, c, g",
+        "inputs: u; v' = F*u - c*relu(v); y = g*v; v(0) = 0; positive: F, c, g",
+        "inputs: u in {0, 1}; v' = (F*u - c*v^1.5)/m; y = v; v(0) = 0; positive: F, c, m",
+    ],
+)
+def test_a_model_with_a_singular_start_is_reduced(text):
+    model, values = read_ode(text), {"F": 2, "c": 3, "m": 5, "g": 7}
+    reduced = identified(model).reduced
+    assert len(reduced.model.parameters) == 2
+    merged = {name: float(sympy.sympify(own).subs(values)) for name, own in reduced.definitions.items()}
+    old, new = (
+        ratreal.simulate(
+            each,
+            times=[1, 2, 3],
+            schedule=[(1, [1]), (2, [-2 if model.free_inputs else 0])],
+            parameters={name: (values | merged)[name] for name in each.parameters},
+        )
+        for each in (model, reduced.model)
+    )
+    np.testing.assert_allclose(old.outputs, new.outputs, rtol=1e-5)
+
+
+def test_a_wrong_model_is_not_taken_for_the_same_from_a_kink():
+    original = read_ode("inputs: u; v' = a*u - b*relu(v); y = v; v(0) = 0; positive: a, b")
+    comparison = OutputComparison(Problems(original, 1).whole, None, lambda: None)
+    for term, is_same in (("relu(v)", True), ("abs(v)", False), ("v", False), ("2*relu(v)", False)):
+        doubled = read_ode(f"inputs: u; v' = 2*a*u - b*{term}; y = v/2; v(0) = 0; positive: a, b")
+        assert comparison.agrees(original, doubled, {}) == is_same
+
+
+def test_no_combinations_are_advised_where_there_are_none():
+    found = identified("m' = a*p^n/(K^n + p^n) - m; p' = b*m - p; y = p; m(0) = 0; p(0) = 0")
+    assert found.reduced is None
+    assert "the outputs depend on no unknown" in found.left_open[0]

@@ -14,10 +14,13 @@ from ratreal.jets.ode.jet import Jet
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.ode.domain import domain_of, is_even_power
 from ratreal.proofs.ode.exponents import at_integer_exponents
+from ratreal.proofs.ode.leaving import HeldInput, model_past_kinks
 from ratreal.proofs.ode.placement import has_regular_start, into_domain, modular_points, outside
+from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.program import Program
 from ratreal.proofs.ode.resting import moving_part
 from ratreal.proofs.ode.trials import SPREADS, BallStart, OdeTrial, Singular, Start, random_key
+from ratreal.proofs.ode.zero import is_proved_zero
 from ratreal.watch import Tick
 
 # A model that is wrong on half of the region passes so many points once in 4,000 times. The draws find them
@@ -26,6 +29,8 @@ _POINTS, _DRAWS = 12, 200
 _PRECISION = 256
 # Of a series in balls, which is slow. A wrong branch shows as soon as its function does.
 _BALL_TERMS = 8
+# Held inputs that may lead a start off its kinks, each to another side.
+_MOST_LEADS = 6
 
 
 class OutputComparison:
@@ -37,6 +42,36 @@ class OutputComparison:
         self._length = 1 + (trial.length if trial else len(program.variables))
 
     def agrees(self, original: OdeModel, reduced: OdeModel, definitions: Mapping[str, Expression]) -> bool:
+        if self._has_same_series(original, reduced, definitions):
+            return True
+        with suppress(RatrealError):
+            if not has_regular_start(Problems(original, 1).whole, self._tick):
+                models = original, reduced, definitions
+                return self._has_same_formulas(*models) or self._agrees_past_kinks(*models)
+        return False
+
+    def _has_same_formulas(self, original: OdeModel, reduced: OdeModel, definitions: Mapping[str, Expression]) -> bool:
+        """That needs no series, which a singular start may lack."""
+        if original.states != reduced.states:
+            return False
+        pairs = zip(_all_formulas(original), substitute(_all_formulas(reduced), definitions), strict=True)
+        return all(is_proved_zero(old - new, self._tick) for old, new in pairs)
+
+    def _agrees_past_kinks(self, original: OdeModel, reduced: OdeModel, definitions: Mapping[str, Expression]) -> bool:
+        """On each side of the kinks at the start that a held input leads to."""
+        has_left = False
+        for lead in islice(_leads(original), _MOST_LEADS):
+            if (old := model_past_kinks(original, lead, self._tick)) is None:
+                continue
+            new = model_past_kinks(reduced, lead, self._tick)
+            entered = OutputComparison(Problems(old, 1).whole, None, self._tick)
+            entered._length = max(entered._length, self._length)
+            if new is None or not entered._has_same_series(old, new, definitions):
+                return False
+            has_left = True
+        return has_left
+
+    def _has_same_series(self, original: OdeModel, reduced: OdeModel, definitions: Mapping[str, Expression]) -> bool:
         with suppress(RatrealError, Singular):  # a pole
             program = self._smoothed(_differences(original, reduced, definitions))
             if program.seeds_at(True).are_independent:
@@ -88,6 +123,18 @@ class OutputComparison:
             jet = Jet(program, point, self._tick)
             jet.extend(length)
             return not any(term != 0 for output in program.outputs for term in jet.values[output].coeffs())
+
+
+def _all_formulas(model: OdeModel) -> list[Expression]:
+    starts = (start or symbol(name) for name, start in zip(model.states, model.initial, strict=True))
+    return [*starts, *(root for mode in model.modes for root in (*mode.rates, *mode.outputs))]
+
+
+def _leads(model: OdeModel) -> Iterator[HeldInput]:
+    """The free inputs differ, lest they cancel."""
+    for mode in range(len(model.modes)):
+        for sign in (1, -1) if model.free_inputs else (1,):
+            yield HeldInput(mode, [sign * size for size in range(1, len(model.free_inputs) + 1)])
 
 
 def _differences(original: OdeModel, reduced: OdeModel, definitions: Mapping[str, Expression]) -> Program:

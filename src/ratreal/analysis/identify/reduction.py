@@ -112,9 +112,10 @@ def reduced_model(
                 if is_right:
                     return reduction.started(found, start)
         names = fixed or dropped or [name for block in blocks for name in block.moved] or ["its unknowns"]
+        advice = " Rewrite the model in the combinations by hand." * any(block.formulas for block in blocks)
         raise RatrealError(
             f"no values of {listed(names, _MOST_NAMES, 'and')} were found that can be fixed "
-            "and keep the outputs throughout the domain. Rewrite the model in the combinations by hand."
+            f"and keep the outputs throughout the domain.{advice}"
         )
 
     with suppress(_StillThere):

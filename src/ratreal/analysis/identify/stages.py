@@ -183,7 +183,8 @@ class _Stages:
             reduced = reduced_model(problems, blocks, directions, tick, comparison, self._has_the_rank)
             reduced.text()  # which refuses what no file can hold
         except RatrealError as error:
-            self._left_open.append(f"There is no reduced model: {error}")
+            blind = "the outputs depend on no unknown. Another start, an input or a further output may change that."
+            self._left_open.append(f"There is no reduced model: {error if self._rank.upper_bound else blind}")
             return
         notes = () if is_exact else ("It rests on samples, and is not proved.",)
         self._reduced = replace(reduced, notes=(*reduced.notes, *notes), assumes=self._rank.assumes)
