@@ -131,7 +131,7 @@ class SimulationRequest:
         """The place of the time from which every output is finite."""
         if (is_finite := np.isfinite(outputs)).all():
             return 0
-        is_defined = is_finite.all(axis=-1).reshape(-1, len(self.times)).all(axis=0)
+        is_defined = np.asarray(is_finite.reshape(-1, *outputs.shape[-2:]).all(axis=(0, 2)))
         first = int(is_defined.argmax()) if self.is_grid else 0
         if not is_defined[first:].all():
             time = self.times[first + is_defined[first:].argmin()]

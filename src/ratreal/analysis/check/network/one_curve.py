@@ -1,5 +1,6 @@
 """Why the bound by integrals falls short for a leaky network on one curve, where that is quick to tell."""
 
+import numpy as np
 from flint import fmpq, fmpq_mat
 
 from ratreal.exact.decisions import is_zero, nonzero_rows
@@ -38,8 +39,8 @@ def _starts_at_zero(network: Network) -> Array:
         return ~nonzero_rows(network.A)
     z = (network.A @ network.x0 + network.b).fractions()
     if network.inputs is None or not network.input_count:
-        return (z == 0) & ~nonzero_rows(network.B)
-    return ((network.B @ network.inputs.T).fractions() == -z[:, None]).all(axis=1)
+        return np.asarray((z == 0) & ~nonzero_rows(network.B))
+    return np.asarray(((network.B @ network.inputs.T).fractions() == -z[:, None]).all(axis=1))
 
 
 def _has_opposite_eigenvalues(network: Network) -> bool:
