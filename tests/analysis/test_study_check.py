@@ -355,3 +355,29 @@ def test_what_one_output_determines_stays_determined_beside_another(dose):
     model = read_ode(f"c' = -k*c; R' = a*c*sqrt(R); R(0) = 0; y1 = c/V; y2 = R\n{dose}")
     result = ratreal.check(model, seed=1, only="observability").observability
     assert (result.verdict, result.observable, result.undecided) == ("undecided", ("V", "k"), ("a",))
+
+
+def test_the_json_has_the_shift_that_the_text_shows():
+    report = certified("x' = -(a + b)*x; x(0) = 1; y = x; at 1: x += 1")[1]
+    assert "(1, -1) is added to (a, b)" in report.observability.reason
+    assert report.to_json()["observability"]["shifts"] == [{"a": 1, "b": -1}]
+
+
+def test_a_rank_across_a_switch_names_what_to_fix():
+    text = "x' = -(a + b)*x^2 - c*d*x; x(0) = 1; y = x\nexperiment A:\n    d = 0\n    at 1: d = 1"
+    found = answer(text)
+    assert (found.rank, found.must_fix, found.fix) == (2, 1, ("b",))
+    assert "Fixing 1 unknown, such as b" in found.reason
+    assert answer(text.replace("+ b", "+ 1/2")).verdict == "proved"
+
+
+def test_a_gap_with_events_says_that_no_vector_field_is_sought():
+    found = answer("x' = -(a*b + a)*x; x(0) = 2; y = x; when x < 1: x = 2")
+    assert found.verdict == "undecided"
+    assert "no vector field is sought" in found.reason
+
+
+def test_steady_outputs_are_not_said_to_be_known_at_all_times():
+    study, report, certificate = certified("x' = a - x; x(0) = 0; y = x\nexperiment A:\n    steady outputs: y")
+    for result in (report, ratreal.verify(study, certificate), ratreal.identify(study, seed=1)):
+        assert "all times" not in " ".join(repr(result).split())

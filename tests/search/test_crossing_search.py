@@ -152,3 +152,13 @@ def test_a_crossed_kink_is_proved_where_it_is_reached(report):
     assert (report.observability.verdict, report.observability.rank) == ("proved", 3)
     assert report.observability.assumes[:2] == ("At the start, h < H.", "In time, h rises to H.")
     assert ratreal.verify(read(TANK), as_in_a_file(report.certificate())).valid
+
+
+@pytest.mark.parametrize(("start", "is_assumed"), [("0", False), ("1", True)])
+def test_a_side_that_the_known_start_proves_is_not_assumed(start, is_assumed):
+    model = read(f"h' = q - k*h - w*max(h - H, 0); y = h; h(0) = {start}; positive: q, k, w, H")
+    report = ratreal.check(model, only="observability_at_x0", seed=1)
+    claim = ratreal.verify(model, as_in_a_file(report.certificate())).claims["observability_at_x0"]
+    assert claim["verdict"] == "proved"
+    for assumes in (report.observability_at_x0.assumes, claim["assumes"]):
+        assert any(sentence.startswith("At the start") for sentence in assumes) == is_assumed

@@ -73,7 +73,7 @@ def study_request(study: Study, read: Callable[[_Functions], _Functions] | None,
         states=dict.fromkeys(names[len(posed.parameters) :], Identifiability()),
         functions=dict.fromkeys(asked, Identifiability()),
         warnings=study.warnings,
-        _summary=f"{study.summary}; outputs count as known at all times",
+        _summary=study.summary + "; outputs count as known at all times" * any(e.outputs for e in study.experiments),
         _real=tuple(own for name, own in short.items() if name in signed),
     )
     return StudyRequest(study, asked, blank)

@@ -31,11 +31,13 @@ class AtRest:
 class CrossedRank:
     """A proved lower bound on the whole study's rank, given what it `assumes`, from these `experiments`.
 
-    `moved` names the unknowns without whose column that rank is still reached, if that is known.
+    `moved` names the unknowns without whose column that rank is still reached, if that is known. It is reached
+    without all of the `free` at once.
     """
 
     rank: int
     assumes: tuple[str, ...] = ()
     experiments: tuple[str, ...] = ()
     moved: frozenset[str] | None = None
+    free: tuple[str, ...] | None = None
     evidence: Any = None

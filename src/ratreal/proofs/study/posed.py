@@ -37,10 +37,11 @@ class PosedStudy:
     Read formulas from here, not from `study`. In `rates`, `experiments`, `events` and `settings`, |z| is (2s - 1) z for
     a further switch s, which is among `switches` and `kinks`. Finite inputs are blended by the free `weights`, which
     keeps the ranks, and an output that uses them is there once for each of their values. The clock is a state.
+    The rank is asked for only where the unknowns in `at_zero` are 0.
     """
 
-    def __init__(self, study: Study) -> None:
-        model = study.model
+    def __init__(self, study: Study, at_zero: Iterable[str] = ()) -> None:
+        model, self.at_zero = study.model, tuple(at_zero)
         self.study, self.states, self.clock = study, model.states, model.clock
         self.switches: dict[str, Switch] = {}
         self.kinks: set[str] = set()

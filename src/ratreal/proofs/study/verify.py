@@ -45,7 +45,7 @@ def verify_study(study: Study, certificate: Mapping[str, Any], watch: Watch | No
         claims |= {question: shown[question] for question in others}
     if "observability" in claims:
         _check_observability(PosedStudy(study), claims["observability"], evidence, watch)
-    return claims, ", with its outputs known at all times"
+    return claims, ", with its outputs known at all times" * any(each.outputs for each in study.experiments)
 
 
 def _check_observability(posed: PosedStudy, claim: dict[str, Any], evidence: StudyEvidence, watch: Watch) -> None:

@@ -273,7 +273,8 @@ class StudySearch:
             experiments = tuple(dict.fromkeys(jet.experiment for jet in trial.jets))
             found.append(LowerBound(attempt.rank, assumes, experiments, *attempt.kernel(), trial))
         if (crossed := self.crossed) is not None:
+            kernel = crossed.moved, crossed.free
             found.append(
-                LowerBound(crossed.rank, crossed.assumes, crossed.experiments, crossed.moved, crossing=crossed.evidence)
+                LowerBound(crossed.rank, crossed.assumes, crossed.experiments, *kernel, None, crossed.evidence)
             )
         return max(found, key=lambda bound: (bound.rank, -len(bound.assumes), bound.moved is not None))

@@ -11,9 +11,11 @@ class StudyResult(IdentifiabilityResult):
 
     Those in `sufficient_experiments` give the rank on their own. If no further experiment with the same outputs and
     other doses raises it, `enough_experiments` counts them. A scaling adds to each unknown in `shifted`, so that its
-    exponential scales. `left_out` has the outputs, by experiment, that the rank could not use.
+    exponential scales. Any multiple of one of the `shifts` may be added to the unknowns, and no output changes.
+    `left_out` has the outputs, by experiment, that the rank could not use.
     """
 
     sufficient_experiments: tuple[str, ...] = ()
     shifted: tuple[str, ...] = ()
+    shifts: tuple[dict[str, int], ...] = ()
     left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)

@@ -24,6 +24,10 @@ _LONGEST_FIELDS = 120
 # A longer name runs on into its row, and does not push the other rows aside.
 _WIDEST_NAME = 40
 _ALL_TIMES = "Outputs count as known at all times, which overstates data from few times."
+_WITH_EVENTS = (
+    "With events no vector field is sought, so unknowns may trade off in a way that is no scaling or sum. "
+    "A dose at a stated time, in place of each event, would allow that search."
+)
 _WHY_LEFT_OUT: dict[Cause, str] = {
     "open": "nothing decides the time, a switch or an event at the start",
     "functions": "the values of its functions are not proved independent",
@@ -100,12 +104,15 @@ class StudyVerdicts:
             enough_experiments=max(1, len(lower.experiments)) if self._saturated else None,
             saturation_error_bound=self._saturated.error_bound if self._saturated else None,
             shifted=tuple(name for name in proved if name in search.shifted and name not in only_fields),
+            shifts=tuple(dict(shift.unknowns) for shift in search.shifts),
             left_out=left_out,
         )
-        return replace(result, reason=" ".join([*self._sentences(result), _ALL_TIMES, *self._instants()]))
+        return replace(result, reason=" ".join([*self._sentences(result), *self._about_times()]))
 
-    def _instants(self) -> Iterator[str]:
+    def _about_times(self) -> Iterator[str]:
         experiments = self._search.posed.experiments.values()
+        if any(each.outputs for each in experiments):
+            yield _ALL_TIMES
         ended = (each for each in experiments if each.outputs and each.end is not None)
         if names := [each.name for each in ended if each.end == each.periods[0].start.rational]:
             yield f"Those of {joined(names, _SHOWN_NAMES)}, read only at the start, count as known just after it too."
@@ -157,9 +164,11 @@ class StudyVerdicts:
                 yield f"No output changes under scaling {place}, of {len(scaling)} unknowns."
         if len(self._scalings) > _SHOWN_SCALINGS:
             yield f"There are {len(self._scalings)} scalings in all, which --json gives."
-        for shift in (each.unknowns for each in self._search.shifts[:_SHOWN_SCALINGS]):
+        for shift in result.shifts[:_SHOWN_SCALINGS]:
             step = ", ".join(map(str, shift.values()))
             yield f"No output changes when a multiple of ({step}) is added to ({', '.join(shift)})."
+        if len(result.shifts) > _SHOWN_SCALINGS:
+            yield f"There are {len(result.shifts)} such shifts in all, which --json gives."
         if result.vector_fields:
             yield _about_fields(result.vector_fields)
         if result.invariants and len(result.invariants) <= _SHOWN_NAMES:
@@ -190,7 +199,10 @@ class StudyVerdicts:
             return
         if result.error_bound is not None:
             yield f"The rank is at most {result.likely_rank}, {unless_unlucky(result.error_bound)}."
-        if self._search.remark:
+        if self._search.posed.events:
+            yield self._search.remark or "No more was proved."
+            yield _WITH_EVENTS
+        elif self._search.remark:
             yield self._search.remark
         elif self._search.has_borders:
             yield "No more was proved, but the data after a switch, a dose or a kink may show more."

@@ -104,6 +104,7 @@ class SightingTally:
         self._jumps: list[list[arb]] = []
         self._last: dict[tuple[str, tuple[str, ...]], Sighting] = {}
         self.rank, self.moved = 0, frozenset(posed.unknowns)
+        self._free = posed.unknowns
 
     def sightings(self, leg: Leg, spend: Spend) -> Iterator[Sighting]:
         """The steady outputs first, if the steady state is known. Raises `Stuck`."""
@@ -123,12 +124,13 @@ class SightingTally:
         """Whether the rank rises. If not, nothing changes."""
         rows, jumps = [*self._rows, *sighting.rows], [*self._jumps, *sighting.jumps]
         places, moved = eliminated(rows)
-        rows = [rows[place] for place in places]
+        rows = [rows[place] for place in places.values()]
         places, moved = eliminated([*rows, *jumps]) if jumps else (places, moved)
         if len(places) <= self.rank:
             return False
         self._rows, self._jumps, self._last[leg.experiment, leg.outputs] = rows, jumps, sighting
         self.rank, self.moved = len(places), frozenset(self._posed.unknowns[column] for column in moved)
+        self._free = tuple(name for column, name in enumerate(self._posed.unknowns) if column not in places)
         return True
 
     def result(self, evidence: Any) -> CrossedRank:
@@ -137,12 +139,17 @@ class SightingTally:
         assumes += [_JUMPS] * (self.rank > len(self._rows))
         experiments = tuple(dict.fromkeys(name for name, _ in self._last))
         return CrossedRank(
-            rank=self.rank, assumes=tuple(assumes), experiments=experiments, moved=self.moved, evidence=evidence
+            rank=self.rank,
+            assumes=tuple(assumes),
+            experiments=experiments,
+            moved=self.moved,
+            free=self._free,
+            evidence=evidence,
         )
 
 
-def eliminated(rows: Sequence[Sequence[arb]]) -> tuple[list[int], set[int]]:
-    """The places of some independent rows, and the columns without any one of which as many are shown to be so.
+def eliminated(rows: Sequence[Sequence[arb]]) -> tuple[dict[int, int], set[int]]:
+    """The places of some independent rows by pivot column, and the columns without any one of which as many are so.
 
     By Gauss and Jordan. Each pivot is the ball of its column that excludes 0 by the widest margin.
     """
@@ -159,7 +166,7 @@ def eliminated(rows: Sequence[Sequence[arb]]) -> tuple[list[int], set[int]]:
         waiting, units = ({key: row - unit * row[column] for key, row in part.items()} for part in (waiting, units))
         units[column] = unit
     tied = {column for column, unit in units.items() if any(sign_of(unit[other]) for other in free)}
-    return list(pivots.values()), free | tied
+    return pivots, free | tied
 
 
 def _region(posed: PosedStudy, last: Mapping[tuple[str, Any], Sighting], *, has_rest: bool) -> Iterator[str]:

@@ -41,7 +41,7 @@ def as_study(problems: Problems, question: str, drive: int) -> OdeStudy | None:
     with suppress(RatrealError):  # a name that a study needs is taken
         model = _shifted(model, shifts)
         experiments = tuple(Experiment(name=str(run + 1), outputs=outputs) for run in range(count))
-        posed = PosedStudy(Study(model=model, experiments=experiments, bounds=bounds))
+        posed = PosedStudy(Study(model=model, experiments=experiments, bounds=bounds), shifts)
         names = {own: own if own in model.parameters else own.removesuffix("(0)") for own in posed.unknowns} | shifts
         is_same = sorted(names.values()) == sorted(problems[question].names) and set(shifts) <= set(posed.unknowns)
         if posed.kinks and is_same and set(posed.unknowns).isdisjoint(model.states):

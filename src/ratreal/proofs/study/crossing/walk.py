@@ -8,6 +8,7 @@ closed space, so their limits at the stretch's start are rows too. An output's j
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import pairwise, permutations
 from typing import Any
 
@@ -116,11 +117,12 @@ class ExperimentWalk:
             smooth = self._settled()
 
     def _conditions(self) -> tuple[Expression, ...]:
-        """From the switches read so far, as the study writes them."""
+        """From the switches read so far, as the study writes them. None follows from the start and the domain."""
+        zeros = dict.fromkeys(self._posed.at_zero, (Fraction(0), Fraction(0)))
         found = (
             switch.argument if self._signs(value) > 0 else -switch.argument
             for switch, value in self._signs.read
-            if ">" in switch.kind and self._signs(value) and not self._posed.domain.sign(value)
+            if ">" in switch.kind and self._signs(value) and not self._posed.domain.sign(value, closed=zeros)
         )
         return tuple(dict.fromkeys(found))
 
