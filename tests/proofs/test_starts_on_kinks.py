@@ -328,3 +328,52 @@ def test_an_unknown_is_not_taken_to_be_positive_where_the_model_is_then_not_real
     found = certified("v' = -a*v + relu(v + 1); y = sqrt(-v)")[0].observability
     assert found.verdict == "proved"
     assert not any("positive" in assumption for assumption in found.assumes)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x' = -a + x^(41/2); positive: a",
+        "x' = 1 + sqrt(x) + a*x^30*sqrt(1 - pi)",
+        "x' = a + sqrt(x) + x^30*log(-a); positive: a",
+        "x' = a + sqrt(x) + x^30/relu(-a); positive: a",
+        "x' = 1 + x^n + sqrt(-n); real: n",
+        # Only a positive input moves it, and only a negative one is allowed.
+        "inputs: u; x' = a*relu(u) + x^(3/2) + x^30*log(-u)",
+        "inputs: u in {0, 1}; x' = -a*(1 + u) + x^(41/2); positive: a",
+    ],
+)
+def test_a_series_proves_nothing_if_the_terms_that_are_cut_off_are_not_real(text):
+    report = certified(f"{text}; y = x; x(0) = 0")[0]
+    assert "proved" not in (report.observability.verdict, *verdicts(report))
+
+
+def test_a_series_is_taken_where_the_terms_that_are_cut_off_are_real():
+    text = "x' = -a + x^(41/2); y = x; x(0) = 0"
+    report, certificate = certified(text)
+    for found in (report.observability, report.accessibility, report.minimality):
+        assert (found.verdict, found.assumes) == ("proved", ())
+    assert not ratreal.verify(read_ode(f"{text}; positive: a"), certificate)
+
+
+def test_a_divisor_that_is_cut_off_names_its_region():
+    found = certified("x' = 1 + sqrt(x); y = x + x^30/(relu(a)*x); x(0) = 0; real: a")[0].minimality
+    assert (found.verdict, found.assumes) == ("proved", ("At the start, a > 0.",))
+
+
+def test_one_output_that_is_never_defined_does_not_refuse_the_others():
+    found = certified("x' = -a*x; x(0) = 0; y1 = log(x); y2 = b/x; y3 = c")[0].observability
+    assert "c" in found.observable
+
+
+@pytest.mark.parametrize(
+    ("rest", "question"), [("y = 1 + sqrt(-v)", "accessibility"), ("y = v; z' = log(-v)", "observability")]
+)
+@pytest.mark.parametrize("experiments", [1, 2])
+def test_no_sign_is_assumed_at_which_a_part_that_is_left_out_is_not_real(rest, question, experiments):
+    report = certified(f"v' = -a*v + relu(v + 1); {rest}", experiments=experiments)[0]
+    assert not any("positive" in assumption for assumption in getattr(report, question).assumes)
+
+
+def test_no_exponent_is_assumed_positive_where_an_output_is_then_not_real():
+    assert certified("x' = 1 + x^(n/2); y = x + sqrt(-n); x(0) = 0")[0].accessibility.verdict == "undecided"

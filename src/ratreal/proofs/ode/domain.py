@@ -58,8 +58,10 @@ def domain_of(program: Program) -> Domain:
 
 def _unless_not_real(assumed: tuple[str, ...], program: Program) -> tuple[str, ...]:
     """Without the names in an argument that would then be negative, as that of log(-v) would."""
-    order = steps(program.seeds_at(True).exact) if assumed else ()
-    arguments = [step.operands[0] for step in order if step.operation in ("sqrt", "log")]
+    if not assumed:
+        return ()
+    order = steps(program.seeds_at(True).exact)
+    arguments = [*program.start_limits, *(step.operands[0] for step in order if step.operation in ("sqrt", "log"))]
     ranges = proved_ranges(arguments, program.positive.union(assumed))
     negative = symbols_in(own for own in arguments if own in ranges and ranges[own].negated.is_positive)
     return tuple(name for name in assumed if name not in negative)

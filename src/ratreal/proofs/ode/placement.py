@@ -4,7 +4,7 @@ Drawing anew would not do: a chain of n tanks needs its levels in order, which o
 """
 
 import random
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -55,14 +55,18 @@ def may_be_positive(names: Collection[str], program: Program, tick: Tick) -> boo
 
     `log(-a)` leaves no such start, and anything would follow. Residues have no signs, so this always takes balls.
     """
-    arguments, positive, rng = _limiting_arguments(program), program.positive.union(names), random.Random(0)
-    limits = Program((), tuple(symbols_in(arguments)), (), (), tuple(call("log", own) for own in arguments), {})
+    return may_be_real([call("log", own) for own in limiting_arguments(program)], program.positive.union(names), tick)
+
+
+def may_be_real(formulas: Sequence[Expression], positive: Collection[str], tick: Tick) -> bool:
+    """Whether balls show a point at which they are all analytic, and the names in `positive` are so."""
+    limits, rng = Program((), tuple(symbols_in(formulas)), (), (), tuple(formulas), {}), random.Random(0)
     points = (BallStart(random_key(rng), False, 256, spread) for spread in range(SPREADS))
     placed = (into_domain(limits, point, positive, rng, tick) for point in points)
     return any(point.is_regular(limits) and not outside(limits, point, positive) for point in placed)
 
 
-def _limiting_arguments(program: Program) -> list[Expression]:
+def limiting_arguments(program: Program) -> list[Expression]:
     """Those of the logs and roots at the start, without the ones that a known 0 makes singular for all unknowns."""
 
     def at_start(step: Expression, operands: list[Expression | None]) -> Expression | None:

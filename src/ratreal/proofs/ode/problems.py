@@ -13,7 +13,7 @@ from ratreal.proofs.ode.corners import is_lipschitz
 from ratreal.proofs.ode.domain import input_limits
 from ratreal.proofs.ode.exponents import RegularStart, at_integer_exponents
 from ratreal.proofs.ode.faces import states_never_zero
-from ratreal.proofs.ode.placement import has_regular_start
+from ratreal.proofs.ode.placement import has_regular_start, limiting_arguments
 from ratreal.proofs.ode.program import Program, seen_part
 from ratreal.proofs.ode.resting import moving_part
 from ratreal.proofs.ode.singular_starts import moving_start
@@ -169,7 +169,7 @@ def _with_free_inputs(model: OdeModel) -> Program:
         real=frozenset(model.real),
         clocks=() if model.clock is None else (model.clock,),
     )
-    program = replace(program, never_zero=states_never_zero(program))
+    program = replace(program, never_zero=states_never_zero(program), start_limits=tuple(limiting_arguments(program)))
     return replace(program, input_limits=input_limits(program)) if model.free_inputs else program
 
 
@@ -198,6 +198,7 @@ def _repeated(program: Program, count: int) -> Program:
         weights=renamed(program.weights),
         is_switched=program.is_switched,
         input_limits=copied(program.input_limits),
+        start_limits=copied(program.start_limits),
         positive=frozenset(renamed(program.positive)),
         real=frozenset(renamed(program.real)),
         clocks=renamed(program.clocks),

@@ -28,8 +28,8 @@ class Program:
     the outputs carries a factor log t. `positive` and `real` name the symbols whose domain is stated.
     The states in `clocks` are the time, which no question asks to be determined. The inputs in `weights` blend
     the fields of the finite inputs' values, and it `is_switched` if there are several such values. `input_limits`
-    holds the whole model's roots and logarithms that may be real for some inputs only. No solution brings a
-    state of `never_zero` to 0.
+    holds the whole model's roots and logarithms that may be real for some inputs only, and `start_limits` the
+    arguments of its roots and logarithms at the start. No solution brings a state of `never_zero` to 0.
     """
 
     states: tuple[str, ...]
@@ -42,6 +42,7 @@ class Program:
     weights: tuple[str, ...] = ()
     is_switched: bool = False
     input_limits: tuple[Expression, ...] = ()
+    start_limits: tuple[Expression, ...] = ()
     positive: frozenset[str] = frozenset()
     real: frozenset[str] = frozenset()
     clocks: tuple[str, ...] = ()

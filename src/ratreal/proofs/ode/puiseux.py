@@ -64,13 +64,17 @@ def _plus(left: Power, right: Power, times: Fraction | int = 1) -> Power:
 
 
 class PuiseuxRing:
-    """Its series keep at most `depth` orders above their floor. `leads` collects what must be positive to be real."""
+    """Its series keep at most `depth` orders above their floor.
+
+    `leads` collects what must be positive for them to be real, and `divisors` what must not be 0.
+    """
 
     def __init__(self, exponents: list[Expression], depth: int, budget: int, tick: Tick) -> None:
         self._exponents, self._depth, self._left, self._tick = exponents, depth, budget, tick
         self.one: Power = (Fraction(0),) * (2 + len(exponents))
         self._log, self.time = (self._unit(place) for place in (0, 1))
         self.leads: list[Expression] = []
+        self.divisors: list[Expression] = []
 
     def _unit(self, place: int) -> Power:
         return tuple(Fraction(place == other) for other in range(len(self.one)))
@@ -176,6 +180,7 @@ class PuiseuxRing:
 
     def _raised(self, lead: Expression, exponent: Expression) -> Expression:
         if exponent.rational is not None and exponent.rational.denominator == 1:
+            self.divisors += [lead] * (exponent.rational < 0)
             return lead**exponent.rational.numerator
         if exponent.rational == Fraction(1, 2) and (root := plain_root(lead, 2)) is not None:
             return absolute_by_factors(root)

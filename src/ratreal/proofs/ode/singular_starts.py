@@ -4,6 +4,7 @@ Lemma. Some of the outputs tell no more than all of them, and a root, logarithm 
 what that formula does. Picard's iteration turns what is known of every solution near t = 0 into more, so it yields true
 terms of each output's series, in the sense of `puiseux`. If every rate that reaches the output has such a series, the
 output determines those terms' coefficients and exponents. So they may stand for it, in a program with no states.
+The terms that are cut off must be real too, or there may be no solution. So the program's point must meet their limits.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -13,15 +14,16 @@ from fractions import Fraction
 
 from ratreal.errors import RatrealError
 from ratreal.expressions.enclosures import raised
-from ratreal.expressions.expression import Expression, depending_on, number, steps, symbol, symbols_in
+from ratreal.expressions.expression import Expression, call, depending_on, number, steps, symbol, symbols_in
 from ratreal.expressions.sums import product, total
 from ratreal.proofs.ode.domain import undeclared
 from ratreal.proofs.ode.exponents import RegularStart, at_integer_exponents
-from ratreal.proofs.ode.kinks import proved_ranges
-from ratreal.proofs.ode.placement import has_regular_start
+from ratreal.proofs.ode.kinks import find_borders, proved_ranges
+from ratreal.proofs.ode.placement import has_regular_start, may_be_real
 from ratreal.proofs.ode.program import Program, seen_part
 from ratreal.proofs.ode.puiseux import NoSeries, OverBudget, Power, Puiseux, PuiseuxRing
-from ratreal.proofs.ode.stand_ins import Monomial, linear_form
+from ratreal.proofs.ode.roots import legs_of
+from ratreal.proofs.ode.stand_ins import Monomial, linear_form, stand_ins
 from ratreal.watch import Tick
 
 MOST_ROUNDS = 40
@@ -58,9 +60,9 @@ def moving_start(program: Program, tick: Tick) -> RegularStart | None:
     with suppress(RatrealError, OverBudget):
         expansion = _PicardIteration(program, _ROUNDS_TO_MOVE, tick, input_terms=1)
         terms, state = expansion.terms(), symbol('"motion')
-        if changes := [value for power, value in terms if any(power)]:
-            # The terms are outputs, so that a point counts only if they are all real.
-            start = _standing_for(program, expansion, (state, *(value for _, value in terms)))
+        changes = [value for power, value in terms if any(power)]
+        # The terms are outputs, so that a point counts only if they are all real.
+        if changes and (start := _standing_for(program, expansion, (state, *(value for _, value in terms)), tick)):
             speed, initial = total(value**2 for value in changes), {state.detail: number(0)}
             return replace(start, program=replace(start.program, states=(*initial,), rates=(speed,), initial=initial))
     return None
@@ -85,15 +87,30 @@ def _from_series(program: Program, rounds: int, tick: Tick) -> RegularStart | No
         # The product tells the exponent only where the term is really there.
         told += (coefficient, coefficient * expansion.ring.exponent(power)) if any(power[2:]) else (coefficient,)
     outputs = tuple(dict.fromkeys(value for value in told if value.rational is None))
-    return _standing_for(program, expansion, outputs) if outputs else None
+    return _standing_for(program, expansion, outputs, tick) if outputs else None
 
 
-def _standing_for(program: Program, expansion: "_PicardIteration", outputs: tuple[Expression, ...]) -> RegularStart:
-    """A program without states, whose `outputs` are formulas in the coefficients of the `expansion`."""
+def _standing_for(
+    program: Program, expansion: "_PicardIteration", outputs: tuple[Expression, ...], tick: Tick
+) -> RegularStart | None:
+    """A program without states, whose `outputs` are formulas in the coefficients of the `expansion`.
+
+    None unless the whole series are shown to be real somewhere, under what the result will assume.
+    """
     # Under a finite input, another value may keep a base at 0, and the model real, where this one lowers it.
     signs = [*map(symbol, sorted(expansion.in_exponents)), *(expansion.ring.leads if program.is_switched else ())]
-    assumed, used = undeclared(program, signs), set(symbols_in(outputs))
+    assumed = undeclared(program, signs)
     positive = program.positive.union(assumed)
+    limits = expansion.limits(positive)
+    left_out = [call("log", argument) for argument in program.start_limits] if assumed else []
+    if not may_be_real(limits + left_out, positive, tick):
+        return None
+    # Unless the rank holds almost everywhere, its own point must meet them. A factor 0 keeps them out of the rank.
+    if find_borders(limits, positive, is_switched=program.is_switched).kinks or not stand_ins(outputs).are_independent:
+        order = steps(outputs)
+        met = {*order, *(Expression("log", step.operands) for step in order if step.operation == "sqrt")}
+        outputs += tuple(Expression("*", (number(0), limit)) for limit in limits if limit not in met)
+    used = set(symbols_in(outputs))
     ranges = proved_ranges(signs, positive)
     conditions = dict.fromkeys(sign for sign in signs if not (sign in ranges and ranges[sign].is_positive))
     inputs = (name + '"' * order for name in program.inputs for order in range(_INPUT_TERMS))
@@ -146,6 +163,17 @@ class _PicardIteration:
     def terms(self) -> list[tuple[Power, Expression]]:
         """Those of the outputs, under each of the first values of the finite inputs."""
         return [term for held in (None, *self._program.weights)[:_MOST_VALUES] for term in self._terms(held)]
+
+    def limits(self, positive: Collection[str]) -> list[Expression]:
+        """Formulas that must have values for the series to hold, but for those that intervals show to have them."""
+        fixed = (step for step in self._order if step not in self._varying)
+        limits = [
+            *(call("log", sign) for sign in (*map(symbol, sorted(self.in_exponents)), *self.ring.leads)),
+            *(1 / divisor for divisor in self.ring.divisors),
+            *(step for step in fixed if _may_lack_a_value(step)),
+        ]
+        shown = proved_ranges(limits, positive)
+        return [limit for limit in dict.fromkeys(limits) if limit not in shown]
 
     def _terms(self, held: str | None) -> Iterator[tuple[Power, Expression]]:
         """While the weight `held` is 1 and the others are 0."""
@@ -217,6 +245,10 @@ class _PicardIteration:
         if operation == "xi":
             raise NoSeries
         return ring.logarithm(operands[0]) if operation == "log" else ring.analytic(operation, operands[0])
+
+
+def _may_lack_a_value(step: Expression) -> bool:
+    return step.operation in ("/", "log") or (step.operation == "sqrt" and not legs_of(step.operands[0]))
 
 
 def _spelled(monomial: Collection[tuple[Expression, int]]) -> list[tuple[str, int]]:

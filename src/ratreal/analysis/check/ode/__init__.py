@@ -12,12 +12,10 @@ from ratreal.analysis.check.ode.verdicts import OdeVerdicts
 from ratreal.analysis.check.parts import MOST_PARTS, known_from
 from ratreal.analysis.check.report import Report
 from ratreal.errors import RatrealError
-from ratreal.expressions.expression import steps
 from ratreal.jets.ode import measures as ranks
 from ratreal.models.ode import OdeModel
 from ratreal.proofs.ode.certificate import Crossing, OdeEvidence
 from ratreal.proofs.ode.fields import OBSERVABILITY, FieldWitness
-from ratreal.proofs.ode.placement import LOG_OF_ZERO
 from ratreal.proofs.ode.problems import Problems
 from ratreal.proofs.ode.trials import Singular
 from ratreal.proofs.ode.witnesses import Weights, upper_bound
@@ -127,10 +125,12 @@ def _check(
         outcome.proved = forward
     findings = OdeVerdicts(problems, witnesses, fields, outcomes, finished, smaller=smaller)
     if "observability" in finished and (undecided := findings.observability().undecided):
-        parts = _single_outputs(problems, outcomes["observability"].proved.value)
-        reports = (
-            _check(part, ["observability"], seed, watch, experiments, allowance, may_cross=may_cross) for part in parts
-        )
+        reports = []
+        for part in _single_outputs(problems, outcomes["observability"].proved.value):
+            with suppress(RatrealError):  # an output that is never defined is refused if it stands alone
+                reports.append(
+                    _check(part, ["observability"], seed, watch, experiments, allowance, may_cross=may_cross)
+                )
         findings = replace(findings, known=known_from(reports, undecided))
     trials = {question: trial for question in asked if (trial := outcomes[question].proved.trial) is not None}
     assumes = {question: findings.proof_assumes(question) for question in asked}
@@ -164,8 +164,6 @@ def _may_gain(question: str, problems: Problems, outcomes: Mapping[str, Outcome]
 def _single_outputs(problems: Problems, rank: int) -> Iterator[OdeModel]:
     """The model with one of its outputs, for each that so few unknowns reach that it may determine them all."""
     model = problems.model
-    if LOG_OF_ZERO in steps(problems["observability"].program.outputs):  # alone, such an output would be refused
-        return
     for place, name in enumerate(model.outputs if 1 < len(model.outputs) <= MOST_PARTS else ()):
         modes = tuple(replace(mode, outputs=(mode.outputs[place],)) for mode in model.modes)
         part = replace(model, outputs=(name,), modes=modes)
