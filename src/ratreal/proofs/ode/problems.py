@@ -203,4 +203,5 @@ def _repeated(program: Program, count: int) -> Program:
         real=frozenset(renamed(program.real)),
         clocks=renamed(program.clocks),
         never_zero=frozenset(renamed(program.never_zero)),
+        omits_resting_states=program.omits_resting_states,
     )

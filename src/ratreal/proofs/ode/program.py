@@ -29,7 +29,8 @@ class Program:
     The states in `clocks` are the time, which no question asks to be determined. The inputs in `weights` blend
     the fields of the finite inputs' values, and it `is_switched` if there are several such values. `input_limits`
     holds the whole model's roots and logarithms that may be real for some inputs only, and `start_limits` the
-    arguments of its roots and logarithms at the start. No solution brings a state of `never_zero` to 0.
+    arguments of its roots and logarithms at the start. No solution brings a state of `never_zero` to 0. If it
+    `omits_resting_states`, a logarithm of 0 is singular. Otherwise asking for its slope raises `RatrealError`.
     """
 
     states: tuple[str, ...]
@@ -47,6 +48,7 @@ class Program:
     real: frozenset[str] = frozenset()
     clocks: tuple[str, ...] = ()
     never_zero: frozenset[str] = frozenset()
+    omits_resting_states: bool = False
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -76,9 +78,16 @@ class Program:
         found: dict[Expression, Expression] = {}
         pending = self.roots
         while calls := [step for step in steps(pending) if is_atom(step) and step.operands and step not in found]:
-            pending = [*map(_slope, calls)]
+            pending = [*map(self._slope, calls)]
             found.update(zip(calls, pending, strict=True))
         return found
+
+    def _slope(self, step: Expression) -> Expression:
+        if step.operation == "sqrt":  # written so, it keeps s²/z constant even where s only stands in for the root of z
+            return step / (2 * step.operands[0])
+        if self.omits_resting_states and step.operation == "log" and step.operands[0].rational == 0:
+            return Expression("/", (number(1), number(0)))
+        return slope(step)
 
     @cached_property
     def steps(self) -> list[Expression]:
@@ -104,14 +113,6 @@ class Program:
     @cached_property
     def _at_x0(self) -> StandIns:
         return stand_ins(substitute(self.seeds, self.initial))
-
-
-def _slope(step: Expression) -> Expression:
-    if step.operation == "sqrt":  # written so, it keeps s²/z constant even where s only stands in for the root of z
-        return step / (2 * step.operands[0])
-    if step.operation == "log" and step.operands[0].rational == 0:  # of a state at rest: singular, but no input error
-        return Expression("/", (number(1), number(0)))
-    return slope(step)
 
 
 def seen_part(program: Program) -> Program:

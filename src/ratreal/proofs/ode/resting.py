@@ -147,6 +147,7 @@ class _Reducer:
                 rates=tuple(roots[: len(rates)]),
                 outputs=tuple(roots[len(rates) :]),
                 initial={name: value for name, value in program.initial.items() if name not in resting},
+                omits_resting_states=True,
             )
         return program
 
