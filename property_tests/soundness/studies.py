@@ -128,7 +128,7 @@ def _seen(drawn, fields, rng, effort):
             terms = ([value(entry, point)[0] * x for x in data[name]] for name, entry in field.items())
             return any(is_seen(sum(row)) for row in zip(*terms, strict=True))
 
-        return seen.rank, seen.hidden, [field for field in fields if "[rest" not in str(field) and is_felt(field)]
+        return seen.rank, seen.hidden, [field for field in fields if " at rest" not in str(field) and is_felt(field)]
 
 
 def judge(rng, tally):
