@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ratreal.analysis.check.network.directions import conserved_quantities, unseen_directions
-from ratreal.analysis.check.network.one_curve import obstacle_to_integrals
 from ratreal.analysis.check.report import OPEN_SET, MinimalityResult, ObservabilityResult, RankResult
 from ratreal.analysis.check.wording import PROVED_IN_TIME, TIMED_OUT
 from ratreal.models.network import Network, has_kinks, state_name
@@ -270,6 +269,8 @@ class NetworkVerdicts:
         elif rank == self.upper.lie_rank and not self.timed_out:
             reason = f"The Lie rank is {rank}, which is only a lower bound, and no smaller network{kind} is known."
             if self.upper.accessibility == 1 and not self._scope:
+                from ratreal.analysis.check.network.one_curve import obstacle_to_integrals  # which loads FLINT
+
                 reason += " The state follows a single curve, so an input that steers it would help."
                 if obstacle := obstacle_to_integrals(self.upper.network_from_x0):
                     reason += f" {obstacle}"
