@@ -51,7 +51,7 @@ def test_no_rank_exceeds_its_bound(cell, seed):
 @EXAMPLES
 @given(CELLS, SEEDS)
 def test_a_reduced_cell_has_the_same_outputs_and_is_never_told_apart(cell, seed):
-    rng, result = np.random.default_rng(seed), ratreal.reduce(cell, any_form=True, seed=seed)
+    rng, result = np.random.default_rng(seed), ratreal.reduce(cell, keep_form=False, seed=seed)
     smaller = result.network
     assert smaller.states == (find_bounds(cell, QUESTIONS, rng, Watch())[1].smaller or cell).states
     assert (result.output_difference or 0) < 1e-6
