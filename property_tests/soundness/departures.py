@@ -13,6 +13,8 @@ from property_tests.soundness.formulas import Undefined, constant, precision
 
 _BITS, _DISTURBANCE_BITS = 1024, 400
 _STEPS, _STEP = 8, 2**-9
+# A root of the disturbance would count as a rank.
+_AT_REST = 2.0**-80
 _FREE_INPUTS = (0.9, -1.1, 8.1, -7.9)
 QUESTIONS = ("observability_at_x0", "accessibility", "minimality")
 
@@ -27,8 +29,8 @@ def _signals(model):
     return [[constant(value)] for value in values] if model.has_input else [[]]
 
 
-def _departed(model, point, signal, rng):
-    names = model.started(point)
+def _departed(model, start, signal, rng):
+    names = dict(start)
     names |= {state: names[state] + rng.choice([1, -1]) * arb(2) ** -_DISTURBANCE_BITS for state in model.starts}
     for _ in range(_STEPS):
         rates = zip(model.rates, model.velocity(names, signal), strict=True)
@@ -42,7 +44,10 @@ def ranks_after_start(model, point, rng):
     with precision(_BITS, terms := model.terms(1)):
         for signal in _signals(model) * 2:
             with suppress(Undefined, ValueError):  # so near a pole, the balls may be too wide to divide by
-                moved = _departed(model, {name: constant(x) for name, x in point.items()}, signal, rng)
+                start = model.started({name: constant(x) for name, x in point.items()})
+                moved = _departed(model, start, signal, rng)
                 ranks = odes.ranks(replace(model, starts={}), moved, rng, terms, 4)[0]
+                if all(abs((moved[state] - start[state])[0]) < _AT_REST for state in model.rates):
+                    ranks |= {"accessibility": 0, "minimality": 0}
                 found = {question: max(ranks[question], found.get(question, 0)) for question in QUESTIONS}
     return found
