@@ -15,7 +15,9 @@ _BITS, _DISTURBANCE_BITS = 1024, 400
 _STEPS, _STEP = 8, 2**-9
 # A root of the disturbance would count as a rank.
 _AT_REST = 2.0**-80
-_FREE_INPUTS = (0.9, -1.1, 8.1, -7.9)
+# So far a state gets only from a pole, and the steps then follow no solution.
+_THROWN = 1000
+_FREE_INPUTS = (0.9, -0.4, -1.1, 8.1, -7.9)
 QUESTIONS = ("observability_at_x0", "accessibility", "minimality")
 
 
@@ -35,6 +37,8 @@ def _departed(model, start, signal, rng):
     for _ in range(_STEPS):
         rates = zip(model.rates, model.velocity(names, signal), strict=True)
         names |= {state: constant((names[state] + _STEP * rate)[0].mid()) for state, rate in rates}
+    if not all(abs((names[state] - start[state])[0]) < _THROWN for state in model.rates):
+        raise Undefined
     return names
 
 
